@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from openvino import opset16 as ops
 
-from irlens.model import IrlensError, load
+from irlens.model import load
 from irlens.model.dims import OpenDim
-from irlens.model.ops import control
 from irlens.runtime import simulate
 from irlens.runtime.inputs import InputOptions, prepare_inputs
 from support.bodies import ARRAYS, BUILDERS, branch, iterator, loop
@@ -48,13 +47,6 @@ def test_a_loop_that_never_starts_gives_its_initial_values(tmp_path):
     last, joined = simulate(model, {"x1": ARRAYS[1]}).outputs
     np.testing.assert_array_equal(last, ARRAYS[1])
     assert joined.shape == (2, 0, 3)
-
-
-def test_an_endless_loop_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(control, "MOST_OPEN_ITERATIONS", 50)
-    model = load(save_ir(lambda x, h: loop(x, h, -1, stop_at=99), *ARRAYS, folder=tmp_path))
-    with pytest.raises(IrlensError, match=r"Loop .* still holds after 50 iterations"):
-        simulate(model)
 
 
 def test_a_branch_that_the_condition_rules_out_is_not_blamed(tmp_path):

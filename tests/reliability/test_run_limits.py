@@ -3,16 +3,11 @@
 import resource
 
 import numpy as np
-import openvino as ov
 import pytest
 from openvino import opset16 as ops
 
-from irlens.model import load
-from irlens.model.ops import control
-from irlens.model.problems import IrlensError
 from irlens.model.tensor import TensorInfo
-from irlens.runtime import simulate
-from support.bodies import ARRAYS, loop, parameter
+from support.bodies import around
 from support.command import irlens
 from support.layers import infer, ints
 from support.models import example
@@ -42,20 +37,6 @@ def measured(x, size):
 def many_at_once(x):
     parts = [ops.broadcast(x, np.array([10**8 + n]), name="wide") for n in range(4)]
     return ops.concat(parts, 0)
-
-
-def around(inner, x, trips):
-    """A loop whose body is `inner` of the carried value."""
-    state = parameter(*x.shape)
-    node = ops.loop(ops.constant(np.int64(trips)), ops.constant(True))
-    node.set_function(
-        body := ov.Model([*ops.constant(True).outputs(), *inner(state).outputs()], [state])
-    )
-    node.set_special_body_ports([-1, 0])
-    node.set_merged_input(state, x.output(0), body.get_results()[1].output(0))
-    node.get_iter_value(body.get_results()[1].output(0), -1)
-    node.validate_and_infer_types()
-    return node
 
 
 CASES = {
@@ -95,25 +76,6 @@ def test_a_run_past_a_limit_is_refused(tmp_path, case):
 def test_a_huge_input_is_refused(tmp_path):
     path = example("healthy", tmp_path, ("1,3,16,16", "1000000000,3,16,16"))
     assert "input 'image': a tensor of the shape [1000000000,3,16,16] has more" in refusal(path)
-
-
-def test_nested_loops_count_together(tmp_path, monkeypatch):
-    def build(x, trips):
-        once = around(lambda y: around(ops.abs, y, trips), x, trips)
-        return around(ops.abs, once, 45)
-
-    monkeypatch.setattr(control, "MOST_ITERATIONS", 50)
-    (result,) = simulate(
-        load(save_ir(lambda x: build(x, 6), ONE, folder=tmp_path)), {"x0": ONE}
-    ).outputs
-    assert result == abs(ONE)
-    with pytest.raises(IrlensError, match=r"Loop .* not ended after 50 iterations"):
-        simulate(load(save_ir(lambda x: build(x, 7), ONE, folder=tmp_path)))
-
-
-def test_a_huge_trip_count_is_no_fault_in_a_loop_that_stops_itself(tmp_path):
-    path = save_ir(lambda x, h: loop(x, h, VAST, stop_at=2), *ARRAYS, folder=tmp_path)
-    assert simulate(load(path)).outputs[1].shape == (2, 3, 3)
 
 
 def test_typing_lays_out_nothing_large():

@@ -1,4 +1,4 @@
-"""Small models with a body, built with OpenVINO. Each takes x [2,6,3] and h [2,1,3]."""
+"""Small models with a body, built with OpenVINO. BUILDERS take x [2,6,3] and h [2,1,3]."""
 
 import numpy as np
 import openvino as ov
@@ -81,3 +81,19 @@ BUILDERS = {
     "else": lambda x, h: choice(x, h, threshold=100),
     "nested": nested,
 }
+
+
+def around(inner, x, trips, goes_on=None):
+    """A loop that carries `x` through `inner`, while `goes_on` of the carried value holds."""
+    state = parameter(*x.shape)
+    condition = goes_on(state) if goes_on else ops.constant(True)
+    node = ops.loop(ops.constant(np.int64(trips)), ops.constant(True))
+    node.set_friendly_name(f"times {trips}")
+    body = ov.Model([condition.output(0), inner(state).output(0)], [state])
+    node.set_function(body)
+    node.set_special_body_ports([-1, 0])
+    carried = body.get_results()[1].output(0)
+    node.set_merged_input(state, x.output(0), carried)
+    node.get_iter_value(carried, -1)
+    node.validate_and_infer_types()
+    return node
