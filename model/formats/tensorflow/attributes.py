@@ -22,6 +22,7 @@ from .tensors import (
 )
 
 _MOST_SHOWN_VALUES = 8
+_NUMBER_KINDS = {"b": bool, "i": int, "f": float}
 _KINDS_BY_LOOK = {
     "b": "true|false",
     "i": r"-?\d+",
@@ -52,7 +53,7 @@ def _spell(kind: str, item: Message) -> str | None:
         case "s":
             return item.decode(errors="backslashreplace")
         case "f":
-            return f"{item:.8g}"
+            return str(np.float32(item))
         case "type":
             return type_name(item)
         case "shape":
@@ -83,9 +84,7 @@ def write_attribute(node: Message, name: str, text: str) -> None:
         case "s":
             value.s = text.encode()
         case "b" | "i" | "f":
-            setattr(
-                value, kind, parse_attribute(name, text, {"b": bool, "i": int, "f": float}[kind])
-            )
+            setattr(value, kind, parse_attribute(name, text, _NUMBER_KINDS[kind]))
         case "type" if text in DataType.keys():  # noqa: SIM118 (an enum, not a dict)
             value.type = DataType.Value(text)
         case "shape":

@@ -15,15 +15,16 @@ from ...text import Span
 from ...weights import LFS_SIGNATURE, Weights
 from ..listing import BinaryDocument
 from .document import GraphDocument
-from .network import serving_signature
+from .network import Network
 from .nodes import Node
 from .patching import Patcher
 from .protos import GraphDef, Message, MetaGraphDef, SavedModel
+from .serving import read_serving
 
 _KINDS = {"GraphDef": GraphDef, "MetaGraph": MetaGraphDef, "SavedModel": SavedModel}
 
 
-class Container(NamedTuple):
+class _Container(NamedTuple):
     kind: str
     message: Message
     meta_graph: Message
@@ -31,7 +32,7 @@ class Container(NamedTuple):
     graph: Message
 
 
-def parse(contents: bytes, kind: str) -> Container | None:
+def _parse(contents: bytes, kind: str) -> _Container | None:
     """None unless the bytes are a message of this kind that holds a graph."""
     try:
         message = _KINDS[kind].FromString(contents)
@@ -46,7 +47,7 @@ def parse(contents: bytes, kind: str) -> Container | None:
     is_graph = graph.node and all(
         node.name and node.op.isprintable() and node.op for node in graph.node
     )
-    return Container(kind, message, meta_graph, graph) if is_graph else None
+    return _Container(kind, message, meta_graph, graph) if is_graph else None
 
 
 class BinaryGraph(GraphDocument, BinaryDocument):
@@ -54,19 +55,19 @@ class BinaryGraph(GraphDocument, BinaryDocument):
         self.contents, self.path = contents, path
         expected = _expected_kind(path)
         kinds = sorted(_KINDS, key=lambda kind: kind != expected)
-        found = next(filter(None, (parse(contents, kind) for kind in kinds)), None)
+        found = next(filter(None, (_parse(contents, kind) for kind in kinds)), None)
         self.problems = () if found else (SyntaxProblem(Span(0, 0), _explain(contents, expected)),)
-        self.kind, _, meta_graph, graph = found or (expected, None, MetaGraphDef(), GraphDef())
-        self.description = f"TensorFlow {self.kind}"
-        self.is_saved_model = self.kind == "SavedModel"
-        self.adopt([Node.of(proto) for proto in graph.node], graph, serving_signature(meta_graph))
+        self._kind, _, meta_graph, graph = found or (expected, None, MetaGraphDef(), GraphDef())
+        self.description = f"TensorFlow {self._kind}"
+        network = Network(list(map(Node.of, graph.node)), graph, read_serving(meta_graph))
+        self.adopt(network, is_saved_model=self._kind == "SavedModel")
 
     def with_contents(self, contents: bytes) -> BinaryGraph:
         return BinaryGraph(contents, self.path)
 
     def patch(self, edits: Sequence[Edit], weights: Weights) -> Patch:
         self.ensure_intact("change")
-        copy = parse(self.contents or b"", self.kind)
+        copy = _parse(self.contents or b"", self._kind)
         assert copy is not None
         Patcher(self, copy.graph, copy.meta_graph).apply(edits)
         return Patch([], contents=copy.message.SerializeToString(deterministic=True))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import partial
 
 from ...builder import Builder
@@ -18,9 +17,11 @@ from ...source import SourceLayer
 from ...tensor import TensorInfo
 from .checkpoint import Checkpoint
 from .convertible import explain, is_convertible
+from .functions import called_ops
 from .lowering import LOWERINGS
+from .misspelling import meant_op
 from .network import native_of
-from .nodes import Node, called_functions
+from .nodes import Node
 from .protos import Message
 from .pruning import VARIABLES
 from .signatures import all_signatures, inputs_of
@@ -35,7 +36,7 @@ class TensorFlowDialect(Dialect):
     keys: Mapping[str, str] = field(hash=False)
     """The checkpoint's name for each variable that a Saver restores."""
     functions: Mapping[str, Message] = field(hash=False)
-    is_typed: bool
+    is_text: bool
     """Whether the file is text, in which an op can be misspelt."""
 
     def lower(self, builder: Builder) -> Sequence[Value] | None:
@@ -59,26 +60,26 @@ class TensorFlowDialect(Dialect):
         return True
 
     def standard_types(self, layer: SourceLayer) -> Collection[str]:
-        known = all_signatures()
+        op, known = layer.type, all_signatures()
+        if not self.is_text or op in known or op in self.functions or op.startswith("_"):
+            return ()
         # Another version of an op may well exist in another release.
-        versioned = _VERSIONED.fullmatch(layer.type)
-        exists = layer.type in known or layer.type in self.functions or layer.type[:1] == "_"
-        is_suspect = self.is_typed and not exists and not (versioned and versioned[1] in known)
-        return known if is_suspect else ()
+        if (versioned := _VERSIONED.fullmatch(op)) and versioned[1] in known:
+            return ()
+        return [meant] if (meant := meant_op(op)) else ()
 
     def unconvertible(self, layer: SourceLayer) -> Unconvertible | None:
         node, fed, is_result, _ = native_of(layer)
         if fed or is_result or node.callee or node.is_unreadable:
             return None
         if not is_convertible(node.op) and node.op not in self.functions:
-            is_misspelt = get_close_matches(node.op, list(self.standard_types(layer)), 1, 0.75)
+            is_misspelt = bool(self.standard_types(layer))
             return None if is_misspelt else explain(node.op, is_called=False)
         if not (node.op in self.functions or node.op.endswith(("If", "While", "Case", "Call"))):
             return None
-        called = called_functions(node.proto, self.functions)
-        ops = {proto.op for name in called for proto in self.functions[name].node_def}
-        lacking = sorted(op for op in ops - called if not is_convertible(op))
-        return explain(lacking[0], is_called=True) if lacking else None
+        ops = called_ops(node.proto, self.functions)
+        lacking = [op for op in ops if op not in self.functions and not is_convertible(op)]
+        return explain(min(lacking), is_called=True) if lacking else None
 
     def variable(self, node: Node) -> tuple[str, TensorInfo]:
         """A variable's name in the checkpoint, and what it must hold."""

@@ -2,34 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from ...document import Document
 from .checkpoint import Checkpoint, checkpoint_keys
 from .dialect import TensorFlowDialect
-from .network import Network, Signature
-from .nodes import Node
-from .protos import Message
+from .network import Network
 from .pruning import VARIABLES
 
 
 class GraphDocument(Document):
     backend = "tensorflow"
     path: Path | None
-    is_saved_model = False
     network: Network
     graph_dialect: TensorFlowDialect
 
-    def adopt(self, nodes: Sequence[Node], rest: Message, signature: Signature | None) -> None:
-        self.network = network = Network(nodes, rest, signature)
-        self.scope = network.scope
+    def adopt(self, network: Network, *, is_saved_model: bool = False) -> None:
+        """Sets the scope and the dialect."""
+        self.network, self.scope = network, network.scope
         has_variables = any(node.op in VARIABLES for node in network.nodes.values())
         self.dialect = self.graph_dialect = TensorFlowDialect(
-            Checkpoint.beside(self.path if has_variables else None, self.is_saved_model),
+            Checkpoint.beside(self.path if has_variables else None, is_saved_model),
             checkpoint_keys(network.nodes) if has_variables else {},
             network.functions,
-            is_typed=self.contents is None,
+            is_text=self.contents is None,
         )
 
     def data_files(self) -> list[Path]:

@@ -1,17 +1,22 @@
-"""A graph as one flat list of nodes, with the functions that it calls written out in place."""
+"""A node of a graph, and what it says of itself."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from ...limits import LAYERS, MOST_CALL_DEPTH, written_out_count
 from ...source import SourceLayer
-from .protos import Message, NodeDef
-from .signatures import outputs_of
+from ...tensor import TensorInfo
+from .attributes import spell_attributes
+from .protos import Message
+from .signatures import Argument, outputs_of
+from .tensors import element_type, read_shape
 
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+OUTPUT_SHAPES = "_output_shapes"
+STATED_SHAPES = (OUTPUT_SHAPES, "output_shapes")
+"""Any node may have the first; loops, branches and iterators have the second."""
 
 
 class Tensor(NamedTuple):
@@ -39,7 +44,7 @@ class Call:
     nodes: list[Node] = field(default_factory=list)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Node:
     name: str
     op: str
@@ -64,103 +69,27 @@ class Node:
         controls = tuple(text[1:] for text in texts if text.startswith("^"))
         return Node(proto.name, proto.op, inputs, controls, proto)
 
-    def flat_proto(self) -> Message:
-        """A NodeDef that stands on its own in the flat graph, without name and inputs."""
-        if self.callee:
-            types = [argument.type for argument in self.callee.function.signature.output_arg]
-            return NodeDef(op="IdentityN", attr={"T": {"list": {"type": types}}})
-        if self.op == "Print" and "T" in self.proto.attr:
-            return NodeDef(op="Identity", attr={"T": self.proto.attr["T"]})
-        attributes = {key: value for key, value in self.proto.attr.items() if key[:1] != "_"}
-        return NodeDef(op=self.op, attr=attributes)
+    @cached_property
+    def attributes(self) -> dict[str, str]:
+        return spell_attributes(self.proto)
 
+    @cached_property
+    def outputs(self) -> Sequence[Argument] | None:
+        """None if the op's signature does not tell."""
+        return outputs_of(self.proto)
 
-def functions_of(library: Message) -> dict[str, Message]:
-    return {function.signature.name: function for function in library.function}
-
-
-def called_functions(proto: Message, functions: Mapping[str, Message]) -> set[str]:
-    """The functions that a node calls, directly or through others."""
-    called: set[str] = set()
-    pending = [proto] if functions else []
-    while pending:
-        for name in _names(pending.pop()):
-            if name in functions and name not in called:
-                called.add(name)
-                pending += functions[name].node_def
-    return called
-
-
-def _names(proto: Message) -> Iterator[str]:
-    """The op of a node, and every function that its attributes name."""
-    yield proto.op
-    pending = list(proto.attr.values())
-    while pending:
-        value = pending.pop()
-        for function in (value.func, *value.list.func):
-            yield function.name
-            pending += function.attr.values()
-
-
-def inline_calls(nodes: Sequence[Node], functions: Mapping[str, Message]) -> list[Node]:
-    """A call stays as it is if it is recursive, or does not fit its function."""
-    flat: list[Node] = []
-
-    def add(node: Node, callers: tuple[str, ...]) -> None:
-        name = _callee(node.proto)
-        if name in functions and name not in callers and len(callers) < MOST_CALL_DEPTH:
-            LAYERS.enforce(len(flat))
-            *body, node = _written_out(node, functions[name])
-            for inner in body:
-                add(inner, (*callers, name))
-        flat.append(node)
-
-    if not functions:
-        return list(nodes)
-    bodies = {name: map(_callee, function.node_def) for name, function in functions.items()}
-    LAYERS.enforce(written_out_count((_callee(node.proto) for node in nodes), bodies))
-    for node in nodes:
-        add(node, ())
-    return flat
-
-
-def _callee(proto: Message) -> str:
-    """The function that a node calls, or else its op."""
-    return proto.attr["f"].func.name if proto.op in _CALLS and "f" in proto.attr else proto.op
-
-
-def _written_out(caller: Node, function: Message) -> list[Node]:
-    if caller.expansion is None or caller.expansion.function is not function:
-        caller.expansion = call = Call(function, caller, {})
-        try:
-            call.nodes = list(_expand(call))
-        except (KeyError, ValueError):
-            call.nodes = [caller]
-    return caller.expansion.nodes
-
-
-def _expand(call: Call) -> Iterator[Node]:
-    """The function's nodes, then the one that takes the caller's place."""
-    caller, signature, tensors = call.caller, call.function.signature, call.tensors
-    tensors.update(zip((arg.name for arg in signature.input_arg), caller.inputs, strict=True))
-    prefix = f"{caller.name}/"
-    arguments = {proto.name: outputs_of(proto) for proto in call.function.node_def}
-    for name, outputs in arguments.items():
-        for port, output in enumerate(outputs or ()):
-            tensors[f"{name}:{output.name}:{output.position}"] = Tensor(prefix + name, port)
-
-    def resolve(text: str) -> Tensor:
-        if text in tensors:
-            return tensors[text]
-        name, _, index = text.split(":")
-        if arguments[name] is not None:
-            raise KeyError(text)
-        return tensors.setdefault(text, Tensor(prefix + name, int(index)))
-
-    for proto in call.function.node_def:
-        inputs = tuple(resolve(text) for text in proto.input if not text.startswith("^"))
-        controls = tuple(prefix + text[1:] for text in proto.input if text.startswith("^"))
-        yield Node(prefix + proto.name, proto.op, inputs, controls, proto, call)
-    returned = dict(call.function.ret)
-    results = tuple(resolve(returned[argument.name]) for argument in signature.output_arg)
-    yield Node(caller.name, caller.op, results, caller.controls, caller.proto, caller.call, call)
+    @cached_property
+    def declared(self) -> list[TensorInfo]:
+        """What the node says of each of its outputs."""
+        attr = self.proto.attr
+        shapes = next((attr[key].list.shape for key in STATED_SHAPES if key in attr), ())
+        if self.outputs is None:
+            return [TensorInfo(None, read_shape(shape)) for shape in shapes]
+        # A handle is a scalar to TensorFlow, but here it stands for its variable.
+        return [
+            TensorInfo(
+                element_type(kind),
+                read_shape(shapes[port]) if port < len(shapes) and kind != "DT_RESOURCE" else None,
+            )
+            for port, (_, _, kind) in enumerate(self.outputs)
+        ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -19,10 +19,12 @@ from ...problems import IrlensError, Problem
 from ...weights import Weights
 from .attributes import write_attribute
 from .document import GraphDocument
-from .network import OUTPUT_SHAPES, Network, native_of, serving_signature
-from .nodes import Call, Node, Tensor, called_functions, functions_of
+from .functions import called_functions
+from .network import Network, native_of
+from .nodes import OUTPUT_SHAPES, Call, Node, Tensor
 from .protos import Message, MetaGraphDef
 from .pruning import PLACEHOLDERS, closure
+from .serving import read_serving
 from .stored_shapes import changed_shapes, declare, forget, forget_in_function
 from .tensors import write_shape, write_tensor
 from .terms import TermWriter, Written, reshape_target
@@ -43,7 +45,7 @@ class Patcher:
     def __init__(self, document: GraphDocument, graph: Message, meta_graph: Message = None) -> None:
         self._network, self._dialect, self._graph = document.network, document.dialect, graph
         self._meta_graph = MetaGraphDef() if meta_graph is None else meta_graph
-        self._functions = functions_of(graph.library)
+        self._functions = {each.signature.name: each for each in graph.library.function}
         self._workspaces = {"": Workspace(graph.node, None, set(self._exposed()))}
         self._written: dict[Workspace, dict[Apply, Written]] = defaultdict(dict)
 
@@ -55,7 +57,7 @@ class Patcher:
             except Problem as problem:
                 raise IrlensError(f"cannot change {edit.layer.label}: {problem.message}") from None
         for workspace in self._workspaces.values():
-            workspace.sweep()
+            workspace.finish()
         if reshaping := [edit.layer for edit in changes if isinstance(edit, _RESHAPING)]:
             self._refresh_shapes(reshaping)
 
@@ -91,7 +93,7 @@ class Patcher:
             case edits.Replace() if len(layer.source.outputs) == 1:
                 workspace.replace(node, self._writer(layer).write(edit.term).reference)
             case edits.Bypass() if layer.source.inputs and not native_of(layer.source).node.callee:
-                workspace.bypass(node, 0, layer.lowered.inputs[0].dtype)
+                workspace.bypass(node, layer.lowered.inputs[0].dtype)
             case _:
                 raise _impossible(layer)
 
@@ -101,7 +103,7 @@ class Patcher:
             function = self._functions[name]
             awaited = set(function.control_ret.values())
             self._workspaces[name] = Workspace(function.node_def, function.ret, awaited)
-        return self._workspaces[name], self._workspaces[name].node(node.proto.name)
+        return self._workspaces[name], self._workspaces[name].named(node.proto.name)
 
     def _writer(self, layer: Layer, controls: Sequence[str] = ()) -> TermWriter:
         native = native_of(layer.source).node
@@ -137,9 +139,9 @@ class Patcher:
         self._serve_as(tensor, dims)
 
     def _serve_as(self, tensor: Tensor, dims: Shape | None) -> None:
-        shape = write_shape(dims)
         for key, info in self._served():
             if Tensor.parse(info.name) == tensor:
+                shape = write_shape(dims)
                 info.tensor_shape.CopyFrom(shape)
                 # `tf.saved_model.load` checks its arguments against these.
                 for spec in _tensor_specs(self._meta_graph.object_graph_def):
@@ -148,7 +150,7 @@ class Patcher:
 
     def _refresh_shapes(self, edited: Sequence[Layer]) -> None:
         nodes = [Node.of(proto) for proto in self._graph.node]
-        after = Network(nodes, self._graph, serving_signature(self._meta_graph))
+        after = Network(nodes, self._graph, read_serving(self._meta_graph))
         ids, inference = {layer.source.id for layer in edited}, Inference(self._dialect, Weights())
         changed = set()
         for layer, port, dims in changed_shapes(edited[0].view.graph, after, ids, inference):
@@ -158,18 +160,7 @@ class Patcher:
             self._serve_as(tensor, dims)
             if node.call is None:
                 declare(node.proto, tensor.port, dims)
-        # Functions and pruned nodes are not inferred, so their shapes can only be dropped.
-        users = defaultdict(list)
-        for node in after.nodes.values():
-            for tensor in (node.callee.caller if node.callee else node).inputs + node.inputs:
-                users[tensor.node].append(node.name)
-        shown = {layer.id for layer in after.scope.layers}
-        for name in closure((tensor.node for tensor in changed), users.__getitem__):
-            proto = after.nodes[name].proto
-            if name not in shown:
-                forget(proto)
-            for function in called_functions(proto, after.functions):
-                forget_in_function(after.functions[function])
+        _forget_uninferred_shapes(after, changed)
 
     def _served(self) -> Iterator[tuple[str, Message]]:
         for signature in self._meta_graph.signature_def.values():
@@ -181,6 +172,23 @@ class Patcher:
         yield from (Tensor.parse(info.name).node for _, info in self._served())
         for collection in self._meta_graph.collection_def.values():
             yield from (Tensor.parse(name).node for name in collection.node_list.value)
+
+
+def _forget_uninferred_shapes(after: Network, changed: Iterable[Tensor]) -> None:
+    """Functions and pruned nodes are not inferred, so their shapes can only be dropped."""
+    users = defaultdict(list)
+    for node in after.nodes.values():
+        for tensor in (node.callee.caller if node.callee else node).inputs + node.inputs:
+            users[tensor.node].append(node.name)
+    shown = {layer.id for layer in after.scope.layers}
+    called: set[str] = set()
+    for name in closure((tensor.node for tensor in changed), users.__getitem__):
+        proto = after.nodes[name].proto
+        if name not in shown:
+            forget(proto)
+        called |= called_functions(proto, after.functions)
+    for name in called:
+        forget_in_function(after.functions[name])
 
 
 def _source(layer: Layer, index: int) -> Existing:

@@ -9,9 +9,10 @@ import numpy as np
 
 from ...dtypes import Array
 from .channels import put_channels_last
+from .functions import called_functions, called_ops
 from .network import Network
-from .nodes import Node, Tensor, called_functions
-from .protos import GraphDef, Message
+from .nodes import Node, Tensor
+from .protos import GraphDef, Message, NodeDef
 from .pruning import VARIABLES, needs, upstream
 from .stored_shapes import forget, forget_in_function
 from .tensors import read_tensor, type_number, write_tensor
@@ -57,10 +58,10 @@ class Program:
         """`is_stateful` gives None for an op that TensorFlow does not have."""
         functions = self._network.functions
         for node in self.nodes:
-            called = self._called_by(node)
-            inner = {proto.op for name in called for proto in functions[name].node_def}
-            own = set() if node.callee or node.op == "Print" else {node.op}
-            for op in sorted(own | inner):
+            if node.callee:
+                continue
+            own = set() if node.op == "Print" else {node.op}
+            for op in sorted(own | called_ops(node.proto, functions)):
                 subject = "its op" if op in own else f"the op {op} in a function that it calls"
                 if _ACTING.search(op) and not (op in functions and op.startswith("_")):
                     reason = "can use files, print or call Python, which irlens allows no model"
@@ -75,13 +76,13 @@ class Program:
     def graph_def(self, *, widens: bool) -> Message:
         """With `widens`, 16-bit floats become 32-bit ones."""
         graph, nodes = GraphDef(), self._network.nodes
-        graph.versions.producer = self._network.rest.versions.producer
+        graph.versions.producer = self._network.producer_version
         for tensor, name in self._placeholders.items():
             dtype = {"type": type_number(self._fed[tensor])}
             graph.node.add(name=name, op="Placeholder", attr={"dtype": dtype})
         for node in self.nodes:
             proto = graph.node.add()
-            proto.CopyFrom(node.flat_proto())
+            proto.CopyFrom(_standalone(node))
             pivots = needs(node, nodes)[len(node.inputs) :]
             proto.name = node.name
             # Print has become an Identity, which takes only what it passes on.
@@ -94,8 +95,10 @@ class Program:
                 # Two runs must agree, for a fix to be verified.
                 proto.attr["seed2"].i = proto.attr["seed2"].i or int(not proto.attr["seed"].i)
         put_channels_last(graph)
-        called = {name for node in self.nodes for name in self._called_by(node)}
-        graph.library.function.extend(self._network.functions[name] for name in sorted(called))
+        functions = self._network.functions
+        callers = (node.proto for node in self.nodes if not node.callee)
+        called = {name for proto in callers for name in called_functions(proto, functions)}
+        graph.library.function.extend(functions[name] for name in sorted(called))
         for function in graph.library.function:
             forget_in_function(function)
         if widens:
@@ -121,8 +124,16 @@ class Program:
                 pending += ((user, depth) for user in users.get(node.name, ()))
         return depths.keys()
 
-    def _called_by(self, node: Node) -> set[str]:
-        return set() if node.callee else called_functions(node.proto, self._network.functions)
+
+def _standalone(node: Node) -> Message:
+    """The node's op and attributes as TensorFlow gets them."""
+    if node.callee:
+        types = [argument.type for argument in node.callee.function.signature.output_arg]
+        return NodeDef(op="IdentityN", attr={"T": {"list": {"type": types}}})
+    if node.op == "Print" and "T" in node.proto.attr:
+        return NodeDef(op="Identity", attr={"T": node.proto.attr["T"]})
+    attributes = {key: value for key, value in node.proto.attr.items() if key[:1] != "_"}
+    return NodeDef(op=node.op, attr=attributes)
 
 
 def _nesting(node: Node, nodes: Mapping[str, Node]) -> int:

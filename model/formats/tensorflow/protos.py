@@ -15,6 +15,7 @@ Message: TypeAlias = Any
 INSTALL_ADVICE = "run `pip install 'irlens[tensorflow]'`"
 
 _Field = descriptor_pb2.FieldDescriptorProto
+_SCALARS = {int: _Field.TYPE_INT64, bytes: _Field.TYPE_BYTES}
 
 
 def _module(name: str) -> Any:
@@ -29,7 +30,6 @@ def _module(name: str) -> Any:
 GraphDef = _module("graph").GraphDef
 MetaGraphDef = _module("meta_graph").MetaGraphDef
 NodeDef = _module("node_def").NodeDef
-AttrValue = _module("attr_value").AttrValue
 TensorProto = _module("tensor").TensorProto
 TensorShapeProto = _module("tensor_shape").TensorShapeProto
 DataType = _module("types").DataType
@@ -44,10 +44,8 @@ def _declare(name: str, **fields: tuple[int, Any]) -> Any:
         field = message.field.add(name=field_name, number=number, label=_Field.LABEL_OPTIONAL)
         if isinstance(kind, list):
             field.label, kind = _Field.LABEL_REPEATED, kind[0]
-        if kind in (int, str, bytes):
-            field.type = {int: _Field.TYPE_INT64, str: _Field.TYPE_STRING}.get(
-                kind, _Field.TYPE_BYTES
-            )
+        if kind in _SCALARS:
+            field.type = _SCALARS[kind]
         else:
             field.type, field.type_name = _Field.TYPE_MESSAGE, f".{kind.DESCRIPTOR.full_name}"
             file.dependency.append(kind.DESCRIPTOR.file.name)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from .nodes import Node, Tensor
-from .signatures import all_signatures, outputs_of
+from .signatures import signature
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
@@ -34,7 +34,8 @@ _T = TypeVar("_T")
 @lru_cache(maxsize=4096)
 def is_upkeep(op: str) -> bool:
     """Whether an op only updates, saves, feeds, checks or logs, or has no output at all."""
-    return bool(_UPKEEP.fullmatch(op)) or all_signatures().get(op, "").endswith(">")
+    found = signature(op)
+    return bool(_UPKEEP.fullmatch(op) or (found and not found.outputs))
 
 
 def is_pivot(node: Node, nodes: Mapping[str, Node]) -> bool:
@@ -43,7 +44,13 @@ def is_pivot(node: Node, nodes: Mapping[str, Node]) -> bool:
     return producer is not None and producer.op in ("Switch", "Merge", "RefSwitch", "RefMerge")
 
 
+def is_traced_input(node: Node) -> bool:
+    """Whether the node is an argument of a traced `tf.function`."""
+    return "_user_specified_name" in node.proto.attr
+
+
 def needs(node: Node, nodes: Mapping[str, Node]) -> list[Tensor]:
+    """The node's inputs, then those of its control inputs that are pivots."""
     pivots = (name for name in node.controls if name in nodes and is_pivot(nodes[name], nodes))
     return [*node.inputs, *map(Tensor, pivots)] if node.controls else list(node.inputs)
 
@@ -52,10 +59,13 @@ def upstream(
     ends: Iterable[Tensor], nodes: Mapping[str, Node], fed: Collection[Tensor]
 ) -> set[Tensor]:
     """The given tensors and all that they depend on, as far back as those that are fed."""
+    visited: set[str] = set()
 
     def sources(tensor: Tensor) -> list[Tensor]:
-        node = nodes.get(tensor.node)
-        return [] if node is None or tensor in fed else needs(node, nodes)
+        if tensor in fed or tensor.node in visited or tensor.node not in nodes:
+            return []
+        visited.add(tensor.node)
+        return needs(nodes[tensor.node], nodes)
 
     return closure(ends, sources)
 
@@ -80,10 +90,10 @@ def find_ends(nodes: Mapping[str, Node]) -> list[Node]:
     learning = closure(filter(lambda name: _is_learning(nodes[name]), nodes), users.__getitem__)
     upkeep = closure((name for name in nodes if is_upkeep(nodes[name].op)), users.__getitem__)
     sources = [name for name, node in nodes.items() if _is_source(node, nodes)]
-    varying = closure(sources, users.__getitem__)
     is_frozen = not learning and all(nodes[name].op in ("NoOp", "Assert") for name in upkeep)
-    is_traced = any("_user_specified_name" in nodes[name].proto.attr for name in sources)
-    gone = learning | upkeep
+    varying = set() if is_frozen else closure(sources, users.__getitem__)
+    is_traced = any(is_traced_input(nodes[name]) for name in sources)
+    dropped = learning | upkeep
     variables = (name for name, node in nodes.items() if learning and node.op in VARIABLES)
     trained = closure(variables, users.__getitem__)
 
@@ -103,9 +113,9 @@ def find_ends(nodes: Mapping[str, Node]) -> list[Node]:
         return [n for n in main if n.name in trained] or main or real
 
     return (
-        ends(_with_suppliers(gone, learning, nodes, users))
-        or ends(gone)
-        or [node for name, node in nodes.items() if name not in gone and not users[name]]
+        ends(_with_suppliers(dropped, learning, nodes, users))
+        or ends(dropped)
+        or [node for name, node in nodes.items() if name not in dropped and not users[name]]
     )
 
 
@@ -123,7 +133,7 @@ def _is_source(node: Node, nodes: Mapping[str, Node]) -> bool:
 
 def _is_leftover(node: Node, nodes: Mapping[str, Node]) -> bool:
     """Whether an unused node is a handle, or what TF1 adds to every loop and branch."""
-    types = {output.type for output in outputs_of(node.proto) or ()}
+    types = {output.type for output in node.outputs or ()}
     is_marker = node.op == "Identity" and is_pivot(node, nodes) and "/switch_" in node.name
     return is_marker or node.op in _UNUSED_BRANCH_ENDS or bool(types and types <= _HANDLES)
 

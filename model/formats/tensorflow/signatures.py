@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,22 @@ class Argument(NamedTuple):
     type: str | None
 
 
+class Formal(NamedTuple):
+    """An input or an output in an op's definition."""
+
+    name: str
+    type: str
+    """Such as DT_FLOAT, or the attribute that gives the type, or the types of a mixed list."""
+    is_list: bool
+    length: str
+    """For a list of one type, the attribute that gives its length."""
+
+
+class Signature(NamedTuple):
+    inputs: Sequence[Formal]
+    outputs: Sequence[Formal]
+
+
 @cache
 def all_signatures() -> dict[str, str]:
     """Each op's `inputs > outputs` as `name:type`. `*N` marks a list, `*` one of mixed types."""
@@ -28,22 +44,34 @@ def all_signatures() -> dict[str, str]:
     return dict(line.split(" ", 1) for line in lines)
 
 
+@lru_cache(maxsize=4096)
+def signature(op: str) -> Signature | None:
+    if op not in all_signatures():
+        return None
+    inputs, outputs = (tuple(map(_formal, s.split())) for s in all_signatures()[op].split(">"))
+    return Signature(inputs, outputs)
+
+
 def inputs_of(node: Message) -> Sequence[Argument] | None:
-    return _arguments(node, 0)
+    found = signature(node.op)
+    return found and _arguments(node, found.inputs)
 
 
 def outputs_of(node: Message) -> Sequence[Argument] | None:
-    return _arguments(node, 1)
+    found = signature(node.op)
+    return found and _arguments(node, found.outputs)
 
 
-def _arguments(node: Message, side: int) -> list[Argument] | None:
-    """None for an op that TensorFlow lacks, and for a list whose length the node does not give."""
-    if node.op not in all_signatures():
-        return None
+def _formal(spelled: str) -> Formal:
+    name, _, kind = spelled.partition(":")
+    kind, star, length = kind.partition("*")
+    return Formal(name, kind, bool(star), length)
+
+
+def _arguments(node: Message, formals: Sequence[Formal]) -> list[Argument] | None:
+    """None if the node does not give the length of a list."""
     arguments = []
-    for spelled in all_signatures()[node.op].split(">")[side].split():
-        name, _, kind = spelled.partition(":")
-        kind, is_list, length = kind.partition("*")
+    for name, kind, is_list, length in formals:
         if is_list and (length or kind) not in node.attr:
             return None
         if is_list and not length:

@@ -14,7 +14,8 @@ from ...graph import Graph
 from ...inference import Inference
 from ...source import Port, SourceLayer
 from ...tensor import TensorInfo
-from .network import OUTPUT_SHAPES, STATED_SHAPES, Network, native_of
+from .network import Network, native_of
+from .nodes import OUTPUT_SHAPES, STATED_SHAPES
 from .protos import Message
 from .tensors import write_shape
 

@@ -12,11 +12,14 @@ from ...source import LayerPath, SyntaxProblem
 from ...weights import Weights
 from ..textproto import Editor, Entry, Field, Origin, TextProtoDocument
 from .document import GraphDocument
-from .network import OUTPUT_SHAPES, native_of
-from .nodes import Node
+from .network import Network, native_of
+from .nodes import OUTPUT_SHAPES, Node
 from .patching import Patcher
 from .protos import GraphDef, NodeDef
+from .serving import Serving
 from .spelling import Rewriter, fill
+
+_NAME = Part("header", "name")
 
 
 class _Reading(NamedTuple):
@@ -36,6 +39,7 @@ class TextGraph(GraphDocument, TextProtoDocument):
             for entry in self.entries
             if entry.field.name == "node"
         }
+        # The library and the versions are read together, into `_rest`.
         self._others = [entry for entry in self.entries if entry not in self._readings]
         if earlier and earlier._others == self._others:
             self._rest, self._other_problems = earlier._rest, earlier._other_problems
@@ -45,38 +49,25 @@ class TextGraph(GraphDocument, TextProtoDocument):
         nodes = [node for reading in self._readings.values() for node, _ in reading.nodes]
         self.is_recognized = any(node.op for node in nodes) and not _is_for_opencv(nodes)
         self.problems = sorted([*self.problems, *self._schema_problems()])
-        self.adopt(nodes, self._rest, None)
+        self.adopt(Network(nodes, self._rest, Serving(), earlier and earlier.network))
+        self._parts: dict[int, dict[Part, Field]] = {}
 
     def origin(self, path: LayerPath, position: int) -> Origin | None:
         node = native_of(self.scope.layers[position]).node
         if node.call is None:
             return self._origins[id(node.proto)]
-        functions = (
-            (entry, function)
-            for entry in self._others
-            for function in entry.root.all("library.function")
-            if function.get("signature.name") == node.call.function.signature.name
-        )
-        places = (
-            Origin(e, field) for e, function in functions for field in function.all("node_def")
-        )
-        return next((p for p in places if p.field.get("name") == node.proto.name), None)
+        return self._function_origins.get((node.call.function.signature.name, node.proto.name))
 
     def part_field(self, path: LayerPath, position: int, part: Part) -> Field | None:
-        origin = self.origin(path, position)
-        if origin is None:
-            return None
-        field, found = origin.field, None
-        if part.kind == "header":
-            found = field.first("op" if part.name == "type" else "name")
-        elif part.kind == "input" and not native_of(self.scope.layers[position]).is_result:
-            inputs = [each for each in field.all("input") if not each.value.startswith("^")]
-            found = dict(zip(map(str, range(len(inputs))), inputs)).get(part.name)
-        elif part.kind in ("attribute", "output"):
-            key = part.name if part.kind == "attribute" else OUTPUT_SHAPES
-            keys = (each for each in field.all("attr.key") if each.value == key)
-            found = next(keys, None)
-        return found or field.first("name")
+        if position not in self._parts:
+            origin = self.origin(path, position)
+            self._parts[position] = _parts_of(origin.field) if origin else {}
+        if native_of(self.scope.layers[position]).is_result and part.kind == "input":
+            part = _NAME
+        elif part.kind == "output":
+            part = Part("attribute", OUTPUT_SHAPES)
+        parts = self._parts[position]
+        return parts.get(part) or parts.get(_NAME)
 
     def patch(self, edits: Sequence[Edit], weights: Weights) -> Patch:
         self.ensure_intact("change")
@@ -102,6 +93,17 @@ class TextGraph(GraphDocument, TextProtoDocument):
             for node, field in reading.nodes
         }
 
+    @cached_property
+    def _function_origins(self) -> dict[tuple[str, str], Origin]:
+        """By the names of the function and of the node."""
+        origins = {}
+        for entry in self._others:
+            for function in entry.root.all("library.function"):
+                name = function.get("signature.name")
+                for field in function.all("node_def"):
+                    origins[name, field.get("name")] = Origin(entry, field)
+        return origins
+
     def _schema_problems(self) -> list[SyntaxProblem]:
         found = [(e, reading.problem) for e, reading in self._readings.items() if reading.problem]
         return [
@@ -124,6 +126,16 @@ def _read_nodes(entry: Entry) -> _Reading:
         first_problem = first_problem or (problem and problem._replace(is_in_layer=True))
         nodes.append((node, field))
     return _Reading(nodes, first_problem)
+
+
+def _parts_of(node: Field) -> dict[Part, Field]:
+    parts = {Part("attribute", key.value): key for key in node.all("attr.key")}
+    inputs = (each for each in node.all("input") if not each.value.startswith("^"))
+    parts |= {Part("input", str(port)): each for port, each in enumerate(inputs)}
+    for part, name in ((_NAME, "name"), (Part("header", "type"), "op")):
+        if found := node.first(name):
+            parts[part] = found
+    return parts
 
 
 def _is_for_opencv(nodes: Sequence[Node]) -> bool:
