@@ -96,6 +96,7 @@ REFUSED = {
 ANALYSED = {
     "comments.xml": ("broken-xml", lambda: with_layers("<!--" * 200_000)),
     "unclosed.xml": ("broken-xml", lambda: with_layers('<layer id="@" ' * 5000)),
+    "quotes.xml": ("broken-xml", lambda: with_layers('<layer id="1" name="' * 5000)),
     "word.xml": ("broken-xml", lambda: with_layers("<layer " + "a" * 500_000)),
     "spaces.xml": ("nonstandard-xml", lambda: with_layers('<a b="" b=""' + " " * 500_000 + "/>")),
     "deep.xml": ("broken-xml", lambda: with_layers("<a>" * 100_000 + "</a>" * 100_000)),

@@ -41,6 +41,11 @@ TOLERATED = {
     "raw ampersand": named(b"a&b"),
     "raw less-than": named(b"a<b"),
     "tag in a value": named(b"<lambda>/<port/>"),
+    "layer in a value": named(b"<layer 1>/a"),
+    "end of a layer in a value": named(b"a</layer><edges>"),
+    "comment in a value": named(b"<b><!--"),
+    "comment in single quotes": named(b"<!--").replace(b'"', b"'"),
+    "layer in the net's name": swapped(b'<net name="', b'<net name="<layer 1>'),
     "unknown entity": named(b"a&foo;"),
     "control character": named(b"a\x01"),
     "control reference": named(b"a&#1;"),
@@ -71,6 +76,7 @@ VALID = {
 }
 BROKEN = {
     "unquoted value": swapped(b'type="ReLU"', b"type=ReLU"),
+    "no closing quote": swapped(b'version="opset1">', b'version="opset1><!-- a -->'),
     "no space": swapped(b' type="ReLU"', b'type="ReLU"'),
     "mismatched tags": swapped(b"</output>", b"</input>"),
     "unclosed tag": swapped(b"</output>", b""),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -103,10 +104,9 @@ class IrDocument(Document):
         return self._piece_span(self._edge_pieces[number])
 
     def locate_header(self, attribute: str = "") -> Span:
-        start, end = self._root_span
-        at = self.text.content.find(f" {attribute}=", start, end) + 1 if attribute else 0
-        quote = self.text.content.find('"', at + len(attribute) + 2, end) if at else -1
-        return Span(at, quote + 1) if quote >= 0 else self._root_span
+        written = re.compile(rf"""(?<=\s){attribute}\s*=\s*(["']).*?\1""")
+        match = written.search(self.text.content, *self._root_span) if attribute else None
+        return Span(*match.span()) if match else self._root_span
 
     def layer_at(self, offset: int) -> tuple[LayerPath, int] | None:
         index = bisect_right(self._starts, offset) - 1

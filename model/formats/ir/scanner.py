@@ -20,28 +20,28 @@ class Kind(Enum):
     """Text between layers and edges that is not just white space."""
 
 
-_HIDDEN = r"!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)"
+# Comments and CDATA hide the tags in them.
+_HIDING = {"<!--": "-->", "<![CDATA[": "]]>"}
+_HIDDEN = r"(?P<hidden>!--|!\[CDATA\[)"
 # The <layer> of <statistics> has no attributes, and one in <rt_info> has only a value.
 _LAYER = r"layer\s+(?!value\s*=)[^\s>/]"
 _EDGE = r"edge\s+(?!value\s*=)"
 _BODY = r"(?:then_|else_)?body\b"
 _TAG_REST = r"""(?:[^<>"'/]+|/(?!>)|"[^"<]*"|'[^'<]*'|["'])*+"""
 
-_OUTSIDE = re.compile(
-    rf"<(?:{_HIDDEN}|(?P<layer>{_LAYER})|(?P<edge>{_EDGE})|(?P<end>/net\s*>))", re.S
-)
+_OUTSIDE = re.compile(rf"<(?:{_HIDDEN}|(?P<layer>{_LAYER})|(?P<edge>{_EDGE})|(?P<end>/net\s*>))")
 _INSIDE = re.compile(
     rf"<(?:{_HIDDEN}|(?P<close>/layer\b\s*+>?)|(?P<layer>{_LAYER})|(?P<body>{_BODY})"
-    rf"|(?P<end_body>/{_BODY})|(?P<list>layers\b)|(?P<end_list>/layers\b)|(?P<edges>edges\b))",
-    re.S,
+    rf"|(?P<end_body>/{_BODY})|(?P<list>layers\b)|(?P<end_list>/layers\b)|(?P<edges>edges\b))"
 )
+_WHOLE_TAG_REST = r"""(?:\s++[-\w:.]++\s*+=\s*+(?:"[^"]*+"|'[^'"]*+'))*+\s*+/?>"""
+_WHOLE_TAG = re.compile(rf"<[-\w:.]++{_WHOLE_TAG_REST}")
 _EMPTY_LAYER = re.compile(rf"<layer{_TAG_REST}/>")
-_START_TAG = re.compile(r"""<layer(?:\s+[-\w]+="[^"]*")*+\s*/?>""")
 _WHOLE_EDGE = re.compile(rf"<edge{_TAG_REST}(?:/>|>(?:\s*</edge\s*>)?)?")
 _CONTENT = re.compile(r"\S")
 
 _PROLOG = r"(?:[^<]++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^\[>]++|\[.*?\])*+>)*+"
-_ROOT = re.compile(rf"{_PROLOG}(?P<tag><net\b{_TAG_REST}/?>?)", re.S | re.I)
+_ROOT = re.compile(rf"{_PROLOG}(?P<tag><net\b(?:{_WHOLE_TAG_REST}|{_TAG_REST}/?>?))", re.S | re.I)
 _VERSION = re.compile(r"""\sversion\s*=\s*["']([^"'<>]*)""")
 _FIRST_LAYER = re.compile(
     r"<layers>\s*<layer\s(?=[^<>]*\bid=)[^<>]*\btype=[^<>]*>\s*<(data|output)"
@@ -51,10 +51,7 @@ _FIRST_LAYER = re.compile(
 def scan(text: str, position: int = 0) -> Iterator[tuple[Kind, int, int]]:
     """The kind, start and end of each piece from `position` on."""
     frame_start = position
-    while match := _OUTSIDE.search(text, position):
-        if match.lastgroup is None:
-            position = match.end()
-            continue
+    while match := _next_token(_OUTSIDE, text, position, position):
         if match.lastgroup == "end":
             # OpenVINO ignores what follows, even a second network.
             break
@@ -82,7 +79,7 @@ def find_root(text: str) -> tuple[Span, str | None] | None:
 
 
 def start_tag(text: str, layer: Span) -> Span | None:
-    match = _START_TAG.match(text, *layer)
+    match = _WHOLE_TAG.match(text, *layer)
     return match and Span(*match.span())
 
 
@@ -101,7 +98,9 @@ def _layer_end(text: str, start: int) -> int:
         return empty.end()
     # A body ends at either of its two closing tags, so that losing one swallows nothing.
     bodies = lists = 0
-    for match in _INSIDE.finditer(text, start + 1):
+    position = start + 1
+    while match := _next_token(_INSIDE, text, position, start):
+        start, position = match.span()
         token, is_nested = match.lastgroup, bodies > 0 and lists > 0
         if token == "body":
             bodies += 1
@@ -114,6 +113,34 @@ def _layer_end(text: str, start: int) -> int:
             lists -= 1
         elif token == "close" and not is_nested:
             return match.end()
-        elif token and not is_nested and not (token == "edges" and bodies):
+        elif not is_nested and not (token == "edges" and bodies):
             return match.start()
     return len(text)
+
+
+def _next_token(
+    tokens: re.Pattern[str], text: str, position: int, tag_start: int
+) -> re.Match[str] | None:
+    """The next token that is markup. No tag that starts before `tag_start` reaches `position`."""
+    while match := tokens.search(text, position):
+        if tag_end := _end_of_tag_around(text, tag_start, match.start()):
+            position = tag_start = tag_end
+        elif match.lastgroup == "hidden":
+            position = tag_start = text.find(_HIDING[match[0]], match.end())
+            if position < 0:
+                return None
+        else:
+            return match
+    return None
+
+
+def _end_of_tag_around(text: str, start: int, at: int) -> int | None:
+    """OpenVINO lets a value hold a raw `<`. Only a whole tag tells that from a missing quote."""
+    quote = text.rfind('"', start, at)
+    if quote < 0:
+        quote = text.rfind("'", start, at)
+    if quote > 0 and text[quote - 1] == "=":
+        while (start := text.find("<", start, quote) + 1) > 0:
+            if (tag := _WHOLE_TAG.match(text, start - 1)) and tag.end() > at:
+                return tag.end()
+    return None
