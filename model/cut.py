@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .export import add_outputs, export, exportable, listed, tensor_label
 from .formats.ir.netlist import Netlist
 from .formats.ir.writer import Export
-from .graph import Graph, Output
+from .graph import Output
 from .model import Model
 from .names import find_layer, find_outputs
 from .ops.state import ReadValue
@@ -21,7 +21,8 @@ def cut(model: Model, start: Sequence[str], end: Sequence[str]) -> Export:
     tensor. Raises `IrlensError` if a name is unknown or there is no such part.
     """
     document = exportable(model, "cut")
-    graph, varying = model.graph, _varying(model.graph)
+    graph = model.graph
+    varying = graph.downstream([*graph.inputs, *graph.positions_of(ReadValue)])
     entrances = {name: _entrances(model, name, varying) for name in start}
     netlist = Netlist(model, model.top, keeps_text=not document.is_legacy)
     chosen = dict.fromkeys(output for outputs in entrances.values() for output in outputs)
@@ -46,15 +47,6 @@ def cut(model: Model, start: Sequence[str], end: Sequence[str]) -> Export:
         netlist.add_input(layer.position)
     note = f"The part also needs {listed(others)} of the whole model, which stays an input."
     return export(netlist, document, [note] if start and others else [])
-
-
-def _varying(graph: Graph) -> set[int]:
-    """The layers that depend on an input or on state."""
-    varying = {*graph.inputs, *graph.positions_of(ReadValue)}
-    for position in graph.wiring.order:
-        if position in varying:
-            varying.update(graph.wiring.consumers[position])
-    return varying
 
 
 def _entrances(model: Model, name: str, varying: set[int]) -> list[Output]:

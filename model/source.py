@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from .problems import Problem
@@ -41,12 +42,17 @@ class Record(NamedTuple):
     attributes: Mapping[str, str]
 
 
-@dataclass(slots=True)
+@dataclass
 class Scope:
     """The layers and edges of a model or of a loop's body. Each scope has its own ids."""
 
     layers: Sequence[SourceLayer] = ()
     edges: Sequence[Edge] = ()
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The first layer with each id."""
+        return {layer.id: at for at, layer in reversed(list(enumerate(self.layers)))}
 
 
 @dataclass(slots=True)

@@ -17,6 +17,7 @@ from support.legacy_cases import (
     sample,
 )
 from support.legacy_net import LegacyNet
+from support.models import example
 from support.oracle import CORE, EXACT, random, run_openvino, save_ir
 from support.shared import needs_shared, shared_model
 
@@ -99,6 +100,15 @@ def test_half_precision_weights_stay_so_and_are_shared(tmp_path):
     offsets = re.findall(r'element_type="f16" shape="2,3" offset="(\d+)" size="12"', text)
     assert len(offsets) == 2 == text.count('name="decompression"')
     assert offsets[0] == offsets[1]
+
+
+def test_precise_marks_are_kept(tmp_path):
+    mark = '<rt_info><attribute name="precise" version="0"/></rt_info>'
+    head = 'type="ReLU" version="opset1">'
+    path = example("healthy", tmp_path, ('version="11"', 'version="10"'), (head, head + mark))
+    nodes = CORE.read_model(upgraded(path, tmp_path)).get_ops()
+    marked = [n.friendly_name for n in nodes if "DisablePrecisionConversion_0" in n.rt_info]
+    assert marked == ["conv1/relu"]
 
 
 def test_a_custom_layer_is_kept_and_noted(tmp_path):

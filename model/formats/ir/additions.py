@@ -9,16 +9,17 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from ...attributes import format_attribute
-from ...dims import OpenDim
 from ...dtypes import ELEMENT_TYPES, Array, dtype_of, is_float, storage_type
 from ...edits import Apply, Existing, Term
 from ...graph import Layer, View
 from ...ops import Op, all_ops, infer_outputs
 from ...problems import IrlensError, Undecided
 from ...rewiring import Rewiring
+from ...source import Edge
 from ...tensor import TensorInfo
 from .appendix import Appendix
 from .modern import FILE_SPELLINGS
+from .ports import edge_element, join_names, port_element
 
 _ELTWISE = {"Add": "sum", "Multiply": "mul", "Maximum": "max", "Minimum": "min"}
 
@@ -74,10 +75,8 @@ class Additions:
         return End(element.attrib["id"], "0", info)
 
     def connect(self, view: View, start: End, layer_id: str, port_id: str) -> None:
-        ends = {"from-layer": start.layer_id, "from-port": start.port_id}
-        self.edges.append(
-            (view, Element("edge", ends | {"to-layer": layer_id, "to-port": port_id}))
-        )
+        edge = Edge(start.layer_id, start.port_id, layer_id, port_id)
+        self.edges.append((view, edge_element(edge)))
 
     def _apply(self, term: Apply, beside: Layer, *, is_replacement: bool) -> End:
         # The oldest version loads on the most releases; only Broadcast-1 lacks a mode that is used.
@@ -134,14 +133,7 @@ class Additions:
         return element
 
     def port(self, port_id: str, info: TensorInfo) -> Element:
-        port = Element("port", id=port_id)
-        if not self._is_legacy:
-            port.set(
-                "precision", ELEMENT_TYPES[info.dtype].precision if info.dtype else "UNSPECIFIED"
-            )
-        for dim in info.shape or ():
-            SubElement(port, "dim").text = "-1" if isinstance(dim, OpenDim) else str(dim)
-        return port
+        return port_element(port_id, info, is_legacy=self._is_legacy)
 
     def _free_id(self, view: View) -> str:
         if view not in self._last_id:
@@ -156,10 +148,6 @@ class Additions:
             name, number = f"{wanted}_{number}", number + 1
         self._names.add(name)
         return name
-
-
-def join_names(names: Sequence[str]) -> str:
-    return ",".join(name.replace(",", "\\,") for name in names)
 
 
 def _legacy_form(op: Op, constants: Sequence[TensorInfo]) -> tuple[str, dict[str, str]]:

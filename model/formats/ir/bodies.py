@@ -53,6 +53,7 @@ class _PortMap:
         self.scope = body_of(layer, self.name)
         self.inputs = entries(layer, self.tag, "input")
         self.outputs = entries(layer, self.tag, "output")
+        self._edge_into = {edge.to_layer: edge for edge in self.scope.edges}
 
     def plan(self, *, may_run: bool = True) -> BodyPlan:
         inputs = self._inputs()
@@ -118,12 +119,11 @@ class _PortMap:
     def _result(self, record: Record, name: str = "internal_layer_id") -> Output:
         """What feeds the Result that the record names. A bad edge is the body's own fault."""
         result = self.scope.layers[self._layer_of_type(record, name, "Result")]
-        producers = {e.from_layer: e.from_port for e in self.scope.edges if e.to_layer == result.id}
-        for position, layer in enumerate(self.scope.layers):
-            if layer.id in producers:
-                if source := find_output(self.scope, position, producers[layer.id]):
-                    return source
-                break
+        edge = self._edge_into.get(result.id)
+        if edge and edge.from_layer in self.scope.positions:
+            producer = self.scope.positions[edge.from_layer]
+            if source := find_output(self.scope, producer, edge.from_port):
+                return source
         raise Undecided
 
     def _layer_of_type(self, record: Record, name: str, kind: str) -> int:

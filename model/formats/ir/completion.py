@@ -19,6 +19,7 @@ from .elements import read_layer
 from .markup import MarkupError, Tag, outline
 from .modern import opset_of
 from .places import PORT_ATTRIBUTES, body_for, names_output
+from .ports import EDGE_ATTRIBUTES
 
 _MOST_LAYERS = 100
 _PORT_MAP = ("external_port_id", "internal_layer_id", "axis", "start", "end", "stride", "part_size")
@@ -86,7 +87,7 @@ class _Typing:
         port_map = (*_PORT_MAP, "internal_port_id" if is_legacy else "purpose")
         names: Mapping[str, Sequence[str]] = {
             "layer": ("id", "name", "type", "precision" if is_legacy else "version"),
-            "edge": ("from-layer", "from-port", "to-layer", "to-port"),
+            "edge": EDGE_ATTRIBUTES,
             "port": ("id", "precision") if is_legacy else ("id", "precision", "names"),
         }
         if self.tag.name in ("input", "output") and self._parent()[1].endswith("port_map"):

@@ -13,6 +13,7 @@ from ...limits import BODY_DEPTH, MOST_RANK, PORTS, VALUE_LENGTH
 from ...problems import AttributeProblem, Part, Problem
 from ...source import Blob, Edge, Port, Record, Scope, SourceLayer
 from ...tensor import TensorInfo
+from .ports import EDGE_ATTRIBUTES, split_names
 
 BODY_TAGS = ("body", "then_body", "else_body")
 
@@ -32,13 +33,11 @@ _LEGACY_DATA_TAGS = {
     "eltwise": ("elementwise", "elementwise_data", "data"),
 }
 _STRUCTURE_TAGS = frozenset(("input", "output", "blobs", "rt_info", *BODY_TAGS))
-_NAME_SEPARATOR = re.compile(r"(?<!\\),")
 _LEADING_INTEGER = re.compile(r"\s*(-?\d{1,18})(\.\.?\d*)?\s*")
 
 
 def read_edge(attributes: Mapping[str, str]) -> Edge:
-    ends = ("from-layer", "from-port", "to-layer", "to-port")
-    return Edge(*(normalize_id(attributes.get(end, "")) for end in ends))
+    return Edge(*(normalize_id(attributes.get(end, "")) for end in EDGE_ATTRIBUTES))
 
 
 def read_layer(element: Element, is_legacy: bool, depth: int = 0) -> SourceLayer:
@@ -53,7 +52,7 @@ def stand_in(attributes: Mapping[str, str]) -> SourceLayer:
 
 def normalize_id(text: str) -> str:
     text = text.strip()
-    return text.lstrip("0") or text[:1] if text.isdecimal() else text
+    return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
 def element_type(precision: str | None) -> str | None:
@@ -168,10 +167,8 @@ class _LayerReader:
         blobs = {}
         direct = (child for child in self.element if child.tag in ("weights", "biases"))
         for child in (*direct, *self.element.iterfind("blobs/*")):
-            part, attributes = (
-                Part("blob", child.tag),
-                {"offset": "0", "size": "0"} | {**child.attrib},
-            )
+            part = Part("blob", child.tag)
+            attributes = {"offset": "0", "size": "0", **child.attrib}
             offset, size = (self._number(attributes, name, part) for name in ("offset", "size"))
             if offset is not None and size:
                 blobs[child.tag] = Blob(offset, size, element_type(child.get("precision")) or dtype)
@@ -214,9 +211,3 @@ def _shape(sizes: tuple[str, ...], is_legacy: bool) -> Shape | None:
 def _is_precise_mark(entry: Element) -> bool:
     names = ("precise", "DisablePrecisionConversion")
     return entry.get("name") in names and "version" in entry.attrib
-
-
-def split_names(text: str) -> tuple[str, ...]:
-    if not text:
-        return ()
-    return tuple(name.replace("\\,", ",") for name in _NAME_SEPARATOR.split(text) if name)

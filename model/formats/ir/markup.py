@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import cast
 from xml.etree.ElementTree import Element
 
@@ -59,8 +60,15 @@ class Tag(Element):
     """For each attribute, the whole of it and its value."""
     content: Span
 
-    def children(self, name: str) -> list[Tag]:
-        return cast(list[Tag], self.findall(name))
+    @cached_property
+    def _found(self) -> dict[str, list[Tag]]:
+        return {}
+
+    def children(self, path: str) -> Sequence[Tag]:
+        """Remembered, since each finding in a large body asks for all of its layers."""
+        if path not in self._found:
+            self._found[path] = cast(list[Tag], self.findall(path))
+        return self._found[path]
 
     def child(self, name: str) -> Tag | None:
         return next(iter(self.children(name)), None)

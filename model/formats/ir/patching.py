@@ -19,11 +19,12 @@ from ...rewiring import Rewiring
 from ...text import TextEdit
 from ...weights import Weights
 from . import markup
-from .additions import Additions, join_names
+from .additions import Additions
 from .appendix import Appendix
-from .layout import Layout
 from .locate import data_tag, port_tag
 from .markup import Tag
+from .ports import dim_text, join_names
+from .tag_editor import TagEditor
 
 if TYPE_CHECKING:
     from .document import IrDocument
@@ -34,7 +35,7 @@ class Patcher:
 
     def __init__(self, document: IrDocument, weights: Weights) -> None:
         self._document = document
-        self._layout = Layout(document.text.content)
+        self._editor = TagEditor(document.text.content)
         self._appendix = Appendix(document.scope, weights)
         self._edits: dict[Layer, list[TextEdit]] = {}
         self._dims: dict[tuple[Layer, bool, int], Shape] = {}
@@ -58,7 +59,7 @@ class Patcher:
             case edit_kinds.RemoveAttribute():
                 data = data_tag(self._tag(layer), self._document.is_legacy)
                 if data is not None and edit.name in data.attrib:
-                    self._add(layer, self._layout.remove(data.attribute_spans[edit.name][0]))
+                    self._add(layer, self._editor.remove(data.attribute_spans[edit.name][0]))
             case edit_kinds.SetBlob():
                 self._set_blob(layer, edit.name, edit.contents)
             case edit_kinds.DeclareDims():
@@ -82,7 +83,7 @@ class Patcher:
         return self._tags[layer]
 
     def _edge_tag(self, view: View, number: int) -> Tag:
-        return markup.outline(self._layout.text, *self._document.locate_edge(view.path, number))
+        return markup.outline(self._editor.text, *self._document.locate_edge(view.path, number))
 
     def _incoming(self, layer: Layer, index: int) -> Tag:
         links = layer.view.graph.wiring.links[layer.position]
@@ -95,13 +96,13 @@ class Patcher:
 
     def _set(self, layer: Layer, tag: Tag, values: Mapping[str, str]) -> None:
         for name, value in values.items():
-            self._add(layer, *self._layout.set_attribute(tag, name, value))
+            self._add(layer, *self._editor.set_attribute(tag, name, value))
 
     def _set_attributes(self, layer: Layer, values: Mapping[str, str]) -> None:
         tag = self._tag(layer)
         data = data_tag(tag, self._document.is_legacy)
         if data is None:
-            self._add(layer, self._layout.insert_first(tag, Element("data", dict(values))))
+            self._add(layer, self._editor.insert_first(tag, Element("data", dict(values))))
         else:
             self._set(layer, data, values)
 
@@ -112,11 +113,11 @@ class Patcher:
             )
         tag, mark = self._tag(layer), Element("attribute", name="precise", version="0")
         if (info := tag.child("rt_info")) is not None:
-            self._add(layer, self._layout.insert_first(info, mark))
+            self._add(layer, self._editor.insert_first(info, mark))
             return
         holder = Element("rt_info")
         holder.append(mark)
-        self._add(layer, self._layout.insert_after(tag.children("*")[-1], holder))
+        self._add(layer, self._editor.insert_after(tag.children("*")[-1], holder))
 
     def _set_blob(self, layer: Layer, name: str, contents: Array) -> None:
         array = contents.astype(storage_type(layer.source.blobs[name].dtype or "f32"))
@@ -127,22 +128,20 @@ class Patcher:
         )
 
     def _write_dims(self, layer: Layer, is_output: bool, index: int, shape: Shape) -> None:
-        side, ports = (
-            ("output", layer.source.outputs) if is_output else ("input", layer.source.inputs)
-        )
-        port = port_tag(self._tag(layer), side, ports[index].id)
+        ports = layer.source.outputs if is_output else layer.source.inputs
+        port = port_tag(self._tag(layer), "output" if is_output else "input", ports[index].id)
         if port is None:
             return
-        sizes = ["-1" if isinstance(dim, OpenDim) else str(dim) for dim in shape]
+        sizes = [dim_text(dim) for dim in shape]
         dims = port.children("dim")
         for dim, size in zip(dims, sizes):
             if (dim.text or "").strip() != size:
-                self._add(layer, self._layout.replace_content(dim, size))
-        self._add(layer, *(self._layout.remove(dim.span) for dim in dims[len(sizes) :]))
-        lead = self._layout.lead(dims[-1].span) if dims else ""
+                self._add(layer, self._editor.replace_content(dim, size))
+        self._add(layer, *(self._editor.remove(dim.span) for dim in dims[len(sizes) :]))
+        lead = self._editor.lead(dims[-1].span) if dims else ""
         added = "".join(f"{lead}<dim>{size}</dim>" for size in sizes[len(dims) :])
         if added and port.span == port.head:
-            self._add(layer, self._layout.replace_content(port, added))
+            self._add(layer, self._editor.replace_content(port, added))
         elif added:
             at = dims[-1].span.end if dims else port.head.end
             self._add(layer, TextEdit(at, at, added))
@@ -200,13 +199,13 @@ class Patcher:
             self._write_dims(*port, shape)
         edits += (edit for layer, own in self._edits.items() if layer not in gone for edit in own)
         for layer in gone:
-            edits.append(self._layout.remove(self._tag(layer).span))
+            edits.append(self._editor.remove(self._tag(layer).span))
             inputs = range(len(layer.source.inputs))
-            edits += (self._layout.remove(self._incoming(layer, index).span) for index in inputs)
-        added = [self._layout.insert_before(self._tag(at), new) for at, new in additions.layers]
+            edits += (self._editor.remove(self._incoming(layer, index).span) for index in inputs)
+        added = [self._editor.insert_before(self._tag(at), new) for at, new in additions.layers]
         for view, edge in additions.edges:
             last = self._edge_tag(view, len(view.graph.scope.edges) - 1)
-            added.append(self._layout.insert_after(last, edge))
+            added.append(self._editor.insert_after(last, edge))
         return added + edits
 
     def _hand_over_names(self, layer: Layer, rewiring: Rewiring) -> None:
@@ -224,12 +223,12 @@ class Patcher:
             port_id = str(1 + max(int(port.id) for port in (*source.inputs, *source.outputs)))
             additions.connect(layer.view, start, source.id, port_id)
             last = self._tag(layer).children("input/port")[-1]
-            return [self._layout.insert_after(last, additions.port(port_id, start.info))]
+            return [self._editor.insert_after(last, additions.port(port_id, start.info))]
         is_new = not isinstance(term, edit_kinds.Existing)
         if is_new and start.info.shape not in (None, layer.lowered.inputs[index].shape):
             self._dims.setdefault((layer, False, index), start.info.dims)
         edge = self._incoming(layer, index)
         return [
-            *self._layout.set_attribute(edge, "from-layer", start.layer_id),
-            *self._layout.set_attribute(edge, "from-port", start.port_id),
+            *self._editor.set_attribute(edge, "from-layer", start.layer_id),
+            *self._editor.set_attribute(edge, "from-port", start.port_id),
         ]

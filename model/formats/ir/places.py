@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...graph import Layer, View
 from ...navigation import bodies_of, holds
-from ...source import LayerPath
 from ...text import Span
 from .cursor import StartTag
 from .document import IrDocument
@@ -52,7 +51,6 @@ class Places:
     def __init__(self, document: IrDocument) -> None:
         self._document = document
         self._owners: dict[int, Tag] = {}
-        self._children: dict[tuple[LayerPath, str], list[Tag]] = {}
 
     def layers(self, view: View) -> Row:
         """It lacks the layers that lowering made up, which follow the written ones."""
@@ -100,12 +98,10 @@ class Places:
                 for body in bodies_of(view.layer(position)):
                     yield from self.views_touching(body, span)
 
-    def _in_body(self, view: View, path: str) -> list[Tag]:
+    def _in_body(self, view: View, path: str) -> Sequence[Tag]:
         assert view.owner is not None
-        if (view.path, path) not in self._children:
-            body = self.tag(view.owner).child(view.body)
-            self._children[view.path, path] = [] if body is None else body.children(path)
-        return self._children[view.path, path]
+        body = self.tag(view.owner).child(view.body)
+        return () if body is None else body.children(path)
 
 
 def names_output(tag: StartTag, attribute: str) -> bool:
@@ -118,5 +114,5 @@ def body_for(group: str) -> str | None:
     return next((body for body, links in _LINKS.items() if group in (body, *links)), None)
 
 
-def _row(tags: list[Tag]) -> Row:
+def _row(tags: Sequence[Tag]) -> Row:
     return Row(len(tags), lambda index: tags[index].span)

@@ -45,11 +45,10 @@ def slicing_of(record: Record) -> Slicing | None:
 
 def find_layer(scope: Scope, record: Record, name: str) -> int:
     """The position of the body's layer whose id is in the record's attribute `name`."""
-    wanted = str(number(record, name))
-    for position, layer in enumerate(scope.layers):
-        if layer.id == wanted:
-            return position
-    raise bad_entry(record, name, "the id of a layer of the body")
+    position = scope.positions.get(str(number(record, name)))
+    if position is None:
+        raise bad_entry(record, name, "the id of a layer of the body")
+    return position
 
 
 def find_output(scope: Scope, position: int, port_id: str) -> Output | None:

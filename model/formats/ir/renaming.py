@@ -11,9 +11,9 @@ from ...problems import IrlensError
 from ...text import Span, TextEdit
 from .document import IrDocument
 from .elements import normalize_id
+from .tag_editor import QUOTES
 
 _ID = re.compile(r"\s*[0-9]{1,18}\s*")
-_QUOTES = {'"': "&quot;", "'": "&apos;"}
 # Legacy IR names the input that it subtracts means from, and each layer that it has statistics for.
 _NAME_MENTIONS = (
     re.compile(r"""reference-layer-name\s*=\s*(["'])(?P<name>.*?)\1"""),
@@ -45,10 +45,10 @@ def change_name(document: IrDocument, layer: Layer, own: Span, new: str) -> list
             )
         if layer.view.owner is None and layer.name not in others:
             spans += _name_mentions(document.text.content, layer.name)
-    return [TextEdit(*span, escape(new, _QUOTES)) for span in spans]
+    return [TextEdit(*span, escape(new, QUOTES)) for span in spans]
 
 
 def _name_mentions(text: str, name: str) -> list[Span]:
-    references = {reference: quote for quote, reference in _QUOTES.items()}
+    references = {reference: quote for quote, reference in QUOTES.items()}
     matches = (match for pattern in _NAME_MENTIONS for match in pattern.finditer(text))
     return [Span(*m.span("name")) for m in matches if unescape(m["name"], references) == name]

@@ -11,7 +11,8 @@ from functools import lru_cache
 
 from ...source import Blob, Edge, Port, SourceLayer
 from . import markup
-from .elements import read_layer, split_names
+from .elements import read_layer
+from .ports import split_names
 
 _NUMBER = r"(0|[1-9][0-9]{0,17})"
 _PLAIN = r'([^"<&\x00-\x1f\ud800-\udfff\ufffe\uffff]*+)'

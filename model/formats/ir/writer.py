@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from typing import BinaryIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ...dtypes import ELEMENT_TYPES, byte_size
+from ...dtypes import byte_size
 from ...graph import Layer, Output, View
 from ...ops import Op
 from ...ops.boundary import Constant, InlineConstant, Parameter, Result, StoredConstant
 from ...ops.control import Body, If, Iteration, Loop, Slicing
 from ...problems import IrlensError
+from ...source import Edge
 from ...tensor import TensorInfo
 from .modern import FILE_SPELLINGS
 from .netlist import Netlist, Tensor, Vertex
 from .packing import ByteRange, Packer
+from .ports import edge_element, join_names, port_element
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,10 @@ class _ScopeWriter:
             output_ids[vertex] = [port.get("id", "") for port in ports]
             for index, port in enumerate(ports):
                 if names := vertex.tensor_names.get(index):
-                    port.set("names", _joined(names))
+                    port.set("names", join_names(names))
             for (producer, index), port in zip(inputs, layer.iterfind("input/port")):
-                start = {"from-layer": self.ids[producer], "from-port": output_ids[producer][index]}
-                SubElement(
-                    edges, "edge", start | {"to-layer": layer_id, "to-port": port.attrib["id"]}
-                )
+                start = self.ids[producer], output_ids[producer][index]
+                edges.append(edge_element(Edge(*start, layer_id, port.attrib["id"])))
 
     def _reused(self, vertex: Vertex) -> Element:
         assert vertex.element is not None
@@ -93,11 +93,12 @@ class _ScopeWriter:
             version = (source and source.version) or f"opset{op.since}"
         layer = Element("layer", id="", name=vertex.name, type=kind, version=version)
         if isinstance(op, Result) and source and source.inputs[0].names:
-            layer.set("output_names", _joined(source.inputs[0].names))
+            layer.set("output_names", join_names(source.inputs[0].names))
         if attributes:
             SubElement(layer, "data", attributes)
-        if _is_decompression(vertex):
-            SubElement(SubElement(layer, "rt_info"), "attribute", name="decompression", version="0")
+        if marks := _marks(vertex):
+            entries = (Element("attribute", name=mark, version="0") for mark in marks)
+            SubElement(layer, "rt_info").extend(entries)
         _write_ports(layer, "input", [tensor.info for tensor in inputs], 0)
         _write_ports(layer, "output", vertex.outputs, len(inputs))
         first_input = _fixed_inputs(op)
@@ -191,6 +192,13 @@ def _view_of(body: Body, owner: Layer | None) -> View:
     return View(body.graph, owner, name)
 
 
+def _marks(vertex: Vertex) -> list[str]:
+    """The entries of a layer's <rt_info> that decide in which precision it runs."""
+    is_precise = vertex.origin is not None and vertex.origin.source.is_precise
+    wanted = {"decompression": _is_decompression(vertex), "precise": is_precise}
+    return [mark for mark, applies in wanted.items() if applies]
+
+
 def _is_decompression(vertex: Vertex) -> bool:
     if vertex.op is None or vertex.op.name != "Convert" or vertex.outputs[0].dtype != "f32":
         return False
@@ -199,18 +207,9 @@ def _is_decompression(vertex: Vertex) -> bool:
 
 
 def _write_ports(layer: Element, side: str, infos: Sequence[TensorInfo], first_id: int) -> None:
-    if not infos:
-        return
-    group = SubElement(layer, side)
-    for number, (dtype, shape, _) in enumerate(infos, first_id):
-        precision = ELEMENT_TYPES[dtype].precision if dtype else "UNSPECIFIED"
-        port = SubElement(group, "port", id=str(number), precision=precision)
-        for dim in shape or ():
-            SubElement(port, "dim").text = str(dim if isinstance(dim, int) else -1)
-
-
-def _joined(names: Iterable[str]) -> str:
-    return ",".join(name.replace(",", "\\,") for name in names)
+    if infos:
+        ports = (port_element(str(number), info) for number, info in enumerate(infos, first_id))
+        SubElement(layer, side).extend(ports)
 
 
 def _copy(element: Element) -> Element:

@@ -10,10 +10,12 @@ from xml.sax.saxutils import escape
 from ...text import Span, TextEdit
 from .markup import Tag
 
+QUOTES = {'"': "&quot;", "'": "&apos;"}
+
 _LINE_BREAK = re.compile(r"(\r\n?|\n)?[ \t]*\Z")
 
 
-class Layout(NamedTuple):
+class TagEditor(NamedTuple):
     text: str
 
     def lead(self, span: Span) -> str:
@@ -25,7 +27,7 @@ class Layout(NamedTuple):
         return TextEdit(span.start - len(self.lead(span)), span.end, "")
 
     def set_attribute(self, tag: Tag, name: str, value: str) -> list[TextEdit]:
-        quoted = escape(value, {'"': "&quot;", "'": "&apos;"})
+        quoted = escape(value, QUOTES)
         if name in tag.attribute_spans:
             return (
                 [] if tag.get(name) == value else [TextEdit(*tag.attribute_spans[name][1], quoted)]
