@@ -13,6 +13,9 @@ from .problems import Problem, Undecided
 from .source import Scope
 from .tensor import TensorInfo, shapes_conflict
 
+# A change can pass through the carried tensors one by one, each time at the cost of the whole body.
+_MOST_WIDENINGS = 16
+
 
 class BodyPlan(NamedTuple):
     """A body as a format states it, before it is analysed."""
@@ -26,13 +29,13 @@ class BodyPlan(NamedTuple):
 def analyse_loop(builder: Builder, plan: BodyPlan, outer: Sequence[TensorInfo]) -> Body:
     """`outer` are the op's inputs. Carried shapes are widened until every iteration fits them."""
     supplied = {entry.layer: entry.first(outer) for entry in plan.inputs}
+    attempts = 0
     while True:
         body = _analyse(builder, plan, supplied)
-        widened = supplied | {
-            entry.layer: covering(supplied[entry.layer], body.info(entry.back_edge))
-            for entry in plan.inputs
-            if entry.back_edge
-        }
+        carried = {each.layer: body.info(each.back_edge) for each in plan.inputs if each.back_edge}
+        if (attempts := attempts + 1) > _MOST_WIDENINGS:
+            carried = {layer: TensorInfo(info.dtype) for layer, info in carried.items()}
+        widened = supplied | {at: covering(supplied[at], info) for at, info in carried.items()}
         if widened == supplied:
             return body
         supplied = widened

@@ -10,7 +10,7 @@ from .dialect import Dialect
 from .edits import Edit, Patch
 from .problems import IrlensError, Part
 from .source import LayerPath, Scope, SyntaxProblem
-from .text import Span, Text, TextEdit, apply_edits
+from .text import Span, Text, TextEdit, merge_edits
 from .weights import Weights
 
 
@@ -43,8 +43,7 @@ class Document(ABC):
         """The document after an edit. Layers that it did not touch keep their identity."""
 
     def patched(self, patch: Patch) -> Document:
-        content = self.text.content
-        return self.edited(TextEdit(0, len(content), apply_edits(content, patch.edits)))
+        return self.edited(merge_edits(self.text.content, patch.edits))
 
     @abstractmethod
     def locate(self, path: LayerPath, position: int, part: Part) -> Span:

@@ -45,6 +45,7 @@ class Inference:
             changed = range(len(ids))
             if previous:
                 reusable = {id(old.source): old for old in previous.lowered}
+        ports = _PortFinder(layers, wiring)
 
         def arriving(source: Output | None, port: Port) -> TensorInfo:
             if source is None:
@@ -54,7 +55,7 @@ class Inference:
 
         def update(position: int) -> bool:
             layer, old = layers[position], lowered[position]
-            fed = sources[position] = _resolve_ports(layers, wiring, position)
+            fed = sources[position] = ports.sources(position)
             if None in fed or len(wiring.incoming[position]) != len(fed):
                 miswired.add(position)
             else:
@@ -158,19 +159,28 @@ def _changed_in_place(previous: Graph, scope: Scope) -> tuple[Wiring, Iterable[i
     return amended and (amended[0], amended[1].union(changed))
 
 
-def _resolve_ports(
-    layers: Sequence[SourceLayer], wiring: Wiring, position: int
-) -> tuple[Output | None, ...]:
-    links = wiring.links[position]
-    sources: list[Output | None] = []
-    for port in layers[position].inputs:
-        source = None
-        if link := links.get(port.id):
-            for index, output in enumerate(layers[link.producer].outputs):
-                if output.id == link.from_port:
-                    source = Output(link.producer, index)
-        sources.append(source)
-    return tuple(sources)
+class _PortFinder:
+    def __init__(self, layers: Sequence[SourceLayer], wiring: Wiring) -> None:
+        self._layers = layers
+        self._links = wiring.links
+        self._outputs: dict[int, dict[str, Output]] = {}
+
+    def sources(self, position: int) -> tuple[Output | None, ...]:
+        """The output that feeds each input of a layer."""
+        links = self._links[position]
+        sources: list[Output | None] = []
+        for port in self._layers[position].inputs:
+            link = links.get(port.id)
+            sources.append(link and self._output(link.producer, link.from_port))
+        return tuple(sources)
+
+    def _output(self, producer: int, port_id: str) -> Output | None:
+        ports = self._layers[producer].outputs
+        if len(ports) == 1:
+            return Output(producer, 0) if ports[0].id == port_id else None
+        if producer not in self._outputs:
+            self._outputs[producer] = {port.id: Output(producer, n) for n, port in enumerate(ports)}
+        return self._outputs[producer].get(port_id)
 
 
 def _completed(inferred: TensorInfo, declared: TensorInfo) -> TensorInfo:

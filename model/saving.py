@@ -26,8 +26,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     try:
         with draft.open("xb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            _settle(file)
         if target.is_file():
             shutil.copymode(target, draft)
         draft.replace(target)
@@ -68,7 +67,7 @@ def save_in_place(model: Model) -> None:
     text = _encoded(model)
     with replacing(model.path) as file:
         file.write(text)
-        file.flush()
+        _settle(file)
         append_weights(model.weights)
 
 
@@ -116,7 +115,7 @@ def save_new(
     weights_path = check_destination(origin, path)
     with replacing(path) as file:
         file.write(text)
-        file.flush()
+        _settle(file)
         if write_weights:
             with replacing(weights_path) as weights_file:
                 write_weights(weights_file)
@@ -140,6 +139,12 @@ def free_name(path: Path, mark: str) -> Path:
     """A name beside `path`, such as model-fixed.xml, that no model or weights file has."""
     names = (path.with_stem(f"{path.stem}-{mark}{f'-{n}' * (n > 1)}") for n in count(1))
     return next(n for n in names if not n.exists() and not n.with_suffix(".bin").exists())
+
+
+def _settle(file: BinaryIO) -> None:
+    """A full disk may show only now, which has to be before any other file is changed."""
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _encoded(model: Model) -> bytes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -78,6 +78,13 @@ def apply_edits(content: str, edits: Iterable[TextEdit]) -> str:
         pieces += (content[position:start], replacement)
         position = end
     return "".join(pieces) + content[position:]
+
+
+def merge_edits(content: str, edits: Sequence[TextEdit]) -> TextEdit:
+    """One edit that makes them all, from the first to the last."""
+    start = min((edit.start for edit in edits), default=0)
+    end = max((edit.end for edit in edits), default=0)
+    return TextEdit(start, end, apply_edits(content[:end], edits)[start:])
 
 
 def printable(text: str) -> str:

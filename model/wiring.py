@@ -10,8 +10,8 @@ from typing import NamedTuple
 from .changes import changed_positions
 from .source import Edge
 
-# Choosing the likeliest edge of a cycle costs a new walk, so only the first few get one.
-_CAREFUL_CUTS = 8
+# Choosing the likeliest edge of a cycle costs a new walk, so further ones are only cut.
+_MOST_CYCLES = 8
 _MOST_AMENDED = 8
 
 
@@ -153,19 +153,19 @@ class Wiring:
                     path.popitem()
                     done[current] = True
                     order.append(current)
-                elif link.producer in path:
+                elif link.producer in path and len(self.cycles) < _MOST_CYCLES:
                     consumers = list(path)
-                    if self._cut(consumers[consumers.index(link.producer) :][::-1]):
-                        return None
+                    self._cut(consumers[consumers.index(link.producer) :][::-1])
+                    return None
+                elif link.producer in path:
+                    del self.links[current][self.edges[link.edge].to_port]
                 elif not done[link.producer]:
                     path[link.producer] = iter(list(self.links[link.producer].values()))
         return order
 
-    def _cut(self, ring: list[int]) -> bool:
-        """Opens `ring`, in which each layer feeds the next. Says whether to walk again."""
-        is_careful = len(self.cycles) < _CAREFUL_CUTS
-        start = max(range(len(ring)), key=lambda i: ring[i - 1] - ring[i]) if is_careful else 0
+    def _cut(self, ring: list[int]) -> None:
+        """Opens `ring`, in which each layer feeds the next."""
+        start = max(range(len(ring)), key=lambda i: ring[i - 1] - ring[i])
         links = self.links[ring[start]]
         port = next(port for port, link in links.items() if link.producer == ring[start - 1])
         self.cycles.append(Cycle(links.pop(port).edge, (*ring[start:], *ring[:start])))
-        return is_careful

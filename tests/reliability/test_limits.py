@@ -67,6 +67,18 @@ def nested_onnx(levels):
     return helper.make_model(graph(node, x, c), opset_imports=opsets).SerializeToString()
 
 
+def edge(start, end, to_port=0):
+    return f'<edge from-layer="{start}" from-port="1" to-layer="{end}" to-port="{to_port}"/>'
+
+
+def many_cycles(count=30_000):
+    """A chain in which the final layer also feeds every other one."""
+    sides = SIDES.replace("</input>", '<port id="2"/></input>')
+    edges = "".join(edge(n + 1, n) + edge(100, n, 2) for n in range(100, 99 + count))
+    text = with_layers(repeat(layer(sides, "Add"), count))
+    return text.replace("</edges>", f"{edges}</edges>")
+
+
 def too_many_ports():
     return with_layers(layer(f"<input>{PORT * 100_000}</input>"))
 
@@ -97,6 +109,7 @@ ANALYSED = {
     "comments.xml": ("broken-xml", lambda: with_layers("<!--" * 200_000)),
     "unclosed.xml": ("broken-xml", lambda: with_layers('<layer id="@" ' * 5000)),
     "quotes.xml": ("broken-xml", lambda: with_layers('<layer id="1" name="' * 5000)),
+    "cycles.xml": ("cycle", many_cycles),
     "word.xml": ("broken-xml", lambda: with_layers("<layer " + "a" * 500_000)),
     "spaces.xml": ("nonstandard-xml", lambda: with_layers('<a b="" b=""' + " " * 500_000 + "/>")),
     "deep.xml": ("broken-xml", lambda: with_layers("<a>" * 100_000 + "</a>" * 100_000)),
