@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -18,34 +18,12 @@ from ..model.ops.onnx_kernel import SETUP, converted
 from ..model.problems import IrlensError, Problem
 from ..model.tensor import TensorInfo
 from ..model.weights import Weights
-from .limits import check_open_sizes, explain_shortage, find_excess
-from .numerics.narrowing import HALVES, NARROWABLE, Narrowing, narrowed
+from .computed import Computed, LayerError, Observer, ensure_runnable
+from .limits import check_open_sizes, explain_shortage
+from .numerics.narrowing import HALVES, Narrowing
+from .scheduling import checked_schedule
 
 Precision: TypeAlias = Literal["declared", "f32", "f16", "bf16"]
-
-
-class LayerError(IrlensError):
-    """A run stopped at a layer."""
-
-    def __init__(self, layer: Layer, reason: str) -> None:
-        super().__init__(f"cannot run {layer.label}: {reason}")
-        self.layer = layer
-
-
-class Computed(NamedTuple):
-    layer: Layer
-    outputs: Sequence[Array]
-    seconds: float
-    flops: int
-    inputs: Sequence[Array] = ()
-    """As the kernel took them. A framework that runs the whole graph gives none."""
-    narrowed_inputs: Sequence[int] = ()
-    """Those that were rounded to 16 bits on their way in."""
-    unrounded: Sequence[Array] = ()
-    """The outputs before they were rounded to 16 bits, from a runner that knows them."""
-
-
-Observer: TypeAlias = Callable[[Computed], None]
 
 
 class Executor:
@@ -58,14 +36,16 @@ class Executor:
         self.state: dict[str, Array] = {}
         self.next_state: dict[str, Array] = {}
         self.iterations = 0
+        """Of the loop that is running, with those nested in it."""
         self.watch: Observer | None = None
         """Unlike the observer, it sees every iteration of a body, and the inputs."""
-        self._precision: Precision = precision
         self._narrowing = Narrowing(precision)
         self._observe = observe
         self._active: list[Layer] = []
+        """The layers that are being computed: more than one inside a body."""
         self._in_bodies: dict[Layer, Computed] = {}
         self._body_constants: dict[Layer, Computed] = {}
+        """Read once for all the iterations of a loop."""
         self._schedules: dict[tuple[Graph, tuple[Output, ...], frozenset[int]], list[int]] = {}
 
     def infer(
@@ -91,7 +71,7 @@ class Executor:
         graph = view.graph
         key = (graph, tuple(outputs), frozenset(inputs))
         if key not in self._schedules:
-            self._schedules[key] = plan(view, outputs, frozenset(inputs))
+            self._schedules[key] = checked_schedule(view, outputs, frozenset(inputs))
         order = self._schedules[key]
         uses = Counter(s.layer for position in order for s in graph.sources[position] if s)
         uses.update(output.layer for output in outputs)
@@ -122,24 +102,15 @@ class Executor:
         return [alive[output.layer][output.port] for output in outputs]
 
     def _ensure_runnable(self, layer: Layer) -> None:
-        lowered = layer.lowered
-        if problem := lowered.problem or next(iter(layer.source.defects), None):
-            raise LayerError(layer, problem.message)
-        if layer.source.is_unreadable:
-            raise LayerError(layer, "its text is broken")
-        ensure_connected(layer)
-        if not lowered.is_known:
-            raise LayerError(layer, _explain_unknown(layer))
-        if lowered.results is None:
-            raise LayerError(layer, "the shapes or constants that it needs are not known")
+        ensure_runnable(layer)
 
     def _run_layer(self, layer: Layer, values: list[Array], given: Array | None) -> Computed:
         started = _clock()
         self._active.append(layer)
         try:
-            entered = self._narrow_inputs(layer, values)
+            narrowed_inputs = self._narrowing.round_inputs(layer, values)
             exact, flops = self._compute(layer, list(values), given)
-            outputs = self._narrow_outputs(layer, exact)
+            outputs = self._narrowing.round_outputs(layer, exact)
         except LayerError:
             raise
         except MemoryError:
@@ -148,30 +119,7 @@ class Executor:
             raise LayerError(layer, str(error).partition("\n")[0]) from error
         finally:
             self._active.pop()
-        return Computed(layer, outputs, _clock() - started, flops, values, entered, exact)
-
-    def _is_narrow(self, layer: Layer) -> bool:
-        return self._precision in HALVES and self._narrowing.is_narrow(layer)
-
-    def _narrow_inputs(self, layer: Layer, values: list[Array]) -> list[int]:
-        """Rounds what a 16-bit layer takes from f32 layers, and says which inputs those are."""
-        if not (self._is_narrow(layer) and layer.lowered.outputs):
-            return []
-        wide = [i for i in self._narrowing.rounded_inputs(layer) if values[i].dtype == np.float32]
-        for index in wide:
-            is_constant = (producer := layer.producers[index]) is not None and producer.is_constant
-            values[index] = narrowed(values[index], self._precision, is_constant=is_constant)
-        return wide
-
-    def _narrow_outputs(self, layer: Layer, arrays: Sequence[Array]) -> list[Array]:
-        outputs = list(arrays)
-        for port, array in enumerate(arrays):
-            dtype = running_type(layer, port, array, self._precision, self._narrowing)
-            is_constant = dtype in HALVES and layer.is_constant
-            is_stored = is_constant and not layer.source.inputs
-            if dtype in HALVES and not (is_stored and layer.lowered.outputs[port].dtype == dtype):
-                outputs[port] = narrowed(array, dtype, is_constant=is_constant)
-        return outputs
+        return Computed(layer, outputs, _clock() - started, flops, values, narrowed_inputs, exact)
 
     def _compute(
         self, layer: Layer, values: list[Array], given: Array | None
@@ -188,8 +136,8 @@ class Executor:
             results = [self._settle(r, v.dtype) for v, r in zip(node.outputs, results)]
             if len(results) != len(node.outputs):
                 raise IrlensError(f"expected {len(node.outputs)} outputs, got {len(results)}")
-            if _is_blob(node, layer) and results[0].dtype == np.float32 and self._is_narrow(layer):
-                results = [narrowed(results[0], self._precision, is_constant=True)]
+            if _is_blob(node, layer):
+                results = [self._narrowing.round_blob(layer, results[0])]
             values += results
             flops += _count_flops(node, arrays, results) if self._observe else 0
         return [values[value.slot] for value in layer.lowered.results or ()], flops
@@ -221,27 +169,6 @@ class Executor:
         self._observe(computed._replace(flops=computed.flops + sum(each.flops for each in inner)))
 
 
-def running_type(
-    layer: Layer, port: int, array: Array, precision: Precision, narrowing: Narrowing
-) -> str:
-    """The element type that an output has in a run."""
-    declared = layer.lowered.outputs[port].dtype or dtype_of(array)
-    if precision == "declared" or declared not in NARROWABLE:
-        return declared
-    return precision if precision == "f32" or narrowing.is_narrow(layer) else declared
-
-
-def _explain_unknown(layer: Layer) -> str:
-    if layer.source.inputs:
-        return "irlens has no kernel for this type; stop before it with --output"
-    if layer.source.type.endswith("Data"):
-        return (
-            "it feeds training from a data set; run the network's deploy file "
-            "(usually deploy.prototxt), which has an input in its place"
-        )
-    return "irlens has no kernel for this type; put an input in its place"
-
-
 def _is_blob(node: Node, layer: Layer) -> bool:
     """Whether the node reads weights that a layer which computes holds itself."""
     is_stored = isinstance(node.op, Constant) and not isinstance(node.op, InlineConstant)
@@ -250,46 +177,6 @@ def _is_blob(node: Node, layer: Layer) -> bool:
 
 def _clock() -> float:
     return time.perf_counter() - SETUP.seconds
-
-
-def plan(view: View, outputs: Sequence[Output], given: frozenset[int]) -> list[int]:
-    """The schedule, unless its shapes show that it passes a limit."""
-    order = list(schedule(view.graph, outputs, given))
-    if excess := find_excess(view.graph, order):
-        raise LayerError(view.layer(excess[0]), excess[1])
-    return order
-
-
-def schedule(graph: Graph, outputs: Sequence[Output], given: frozenset[int]) -> Iterator[int]:
-    """The layers that the outputs need: in file order, but constants only when they are used."""
-    wanted = {output.layer for output in outputs}
-    if list(outputs) == graph.outputs:
-        wanted.update(graph.roots)
-
-    def producers(position: int) -> list[int]:
-        return [] if position in given else [s.layer for s in graph.sources[position] if s]
-
-    needed, varying = set(wanted), set(given)
-    for position in reversed(graph.wiring.order):
-        if position in needed:
-            needed.update(producers(position))
-    done: set[int] = set()
-    for position in graph.wiring.order:
-        if not varying.isdisjoint(producers(position)):
-            varying.add(position)
-        if position in wanted or (position in needed and position in varying):
-            stack = [position]
-            while stack:
-                if waiting := [p for p in producers(stack[-1]) if p not in done]:
-                    stack += reversed(waiting)
-                elif (ready := stack.pop()) not in done:
-                    done.add(ready)
-                    yield ready
-
-
-def ensure_connected(layer: Layer) -> None:
-    if None in layer.view.graph.sources[layer.position]:
-        raise LayerError(layer, "one of its inputs is not connected")
 
 
 def _count_flops(node: Node, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:

@@ -11,8 +11,8 @@ from ..model.problems import IrlensError
 from ..model.saving import check_destination, save_new
 from ..model.upgrade import upgrade
 from .inputs import prepare_inputs
-from .messages import ExportRequest, ExportResult
-from .verification import Report, compare_models
+from .messages import ExportRequest, ExportResult, Report
+from .verification import compare_models
 
 
 def export(request: ExportRequest, report: Report) -> ExportResult:

@@ -75,8 +75,8 @@ def prepare_inputs(
     With `ends`, only the inputs that lead to them are generated.
     """
     # Every command reads `InputOptions`, and `check` should not load the simulator for that.
-    from .executor import schedule
     from .generator import generate_inputs
+    from .scheduling import schedule
 
     shapes = {find_input(model, name): tuple(shape) for name, shape in options.shapes.items()}
     for layer, shape in shapes.items():

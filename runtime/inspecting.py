@@ -12,12 +12,13 @@ from ..model.graph import Output
 from ..model.problems import IrlensError
 from .compare.messages import CompareRequest, CompareSetup
 from .compare.stage import aligned_tensors
-from .executor import Computed, Precision, schedule
+from .computed import Computed
+from .executor import Precision
 from .inputs import InputOptions, input_sets, prepare_inputs
-from .messages import ModelSource, Request, message
+from .messages import ModelSource, Report, Request, message
 from .picture import Framing, Picture, take_picture
 from .runners import create_runner
-from .verification import Report
+from .scheduling import schedule
 
 
 @message

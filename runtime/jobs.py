@@ -25,6 +25,7 @@ from .messages import (
     NumericTrial,
     Progress,
     Refusal,
+    Report,
     RunRequest,
     VerifyRequest,
     receive,
@@ -33,7 +34,7 @@ from .messages import (
 from .numerics.trial import try_numeric_fix
 from .reuse import LastRun
 from .running import run
-from .verification import Report, verify
+from .verification import verify
 
 _PROGRESS_INTERVAL = 0.05
 _PR_SET_PDEATHSIG = 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,9 @@ from .inputs import InputOptions
 from .numerics.observations import Observation
 from .simulation import LayerResult
 from .statistics import Statistics
+
+Report = Callable[[float, str], None]
+"""Is told what share of a job is done, and what comes next."""
 
 Answer = TypeVar("Answer")
 _T = TypeVar("_T", bound=type)

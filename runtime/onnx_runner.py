@@ -9,21 +9,15 @@ from ..model.dtypes import Array
 from ..model.formats.onnx.natives import Operator, find_schema
 from ..model.formats.onnx.opaque import Opaque, anonymous
 from ..model.graph import Layer, Lowered
-from ..model.model import Model
 from ..model.ops import infer_outputs
 from ..model.ops.boundary import Constant
 from ..model.problems import IrlensError, Problem, Undecided
 from ..model.tensor import TensorInfo
-from .executor import Executor, Observer, Precision, ensure_connected
+from .computed import ensure_connected
+from .executor import Executor
 from .onnx_sessions import Kernel, run_node
 
 _OLDEST_OPSET = 7
-
-
-def create(model: Model, precision: Precision, observe: Observer | None, option: str) -> OnnxRunner:
-    if option:
-        raise IrlensError(f"expected the backend onnxruntime without an option, found '{option}'")
-    return OnnxRunner(model.weights, precision, observe)
 
 
 class OnnxRunner(Executor):

@@ -15,9 +15,9 @@ from ..model.dtypes import Array, compute_type, dtype_of
 from ..model.formats.onnx.tensors import CODES
 from ..model.ops.onnx_kernel import SETUP, open_session, raise_if_out_of_memory, reason_of
 from ..model.problems import IrlensError
+from .numerics.narrowing import HALVES
 
 _IR_VERSION = 10
-_HALVES = ("f16", "bf16")
 # NumPy has none of these, so they enter and leave a session through a Cast.
 _PACKED = ("f8e4m3", "f8e5m2", "f8e8m0", "f4e2m1", "i4", "u4", "u2")
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
@@ -82,18 +82,21 @@ def _session(
         # ONNX Runtime would look for the file in the current folder.
         raise IrlensError("it holds external data; save the model with that tensor inside it")
     for attribute in node.attribute:
-        if attribute.name in _TYPE_ATTRIBUTES and attribute.i in map(CODES.get, _HALVES):
+        if attribute.name in _TYPE_ATTRIBUTES and attribute.i in map(CODES.get, HALVES):
             attribute.i = TensorProto.FLOAT
-    for (name, dtype), (kind, shape) in dict(zip(kernel.inputs, zip(kinds, shapes))).items():
+    # A tensor that the node takes twice is one input of the graph.
+    distinct = dict(zip(kernel.inputs, zip(kinds, shapes)))
+    for (name, dtype), (kind, shape) in distinct.items():
         graph.input.append(helper.make_value_info(name, _parse_type(kind, shape)))
         if dtype in _PACKED:
             graph.node.append(_cast(name, f"{name} packed", dtype))
             node.input[:] = [f"{name} packed" if each == name else each for each in node.input]
     graph.node.append(node)
     for name, dtype in zip(filter(None, node.output), kernel.output_types):
-        if dtype in (*_PACKED, *_HALVES):
+        if dtype in (*_PACKED, *HALVES):
             wide = dtype_of(np.empty(0, compute_type(dtype)))
-            graph.node.append(_cast(name, name := f"{name} wide", wide))
+            graph.node.append(_cast(name, f"{name} wide", wide))
+            name = f"{name} wide"
         graph.output.add(name=name)
     opsets = [helper.make_opsetid(*opset) for opset in kernel.opsets]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)

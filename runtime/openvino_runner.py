@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,52 +20,36 @@ from ..model.graph import Layer, Output, View
 from ..model.model import Model
 from ..model.problems import IrlensError
 from ..model.upgrade import upgrade
-from .executor import Computed, Observer, Precision, schedule
+from .computed import Computed, Observer
+from .executor import Precision
+from .scheduling import schedule
 
 _PRECISION_HINT = "INFERENCE_PRECISION_HINT"
 _PLACE_IN_SOURCE = re.compile(r"^(Exception from|Check '.*' failed at) \S+:\d+:?\s*")
 
 
-def create(
-    model: Model, precision: Precision, observe: Observer | None, option: str
-) -> OpenVinoRunner:
-    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-    try:
-        library = importlib.import_module("openvino")
-    except ImportError:
-        raise IrlensError(
-            "the backend openvino needs the openvino extra: run `pip install 'irlens[openvino]'`"
-        ) from None
-    return OpenVinoRunner(library, model, precision, observe, option.upper() or "CPU")
+class _Compiled(NamedTuple):
+    request: Any
+    fetched: list[Output]
+    """The tensor behind each of the request's results."""
+    fed: list[int]
+    """The position of the layer behind each of its inputs."""
 
 
 class OpenVinoRunner:
     """Only inputs can be given. Layers that OpenVINO does not know by name are not reported."""
 
     def __init__(
-        self,
-        library: Any,
-        model: Model,
-        precision: Precision,
-        observe: Observer | None,
-        device: str,
+        self, model: Model, precision: Precision, observe: Observer | None, device: str
     ) -> None:
-        self._library, self._core = library, library.Core()
-        self._model, self._precision, self._observe, self._device = (
-            model,
-            precision,
-            observe,
-            device,
-        )
+        self._library = _import_openvino()
+        self._core = self._library.Core()
+        _ensure_available(device, self._core)
+        self._model, self._device = model, device
+        self._precision, self._observe = precision, observe
         self.used_precision: str = precision
         """What the device says that it computes in, which need not be what was asked for."""
-        self._requests: dict[tuple[Output, ...], tuple[Any, list[Output], list[int]]] = {}
-        if ":" not in device and device.partition(".")[0] not in (
-            *(name.partition(".")[0] for name in self._core.available_devices),
-            "AUTO",
-        ):
-            devices = ", ".join(self._core.available_devices) or "none"
-            raise IrlensError(f"OpenVINO finds no device {device} here; it has {devices}")
+        self._compiled: dict[tuple[Output, ...], _Compiled] = {}
 
     def infer(
         self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
@@ -73,23 +57,20 @@ class OpenVinoRunner:
         order = [view.layer(at) for at in schedule(view.graph, outputs, frozenset(inputs))]
         with self._explained():
             # The request holds the state, so the next step needs the same one.
-            if (key := tuple(outputs)) not in self._requests:
-                self._requests[key] = self._compile(order, outputs)
-            request, fetched, fed = self._requests[key]
+            if (key := tuple(outputs)) not in self._compiled:
+                self._compiled[key] = self._compile(order, outputs)
+            request, fetched, fed = self._compiled[key]
             results = request.infer([self._stored(view.layer(at), inputs[at]) for at in fed])
-            arrays = {t: _travelling(a) for t, a in zip(fetched, results.to_tuple())}
+            arrays = {t: _in_compute_type(a) for t, a in zip(fetched, results.to_tuple())}
         arrays |= {Output(at, 0): a for at, a in inputs.items() if Output(at, 0) not in arrays}
-        for layer in order if self._observe else ():
-            ports = (Output(layer.position, port) for port in range(len(layer.source.outputs)))
-            own = [arrays[tensor] for tensor in takewhile(arrays.__contains__, ports)]
-            if self._observe:
+        if self._observe:
+            for layer in order:
+                ports = (Output(layer.position, port) for port in range(len(layer.source.outputs)))
+                own = [arrays[tensor] for tensor in takewhile(arrays.__contains__, ports)]
                 self._observe(Computed(layer, own, 0, 0))
         return [arrays[output] for output in outputs]
 
-    def _compile(
-        self, order: Sequence[Layer], outputs: Sequence[Output]
-    ) -> tuple[Any, list[Output], list[int]]:
-        """A request, the tensor behind each of its results, and the layer behind each input."""
+    def _compile(self, order: Sequence[Layer], outputs: Sequence[Output]) -> _Compiled:
         model, network = self._model, self._read()
         known = _Names(model, network)
         shown = [
@@ -113,7 +94,7 @@ class OpenVinoRunner:
         compiled = self._core.compile_model(exposed, self._device, settings)
         if _PRECISION_HINT in compiled.get_property("SUPPORTED_PROPERTIES"):
             self.used_precision = compiled.get_property(_PRECISION_HINT).get_type_name()
-        return compiled.create_infer_request(), list(ports), list(inputs)
+        return _Compiled(compiled.create_infer_request(), list(ports), list(inputs))
 
     def _read(self) -> Any:
         model, document = self._model, self._model.document
@@ -178,6 +159,26 @@ class _Names:
         return next((self._by_tensor[name] for name in names if name in self._by_tensor), None)
 
 
-def _travelling(array: Array) -> Array:
+def _import_openvino() -> Any:
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    try:
+        return importlib.import_module("openvino")
+    except ImportError:
+        raise IrlensError(
+            "the backend openvino needs the openvino extra: run `pip install 'irlens[openvino]'`"
+        ) from None
+
+
+def _ensure_available(device: str, core: Any) -> None:
+    """AUTO, and lists such as HETERO:GPU,CPU, are left for OpenVINO to judge."""
+    if device == "AUTO" or ":" in device:
+        return
+    available = core.available_devices
+    if device.partition(".")[0] not in (name.partition(".")[0] for name in available):
+        devices = ", ".join(available) or "none"
+        raise IrlensError(f"OpenVINO finds no device {device} here; it has {devices}")
+
+
+def _in_compute_type(array: Array) -> Array:
     is_text = array.dtype.kind in "SU"
     return np.array(array, object if is_text else compute_type(dtype_of(array)))

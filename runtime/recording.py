@@ -14,7 +14,7 @@ from ..model.graph import Output
 from ..model.model import Model
 from ..model.problems import IrlensError
 from ..model.saving import replacing
-from .executor import Computed
+from .computed import Computed
 from .simulation import Simulation
 
 

@@ -15,7 +15,8 @@ from ..model.dtypes import Array
 from ..model.graph import Layer
 from ..model.model import Model
 from ..model.text import TextEdit
-from .executor import Computed, Precision
+from .computed import Computed
+from .executor import Precision
 
 if TYPE_CHECKING:
     from .messages import ModelSource
@@ -74,7 +75,7 @@ class Trace:
     def forget(self, layers: Iterable[Layer]) -> None:
         """These layers, and so all that they feed, will run again."""
         for layer in layers:
-            self.results.pop(outermost(layer).position, None)
+            self.results.pop(layer.outermost.position, None)
 
     def _follow(self, at: int) -> None:
         if any(s and s.layer in self._varying for s in self._model.graph.sources[at]):
@@ -126,10 +127,6 @@ class LastRun:
 
     def remember(self, trace: Trace) -> None:
         self._trace = trace if self._model else None
-
-
-def outermost(layer: Layer) -> Layer:
-    return outermost(layer.view.owner) if layer.view.owner else layer
 
 
 def _footprint(array: Array) -> int:

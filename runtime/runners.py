@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -10,14 +9,8 @@ from ..model.dtypes import Array
 from ..model.graph import Output, View
 from ..model.model import Model
 from ..model.problems import IrlensError
-from .executor import Executor, Observer, Precision
-
-# Each module has `create(model, precision, observe, option)`, and is imported only when used.
-_FRAMEWORKS = {
-    "onnxruntime": "onnx_runner",
-    "tensorflow": "tensorflow_runner",
-    "openvino": "openvino_runner",
-}
+from .computed import Observer
+from .executor import Executor, Precision
 
 
 class Runner(Protocol):
@@ -38,13 +31,23 @@ def create_runner(
     """By default a framework runs its own graphs: a comparison must not share our kernels."""
     model.document.ensure_intact("run")
     own = model.document.backend
-    name, _, option = (backend or own).partition(":")
-    if name == "simulator":
-        return Executor(model.weights, precision, observe)
-    if name not in (own, "openvino"):
+    name, _, device = (backend or own).partition(":")
+    if name not in (own, "simulator", "openvino"):
         choices = " or ".join(dict.fromkeys([own, "simulator", "openvino"]))
         raise IrlensError(f"expected the backend {choices} for this model, found '{backend}'")
-    if name == "tensorflow" and precision in ("f16", "bf16"):
-        raise IrlensError(f"TensorFlow cannot simulate {precision}; add --backend simulator")
-    module = importlib.import_module(f".{_FRAMEWORKS[name]}", __package__)
-    return module.create(model, precision, observe, option)
+    if device and name != "openvino":
+        raise IrlensError(f"only the backend openvino takes a device; leave out ':{device}'")
+    # The frameworks are slow to import, and may be missing.
+    if name == "openvino":
+        from .openvino_runner import OpenVinoRunner
+
+        return OpenVinoRunner(model, precision, observe, device.upper() or "CPU")
+    if name == "onnxruntime":
+        from .onnx_runner import OnnxRunner
+
+        return OnnxRunner(model.weights, precision, observe)
+    if name == "tensorflow":
+        from .tensorflow_runner import TensorFlowRunner
+
+        return TensorFlowRunner(model, precision, observe)
+    return Executor(model.weights, precision, observe)

@@ -9,16 +9,15 @@ from pathlib import Path
 
 from ..model.dtypes import Array
 from ..model.problems import IrlensError
-from .executor import Computed, LayerError
+from .computed import Computed, LayerError
 from .inputs import InputOptions, input_sets, prepare_inputs
-from .messages import RunRequest, RunResult, RunSetup
+from .messages import Report, RunRequest, RunResult, RunSetup
 from .numerics.diagnosis import Diagnosis
 from .numerics.observations import Observation, pool_observations
 from .recording import recording
 from .reuse import LastRun
 from .simulation import LayerResult, Simulation
 from .statistics import pool
-from .verification import Report
 
 
 def run(request: RunRequest, report: Report, last: LastRun | None = None) -> RunResult:

@@ -16,12 +16,14 @@ from ..model.names import find_outputs
 from ..model.ops.boundary import ForeignConstant, StoredConstant
 from ..model.problems import IrlensError
 from .backlog import Backlog
-from .executor import Computed, Executor, Observer, Precision, running_type, schedule
+from .computed import Computed, Observer
+from .executor import Executor, Precision
 from .generator import inputs_at_step
 from .inputs import InputOptions, prepare_inputs
 from .numerics.narrowing import HALVES, Narrowing
-from .reuse import Trace, outermost
+from .reuse import Trace
 from .runners import create_runner
+from .scheduling import schedule
 from .statistics import Statistics, summarize
 
 
@@ -154,7 +156,7 @@ class Simulation:
 
     def dtype(self, layer: Layer, port: int, array: Array) -> str:
         """The element type that an output has in this run."""
-        return running_type(layer, port, array, self._precision, self._narrowing)
+        return self._narrowing.running_type(layer, port, array)
 
     def _show(self, computed: Computed) -> None:
         for observer in self._watchers:
@@ -172,7 +174,7 @@ class Simulation:
         if not isinstance(self._runner, Executor):
             self._show(computed)
         trace = self._trace
-        is_new = not trace or outermost(layer).position not in trace.results
+        is_new = not trace or layer.outermost.position not in trace.results
         if is_new and computed.outputs and not layer.is_constant:
             self._add_result(computed)
         if trace and is_new and layer.view.owner is None:

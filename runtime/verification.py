@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,11 +14,8 @@ from ..model.graph import Output
 from ..model.model import Model
 from ..model.problems import IrlensError
 from .inputs import InputOptions, prepare_inputs
-from .messages import BatchTrial, Probe, Verdict, VerifyRequest
+from .messages import BatchTrial, Probe, Report, Verdict, VerifyRequest
 from .runners import create_runner
-
-Report = Callable[[float, str], None]
-"""Is told what share of a job is done, and what comes next."""
 
 SAMPLES = 3
 # Of the largest value. Another batch size changes the order of sums, and with it the last bits.

@@ -12,10 +12,9 @@ from ...model.graph import Output
 from ...model.problems import IrlensError
 from ..formatting import describe_backend
 from ..inputs import input_sets
-from ..messages import RunRequest, RunResult
+from ..messages import Report, RunRequest, RunResult
 from ..running import Runs
 from ..statistics import summarize
-from ..verification import Report
 from .blaming import Blame
 from .limits import LIMITS
 from .messages import CompareRequest, Comparison, Pair, Status, Tensor, is_recording

@@ -15,7 +15,8 @@ from ...model.dtypes import Array
 from ...model.graph import Layer, Output
 from ...model.model import Model
 from ...model.problems import IrlensError
-from ..executor import Computed, LayerError, Precision
+from ..computed import Computed, LayerError
+from ..executor import Precision
 from ..runners import Runner, create_runner
 from .metrics import is_numeric
 

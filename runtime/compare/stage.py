@@ -13,9 +13,8 @@ from ...model.model import Model
 from ...model.problems import IrlensError
 from ..executor import Precision
 from ..inputs import input_sets
-from ..messages import ModelSource
+from ..messages import ModelSource, Report
 from ..numerics.narrowing import HALVES
-from ..verification import Report
 from .changes import changed_model
 from .feeding import feed_beside, feed_both
 from .limits import LIMITS, coarsest, computing_format, format_of

@@ -12,7 +12,7 @@ from ...model.dtypes import Array
 from ...model.graph import Layer
 from ...model.model import Model
 from ...model.ops.linear import MatMul
-from ..executor import Computed, LayerError
+from ..computed import Computed, LayerError
 from ..simulation import Simulation
 from .losses import Losses
 from .narrowing import HALVES, op_names

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from ...model.dtypes import Array, is_float, is_integer, rounded
+from ...model.dtypes import Array, dtype_of, is_float, is_integer, rounded
 from ...model.graph import Graph, Layer, Lowered, View
 from ...model.ops.boundary import Constant, Parameter
 from ...model.ops.onnx_kernel import converted
 
 HALVES = ("f16", "bf16")
-NARROWABLE = ("f32", *HALVES)
 LARGEST = {"f16": 65504.0, "bf16": 3.3895313892515355e38}
 SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
 EXTREME = 3.38e38
 """From here on a constant means "as far as the type goes", as the lowest f32 does in a mask."""
 
+_NARROWABLE = ("f32", *HALVES)
 _RESIZES = ("Interpolate", "Resize", "Upsample")
 _PREPROCESSING = ("Add", "Subtract", "Multiply", "Divide")
 _MOVES = ("Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
@@ -41,7 +41,7 @@ def narrowed(array: Array, dtype: str, *, is_constant: bool = False) -> Array:
 
 
 class Narrowing:
-    """Answers for the layers of one model."""
+    """What a run in one precision rounds, for the layers of one model."""
 
     def __init__(self, precision: str) -> None:
         self._precision = precision
@@ -64,7 +64,49 @@ class Narrowing:
         owner = layer.view.owner
         return self._plan(layer).computes_in_halves or bool(owner and self.is_mixed(owner))
 
-    def rounded_inputs(self, layer: Layer) -> list[int]:
+    def is_rounded(self, layer: Layer, index: int) -> bool:
+        """Whether a narrow layer gets this input in 16 bits."""
+        producer = layer.producers[index]
+        return bool(producer and self.is_narrow(producer)) or index in self._wide_inputs(layer)
+
+    def running_type(self, layer: Layer, port: int, array: Array) -> str:
+        """The element type that an output has in the run."""
+        declared = layer.lowered.outputs[port].dtype or dtype_of(array)
+        if self._precision == "declared" or declared not in _NARROWABLE:
+            return declared
+        return self._precision if self._precision == "f32" or self.is_narrow(layer) else declared
+
+    def round_inputs(self, layer: Layer, values: list[Array]) -> list[int]:
+        """Rounds what a 16-bit layer takes from f32 layers, and says which inputs those are."""
+        if not (self._is_simulated_narrow(layer) and layer.lowered.outputs):
+            return []
+        wide = [i for i in self._wide_inputs(layer) if values[i].dtype == np.float32]
+        producers = layer.producers
+        for index in wide:
+            is_constant = (producer := producers[index]) is not None and producer.is_constant
+            values[index] = narrowed(values[index], self._precision, is_constant=is_constant)
+        return wide
+
+    def round_blob(self, layer: Layer, array: Array) -> Array:
+        """For the weights that a legacy or a Caffe layer holds itself."""
+        if array.dtype == np.float32 and self._is_simulated_narrow(layer):
+            return narrowed(array, self._precision, is_constant=True)
+        return array
+
+    def round_outputs(self, layer: Layer, arrays: Sequence[Array]) -> list[Array]:
+        outputs = list(arrays)
+        for port, array in enumerate(arrays):
+            if (dtype := self.running_type(layer, port, array)) in HALVES:
+                is_constant = layer.is_constant
+                is_stored = is_constant and not layer.source.inputs
+                if not (is_stored and layer.lowered.outputs[port].dtype == dtype):
+                    outputs[port] = narrowed(array, dtype, is_constant=is_constant)
+        return outputs
+
+    def _is_simulated_narrow(self, layer: Layer) -> bool:
+        return self._precision in HALVES and self.is_narrow(layer)
+
+    def _wide_inputs(self, layer: Layer) -> list[int]:
         """The inputs of a narrow layer that arrive wide, and are rounded on their way in."""
         counts = set(_counting_inputs(layer.lowered))
         return [
@@ -72,11 +114,6 @@ class Narrowing:
             for index, producer in enumerate(layer.producers)
             if producer and index not in counts and not self.is_narrow(producer)
         ]
-
-    def is_rounded(self, layer: Layer, index: int) -> bool:
-        """Whether a narrow layer gets this input in 16 bits."""
-        producer = layer.producers[index]
-        return bool(producer and self.is_narrow(producer)) or index in self.rounded_inputs(layer)
 
     def _plan(self, layer: Layer) -> _Plan:
         graph = layer.view.graph

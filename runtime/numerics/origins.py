@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from ...model.dtypes import Array
 from ...model.graph import Layer, Output
 from ...model.ops.boundary import Parameter
 from ...model.ops.state import Assign, ReadValue
+from ..computed import Computed
 from ..statistics import Statistics, summarize
 from .observations import Kind
-
-if TYPE_CHECKING:
-    from ..executor import Computed
 
 
 @dataclass(eq=False)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...model.dtypes import Array
 from ...model.graph import Layer
+from ..computed import Computed
 from .narrowing import LARGEST, SMALLEST_NORMAL
 from .origins import furthest, is_finite
-
-if TYPE_CHECKING:
-    from ..executor import Computed
 
 DAMAGE = {"f16": 0.02, "bf16": 0.05}
 """The relative error from which a tensor counts as wrong, rather than as rounded."""

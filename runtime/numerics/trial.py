@@ -6,10 +6,9 @@ import numpy as np
 
 from ...model.dtypes import Array
 from ..inputs import input_sets, prepare_inputs
-from ..messages import NumericTrial, TrialResult
+from ..messages import NumericTrial, Report, TrialResult
 from ..running import Runs
 from ..simulation import Simulation
-from ..verification import Report
 from .sampling import output_error
 
 
