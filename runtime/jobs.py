@@ -56,6 +56,8 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _confine()
+    # The collection after each job need not go through the modules again.
+    gc.freeze()
     requests: queue.SimpleQueue[object] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     last_report = 0.0

@@ -49,8 +49,7 @@ class Runs:
 
         def on_layer(computed: Computed, fraction: float) -> None:
             self._report((self._count + fraction) / len(self._sets), computed.layer.name)
-            is_last_step = fraction * request.steps > request.steps - 1 + 1e-9
-            if record and is_last_step:
+            if record and simulation.is_last_step:
                 record(computed)
 
         name = self._name(options)

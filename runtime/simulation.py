@@ -82,13 +82,14 @@ class Simulation:
     ) -> None:
         self._runner = create_runner(model, precision, self._record, backend)
         self.run = Run()
-        self.outputs = [o for name in outputs for o in find_outputs(model, name)]
-        self.outputs = self.outputs or model.graph.outputs
+        chosen = [output for name in outputs for output in find_outputs(model, name)]
+        self.outputs = chosen or model.graph.outputs
         if not self.outputs:
             raise IrlensError("the model has no outputs; add a Result or choose one with --output")
         # OpenVINO compiles the layers that write state too, whatever is asked for.
         self.ends = self.outputs if outputs and "openvino" not in (backend or "") else ()
         """The outputs whose inputs are enough for the run; none if it needs every input."""
+        self.is_last_step = False
         self._model = model
         self._precision: Precision = precision
         self._narrowing = Narrowing(precision)
@@ -105,6 +106,7 @@ class Simulation:
         order = list(schedule(model.graph, self.outputs, frozenset(inputs)))
         self._total = len(order) * steps
         for step in range(steps):
+            self.is_last_step = step == steps - 1
             self.run.layers, self._counted = [], set()
             fed = inputs_at_step(model, inputs, step)
             try:
@@ -120,13 +122,15 @@ class Simulation:
         """One inference that leaves out what `trace` already holds, and adds the rest to it."""
         self._trace = trace
         self.watch(trace.see)
+        is_partial = bool(trace.results)
         try:
             self.execute({**trace.tensors, **inputs})
         finally:
             self.run.layers, self._counted = [], set()
             order = schedule(self._model.graph, self.outputs, frozenset(inputs))
             for at in takewhile(trace.results.__contains__, order):
-                self.run.layers += [self._recounted(at, each) for each in trace.results[at]]
+                for result in trace.results[at]:
+                    self.run.layers.append(self._recounted(at, result) if is_partial else result)
 
     @property
     def is_narrow(self) -> bool:
@@ -211,8 +215,8 @@ class Simulation:
         stored = (node.outputs[0].info for node in layer.lowered.nodes if _is_weights(node.op))
         own = sum(math.prod(info.static_shape or ()) for info in stored)
         # Legacy IR stores shapes and axes as floats, which lowering turns into integers.
-        nodes = (node for node in layer.lowered.nodes if node.op.name == "Convert")
-        shapes = {node.inputs[0].slot for node in nodes if is_integer(node.outputs[0].dtype)}
+        converts = (node for node in layer.lowered.nodes if node.op.name == "Convert")
+        shapes = {node.inputs[0].slot for node in converts if is_integer(node.outputs[0].dtype)}
         fed = (producer for slot, producer in enumerate(layer.producers) if slot not in shapes)
         constants = (producer for producer in fed if producer and producer.is_constant)
         return own + sum(map(self._count_parameters, constants))

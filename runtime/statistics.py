@@ -14,7 +14,10 @@ HISTOGRAM_BINS = 16
 _CHUNK = 1 << 16
 # Sums of so few float32 values are good to six digits.
 _ROW = 1 << 10
+# From where it pays, to the longest row that an image of Pillow's can have.
+_QUICK_SIZES = range(8 * _ROW, 2**30)
 _ONES = np.ones(_ROW, np.float32)
+# The number of a value's bin. The maximum gets one of its own, until `_closed`.
 _CODES = HISTOGRAM_BINS + 1
 
 _Distribution = tuple[float, float, tuple[int, ...]]
@@ -110,7 +113,9 @@ def _rebinned(statistics: Statistics, low: float, high: float) -> Array:
 
 def _quick_distribution(values: Array, low: float, high: float) -> _Distribution | None:
     """In float32; None where that would overflow or cancel, or would not pay."""
-    if values.dtype != np.float32 or values.size < 8 * _ROW or not 1e-12 < max(-low, high) < 1e12:
+    if values.dtype != np.float32 or values.size not in _QUICK_SIZES:
+        return None
+    if not 1e-12 < max(-low, high) < 1e12:
         return None
     whole = values.size - values.size % _ROW
     rows, rest = values[:whole].reshape(-1, _ROW), values[whole:].astype(np.float64)
@@ -122,24 +127,23 @@ def _quick_distribution(values: Array, low: float, high: float) -> _Distribution
 
 
 def _quick_histogram(values: Array, low: float, high: float) -> tuple[int, ...]:
-    """Counting is the slow step, so three values are counted at once, as digits of one number."""
     scale = np.float32(HISTOGRAM_BINS / (high - low))
-    triples = np.zeros(_CODES**3, np.intp)
-    whole = values.size - values.size % 3
-    for start in range(0, whole, 3 * _CHUNK // 2):
-        scaled = values[start : min(start + 3 * _CHUNK // 2, whole)] - low
+    codes = np.empty(values.size, np.uint8)
+    for start in range(0, values.size, _CHUNK):
+        scaled = values[start : start + _CHUNK] - low
         scaled *= scale
-        number, second, third = scaled.astype(np.int16).reshape(3, -1)
-        for digit in (second, third):
-            number *= _CODES
-            number += digit
-        triples += np.bincount(number, minlength=_CODES**3)
-    square = triples.reshape(_CODES, _CODES**2)
-    pairs = square.sum(0).reshape(_CODES, _CODES)
-    counts = square.sum(1) + pairs.sum(0) + pairs.sum(1)
-    for value in values[whole:]:
-        counts[int((value - low) * scale)] += 1
-    return _closed(counts)
+        codes[start : start + _CHUNK] = scaled
+    return _closed(_count_codes(codes))
+
+
+def _count_codes(codes: Array) -> Array:
+    """As `np.bincount`, in a third of the time: Pillow counts four channels side by side."""
+    from PIL import Image
+
+    pixels = codes.size // 4
+    channels = Image.frombuffer("RGBA", (pixels, 1), codes, "raw", "RGBA", 0, 1).histogram()
+    counts = [sum(channels[code::256]) for code in range(_CODES)]
+    return counts + np.bincount(codes[4 * pixels :], minlength=_CODES)
 
 
 def _closed(counts: Array) -> tuple[int, ...]:

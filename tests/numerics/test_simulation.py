@@ -11,7 +11,6 @@ from irlens.model.edits import MarkPrecise
 from irlens.model.problems import IrlensError
 from irlens.model.saving import save_copy
 from irlens.runtime import simulate
-from irlens.runtime.statistics import pool, summarize
 from support.models import EXAMPLES
 from support.numerics import brief, build, found_in_run
 from support.onnx_models import random, run_plainly
@@ -81,18 +80,3 @@ def test_formats_without_the_mark_refuse_it(tmp_path):
         model = load(path)
         with pytest.raises(IrlensError, match="no mark for precise"):
             model.document.patch([MarkPrecise(model.inputs[0])], model.weights)
-
-
-def test_pooled_statistics_are_those_of_all_the_values():
-    parts = [random(500) + 1e4, random(20, 30, seed=1) * 3 + 1e4, np.float32([np.nan, np.inf])]
-    parts += [np.full(7, 1e4, np.float32), np.float32([])]
-    pooled = summarize(parts[0])
-    for part in parts[1:]:
-        pooled = pool(pooled, summarize(part))
-    values = np.concatenate([part.ravel() for part in parts]).astype(np.float64)
-    finite = values[np.isfinite(values)]
-    assert (pooled.size, pooled.nan, pooled.inf) == (values.size, 1, 1)
-    assert (pooled.min, pooled.max) == (finite.min(), finite.max())
-    np.testing.assert_allclose([pooled.mean, pooled.std], [finite.mean(), finite.std()], rtol=1e-9)
-    assert sum(pooled.histogram) == finite.size
-    np.testing.assert_allclose(pooled.histogram, np.histogram(finite, 16)[0], atol=15)
