@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, get_args
 
 from ..model.graph import Layer
 from ..model.problems import IrlensError, Part, Problem
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 MOST_RELATED = 8
 """How many of a report's notes are shown."""
+MOST_MARKED = 5
+"""A few layers are each worth a mark; more with one cause are `summarized`."""
 
 
 class Note(NamedTuple):
@@ -95,7 +97,7 @@ def find_rules(name: str) -> list[Rule]:
     """The rule of this name, or the rules of this category."""
     found = [each for each in all_rules().values() if name in (each.name, each.category)]
     if not found:
-        close = get_close_matches(name, all_rules(), 1)
+        close = get_close_matches(name, [*all_rules(), *get_args(Category)], 1)
         advice = f"did you mean '{close[0]}'?" if close else "`irlens rule` lists them"
         raise IrlensError(f"there is no rule or category called '{name}'; {advice}")
     return found

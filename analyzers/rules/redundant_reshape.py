@@ -2,12 +2,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from ...model.dims import format_shape, same
+from ...model.edits import Edit
 from ...model.graph import Layer
 from ...model.ops.reshaping import Reshape
 from ..context import Context
 from ..findings import Fix
 from ..layouts import bypass, has_type, is_output, only_user, shapes
-from ..rule import Note, Report, rule
+from ..rule import MOST_MARKED, Note, Report, plural, rule, summarized
 
 
 @rule("redundant-reshape", "reshape", "hint")
@@ -17,13 +18,26 @@ def check(context: Context) -> Iterator[Report]:
     Today's OpenVINO drops such layers when it compiles the model. Older engines and some devices
     copy the tensor, and each Reshape is one more place where the batch can be written in.
 
-    The fix removes the layer.
+    A Reshape whose target is computed is left alone: at another input size it may have work to do,
+    or be all that tells the engine a dim. So is a Reshape of a constant, which is folded.
+
+    More than five make one finding. The fix removes the layers.
     """
-    return context.local.reports(Reshape, _examine)
+    reports = list(context.local.reports(Reshape, _examine))
+    if len(reports) <= MOST_MARKED:
+        yield from reports
+        return
+    layers = [report.layer for report in reports if report.layer]
+    apart = _without_neighbours(layers)
+    fix = Fix(f"Remove {plural(len(apart), 'Reshape')}", partial(_remove, apart))
+    yield summarized(reports[0]._replace(fix=fix), layers[1:])
 
 
 def _examine(layer: Layer) -> Report | None:
     if not has_type(layer, "reshape") or layer.lowered.is_assumed:
+        return None
+    data, *target = layer.producers
+    if (data and data.is_constant) or not all(each and each.is_constant for each in target):
         return None
     before, after = shapes(layer)
     if len(before) == len(after) and all(map(same, before, after)) and not is_output(layer):
@@ -35,6 +49,20 @@ def _examine(layer: Layer) -> Report | None:
         return None
     fix = Fix("Remove the Reshape", partial(bypass, [layer]))
     return Report(layer, f"{message}. Remove it.", related=notes, fix=fix)
+
+
+def _without_neighbours(layers: list[Layer]) -> list[Layer]:
+    """Of two Reshapes in a row, each may be needless only because of the other."""
+    chosen, neighbours = [], set()
+    for layer in layers:
+        if layer not in neighbours:
+            chosen.append(layer)
+            neighbours.update([layer.producers[0], *(user for user, _ in layer.consumers())])
+    return chosen
+
+
+def _remove(layers: list[Layer]) -> list[Edit]:
+    return [edit for layer in layers for edit in bypass([layer])]
 
 
 def _ignores_shape(layer: Layer) -> bool:

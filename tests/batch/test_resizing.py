@@ -8,16 +8,12 @@ import pytest
 from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 from openvino import opset13 as ops
 
-from support.batches import assert_same_rows
+from support.batches import assert_same_rows, reshape
 from support.command import assert_refused, irlens, irlens_json
 from support.hub import minilm
 from support.mending import mend, verdicts
 from support.models import EXAMPLES, contents, example, findings
 from support.oracle import CORE, random, run_openvino, save_ir
-
-
-def reshape(x, *target):
-    return ops.reshape(x, np.array(target), True)
 
 
 def detector(x):

@@ -6,16 +6,13 @@ from openvino import opset13 as ops
 
 from irlens.model import load
 from irlens.runtime import simulate
+from support.batches import reshape
 from support.legacy_net import LegacyNet
 from support.mending import mend, verdicts
 from support.models import findings
 from support.oracle import CORE, random, run_openvino, save_ir
 
 IMAGE = random(1, 3, 4, 5)
-
-
-def reshape(x, *target):
-    return ops.reshape(x, np.array(target), True)
 
 
 def transpose(x, *order):
@@ -30,6 +27,12 @@ def rules(path):
     return [finding.rule for finding in findings(path, select=["reshape"])]
 
 
+def many_in_a_row(x):
+    for _ in range(4):
+        x = ops.relu(reshape(reshape(reshape(x, -1, 60), -1, 60), -1, 3, 4, 5))
+    return x
+
+
 def shared_pair(x):
     last = transpose(x, 0, 2, 3, 1)
     return [ops.relu(transpose(last, 0, 3, 1, 2)), ops.tanh(last)]
@@ -40,6 +43,7 @@ def shared_pair(x):
     [
         ("redundant-reshape", lambda x: ops.relu(reshape(x, 0, 3, 4, 5)), 0),
         ("redundant-reshape", lambda x: reshape(reshape(x, -1, 12, 5), -1, 60), 1),
+        ("redundant-reshape", many_in_a_row, 0),
         ("cancelling-transposes", lambda x: ops.relu(transpose(x, 0, 1, 2, 3)), 0),
         (
             "cancelling-transposes",
@@ -67,6 +71,7 @@ def test_a_needless_layer_goes_and_the_outputs_stay(rule, build, left, tmp_path)
         lambda x: ops.relu(reshape(reshape(x, 0, 12, 5), 0, 0, 1, 5)),
         lambda x: ops.relu(transpose(transpose(x, 0, 2, 3, 1), 0, 2, 3, 1)),
         lambda x: convolve(reshape(x, 0, 3, 5, 4)),
+        lambda x: ops.relu(ops.reshape(ops.tanh(x), ops.shape_of(x), False)),
         lambda x: ops.matmul(reshape(convolve(x), 0, -1), random(120, 2), False, False),
     ],
 )

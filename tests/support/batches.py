@@ -1,8 +1,13 @@
 """One batch on real OpenVINO, against separate runs of the original."""
 
 import numpy as np
+from openvino import opset13
 
 from .oracle import CORE, EXACT, random
+
+
+def reshape(x, *target):
+    return opset13.reshape(x, np.array(target, np.int64), True)
 
 
 def assert_same_rows(original, fixed, inputs=None, tolerance=1e-4, config=EXACT):
