@@ -10,7 +10,7 @@ from ..model.graph import Layer
 from ..model.ops.joining import Broadcast, Tile
 from ..model.ops.layout import Transpose
 from .findings import Fix
-from .rule import Note, Report, plural
+from .rule import MOST_RELATED, Note, Report, plural
 
 if TYPE_CHECKING:
     from .context import Context
@@ -52,11 +52,14 @@ def _remedy(context: Context, layer: Layer, blocker: Blocker) -> tuple[str, Fix 
         advice = f"{stretch.obstacle.label} works on one sample only, so there is no fix: {_EXPORT}"
         return advice, None, [Note(stretch.obstacle, "cannot be given a batch axis")]
     repairs = stretch.repairs if stretch else [(layer, repair)]
-    others = [other for other, _ in repairs if other != layer]
+    others = [other for other, _ in repairs[: MOST_RELATED + 1] if other != layer]
     notes = [Note(other, "has to change with it") for other in others]
-    notes += [Note(end, "gains a first axis") for end in (stretch.outputs if stretch else ())]
-    title = repair.title + (f", and adapt {plural(len(others), 'other layer')}" if others else "")
-    is_safe = all(each.keeps_numbers for _, each in repairs) and not (stretch and stretch.outputs)
+    gaining = stretch.outputs[:MOST_RELATED] if stretch else ()
+    notes += [Note(output, "gains a first axis") for output in gaining]
+    title = repair.title
+    if others:
+        title += f", and adapt {plural(len(repairs) - 1, 'other layer')}"
+    is_safe = (stretch or repair).keeps_numbers
     fix = Fix(title, lambda: flow.edits(repairs), "safe" if is_safe else "unsafe", "batch")
     return f"{title}.", fix, notes
 

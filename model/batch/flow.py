@@ -24,6 +24,8 @@ class Stretch(NamedTuple):
     """A layer that cannot be given the axis."""
     outputs: list[Layer]
     """The model's outputs that would gain it."""
+    keeps_numbers: bool
+    """Whether the model's outputs stay as they are at the present batch."""
 
 
 class BatchFlow:
@@ -31,16 +33,16 @@ class BatchFlow:
         self._top = top = model.top
         self.input_axes, self.declared = batched_inputs(model.inputs)
         self.present = self.declared if isinstance(self.declared, int) else 1
-        self.batch = other_batch(self.present)
         ranks = (top.layer(position).lowered.outputs[0].rank for position in self.input_axes)
         self.is_surely_batch = self.present == 1 or max(ranks) > 2
         """The rows of a matrix may be anything, and a model may well work across them."""
         supplied = {
-            position: with_batch(top.layer(position), axis, self.batch)
+            position: with_batch(top.layer(position), axis, other_batch(self.present))
             for position, axis in self.input_axes.items()
         }
         earlier = previous and previous._sweep
         self._sweep = Sweep(model.inference, model.graph, supplied, self.present, earlier)
+        self._stretches: dict[int, Stretch] = {}
 
     @cached_property
     def blockers(self) -> list[tuple[Layer, Blocker]]:
@@ -48,9 +50,9 @@ class BatchFlow:
         for position, step in self._sweep.blocked:
             if step.blocker:
                 found.append((self._top.layer(position), step.blocker))
-            for names, positions, blocker in step.inner:
+            for way, blocker in step.inner:
                 layer = self._top.layer(position)
-                for name, inner in zip(names, positions):
+                for name, inner in way:
                     layer = View(layer.lowered.bodies[name], layer, name).layer(inner)
                 # A body cannot see the model's input, from which the batch would be taken.
                 repair = blocker.repair if blocker.kind == "reshape" else None
@@ -65,6 +67,7 @@ class BatchFlow:
 
     @property
     def detectors(self) -> list[Layer]:
+        """The layers that the batch reaches and that give one list for all samples."""
         return list(filter(_is_detector, self._ends))
 
     @cached_property
@@ -76,6 +79,7 @@ class BatchFlow:
         ]
 
     def outputs(self, position: int) -> tuple[Batched, ...] | None:
+        """A layer's outputs at another batch; None where that cannot be followed."""
         return self._sweep.steps[position].outputs
 
     def stretch(self, layer: Layer) -> Stretch | None:
@@ -83,8 +87,20 @@ class BatchFlow:
         outputs = None if layer.view.owner else self.outputs(layer.position)
         if not outputs or layer.position not in outputs[0].dropped_at:
             return None
-        steps, graph = self._sweep.steps, self._top.graph
-        reached, pending = {layer.position}, [layer.position]
+        if layer.position not in self._stretches:
+            positions = self._stretch_around(layer.position)
+            self._stretches.update(dict.fromkeys(positions, self._stretch_of(positions)))
+        return self._stretches[layer.position]
+
+    def edits(self, repairs: Sequence[tuple[Layer, Repair]]) -> list[Edit]:
+        position, axis = next(iter(self.input_axes.items()))
+        count = item_of(Apply("ShapeOf", [Existing(self._top.layer(position))]), axis)
+        return [edit for layer, repair in repairs for edit in repair.edits(layer, count)]
+
+    def _stretch_around(self, start: int) -> list[int]:
+        """The layers that are joined to this one by tensors without the batch axis."""
+        graph = self._top.graph
+        reached, pending = {start}, [start]
         while pending:
             position = pending.pop()
             producers = [source.layer for source in graph.sources[position] if source]
@@ -92,24 +108,24 @@ class BatchFlow:
             near += graph.wiring.consumers[position] if self._lacks_axis(position) else ()
             pending += set(near) - reached
             reached.update(near)
-        repairs = [
-            (self._top.layer(at), repair)
-            for at in sorted(reached)
-            if (repair := steps[at].lift or ((blocker := steps[at].blocker) and blocker.repair))
-        ]
-        stuck = (
-            at
-            for at in sorted(reached)
-            if steps[at].outputs is None or ((blocker := steps[at].blocker) and not blocker.repair)
-        )
-        ends = [at for at, _ in graph.outputs if at in reached and self._lacks_axis(at)]
-        obstacle = next(map(self._top.layer, stuck), None)
-        return Stretch(repairs, obstacle, list(map(self._top.layer, ends)))
+        return sorted(reached)
 
-    def edits(self, repairs: Sequence[tuple[Layer, Repair]]) -> list[Edit]:
-        position, axis = next(iter(self.input_axes.items()))
-        count = item_of(Apply("ShapeOf", [Existing(self._top.layer(position))]), axis)
-        return [edit for layer, repair in repairs for edit in repair.edits(layer, count)]
+    def _stretch_of(self, positions: Sequence[int]) -> Stretch:
+        repairs, obstacles, outputs = [], [], []
+        for layer in map(self._top.layer, positions):
+            step = self._sweep.steps[layer.position]
+            if repair := step.lift or (step.blocker and step.blocker.repair):
+                repairs.append((layer, repair))
+            if step.outputs is None or (step.blocker and not step.blocker.repair):
+                obstacles.append(layer)
+            if layer.position in self._output_layers and self._lacks_axis(layer.position):
+                outputs.append(layer)
+        keeps_numbers = not outputs and all(repair.keeps_numbers for _, repair in repairs)
+        return Stretch(repairs, obstacles[0] if obstacles else None, outputs, keeps_numbers)
+
+    @cached_property
+    def _output_layers(self) -> set[int]:
+        return {output.layer for output in self._top.graph.outputs}
 
     def _lacks_axis(self, position: int) -> bool:
         return any(each.dropped_at for each in self.outputs(position) or ())

@@ -7,6 +7,7 @@ axis, up to the layer that brings the axis back.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..dims import Shape
 from ..edits import Apply, Bypass, Edit, Feed, SetAttribute, SetAxes, Term
@@ -31,13 +32,16 @@ from .tensors import Batched, Place
 _UNCHANGED = Repair("", lambda layer, count: ())
 
 
+class _Lifted(NamedTuple):
+    repair: Repair
+    is_restored: bool = False
+    """Whether the result's own first axis, a 1, becomes the batch. Else it gains an axis."""
+
+
 def lift(site: Site) -> Step:
     """LOST if the node cannot be given the axis."""
     op = site.node.op
-    single = [
-        info.with_shape(site.now(info.dims[bool(place.dropped_at) :])) if place else info
-        for info, place in site.inputs
-    ]
+    single = [_for_one_sample(site, each) for each in site.inputs]
     outputs = try_infer(op, single)
     if isinstance(op, Result):
         return Step(())
@@ -48,19 +52,52 @@ def lift(site: Site) -> Step:
         found = _elementwise(site, shape)
     elif isinstance(op, Reshape | Unsqueeze) and site.is_whole_layer and site.inputs[0].place:
         found = _reshaping(site, single, shape)
+    elif site.wish == "elsewhere" and _reduces_first_axis_to_1(site, single):
+        found = _Lifted(_without_kept_axis(site), is_restored=True)
     else:
         repair = _along_axes(site, single) if site.inputs[0].dropped_at else None
-        found = repair and (repair, False)
+        found = repair and _Lifted(repair)
     if not found:
         return LOST
     repair, is_restored = found
-    dropped_at = frozenset().union(*(each.dropped_at for each in site.inputs))
-    place = Place(0) if is_restored else Place(0, dropped_at=dropped_at)
-    result = Batched(outputs[0].with_shape((site.batch, *shape[is_restored:])), place)
+    if is_restored:
+        result = Batched(outputs[0].with_shape((site.batch, *shape[1:])), Place(0))
+    else:
+        dropped_at = frozenset().union(*(each.dropped_at for each in site.inputs))
+        guessed_at = _maker_of_first_axis(site, single) if shape[:1] == (1,) else None
+        place = Place(0, guessed_at=guessed_at, dropped_at=dropped_at)
+        result = Batched(outputs[0].with_shape((site.batch, *shape)), place)
     return Step((result,), lift=None if repair is _UNCHANGED else repair)
 
 
-def _elementwise(site: Site, shape: Shape) -> tuple[Repair, bool] | None:
+def _for_one_sample(site: Site, tensor: Batched) -> TensorInfo:
+    """The tensor as the unchanged model has it."""
+    info = tensor.info
+    if tensor.place is None:
+        return info
+    return info.with_shape(site.now(info.dims[1:] if tensor.dropped_at else info.dims))
+
+
+def _maker_of_first_axis(site: Site, single: Sequence[TensorInfo]) -> int | None:
+    """For a result [1,...]: the layer that could put the samples in the place of that 1."""
+    if _reduces_first_axis_to_1(site, single):
+        return site.position
+    return next((each.place.guessed_at for each in site.inputs if each.place), None)
+
+
+def _reduces_first_axis_to_1(site: Site, single: Sequence[TensorInfo]) -> bool:
+    op = site.node.op
+    is_kept = isinstance(op, Reduce) and op.keep_dims and site.is_whole_layer
+    return is_kept and list(op.mixed_axes(*single)) == [0]
+
+
+def _without_kept_axis(site: Site) -> Repair:
+    is_onnx = "keep_dims" not in site.lowered.source.attributes
+    name, value = ("keepdims", "0") if is_onnx else ("keep_dims", "false")
+    return Repair("", lambda layer, _: [SetAxes(layer, (1,)), SetAttribute(layer, name, value)])
+
+
+def _elementwise(site: Site, shape: Shape) -> _Lifted | None:
     """Broadcasting counts from the last axis, so an operand of lower rank needs axes of 1."""
     ranks = {at: each.info.rank for at, each in enumerate(site.inputs) if each.dropped_at}
     is_restored = len(shape) >= max(ranks.values())
@@ -85,20 +122,19 @@ def _elementwise(site: Site, shape: Shape) -> tuple[Repair, bool] | None:
             for at, dims in targets.items()
         ]
 
-    return Repair("", edits) if short else _UNCHANGED, is_restored
+    return _Lifted(Repair("", edits) if short else _UNCHANGED, is_restored)
 
 
-def _reshaping(
-    site: Site, single: Sequence[TensorInfo], shape: Shape
-) -> tuple[Repair, bool] | None:
+def _reshaping(site: Site, single: Sequence[TensorInfo], shape: Shape) -> _Lifted | None:
     is_restored = shape[:1] == (1,)
     if isinstance(site.node.op, Reshape):
         lifted = (site.batch, *shape[is_restored:])
         repair = retarget(site, lifted, Place(0)) if site.type == "reshape" else None
-        return (repair, is_restored) if repair and not repair.adds_layers else None
+        return _Lifted(repair, is_restored) if repair and not repair.adds_layers else None
     axes = normalize_axes(single[1], len(shape), 1)
     is_restored = 0 in axes
-    return _with_axes([axis + (not is_restored) for axis in axes if axis]), is_restored
+    shift = 0 if is_restored else 1
+    return _Lifted(_with_axes([axis + shift for axis in axes if axis]), is_restored)
 
 
 def _along_axes(site: Site, single: Sequence[TensorInfo]) -> Repair | None:

@@ -9,7 +9,7 @@ from ..graph import Graph
 from ..ops.control import Iteration, TensorIterator
 from ..ops.indexing import with_dim
 from .operands import tiled
-from .steps import LOST, Site, Step
+from .steps import LOST, InnerBlocker, Site, Step
 from .tensors import Batched
 
 FollowBody = Callable[[Graph, Mapping[int, Batched]], Sequence[Step]]
@@ -68,10 +68,9 @@ def follow_loop(site: Site, follow_body: FollowBody) -> Step:
             Batched(info.with_shape(shape), place._replace(merged_at=None, guessed_at=None))
         )
     (name,) = (name for name, graph in site.lowered.bodies.items() if graph is body.graph)
-    inner = [((name,), (at,), step.blocker) for at, step in enumerate(steps) if step.blocker]
-    inner += [
-        ((name, *names), (at, *positions), found)
-        for at, step in enumerate(steps)
-        for names, positions, found in step.inner
-    ]
+    inner = []
+    for at, step in enumerate(steps):
+        if step.blocker:
+            inner.append(InnerBlocker(((name, at),), step.blocker))
+        inner += (InnerBlocker(((name, at), *way), deeper) for way, deeper in step.inner)
     return Step(tuple(results), blocker, inner=tuple(inner))

@@ -20,7 +20,7 @@ from .steps import FROM_AXIS_1, LOST, Blocker, Repair, Site, Step, try_infer
 from .tensors import Batched, Place
 
 # Other ops may be told which sample is which by their other inputs, as GatherND is.
-_BLIND = (
+_MIXING = (
     Softmax | Reduce | CumSum | Normalization | TopK | MatMul | Filtering | Pooling | Recurrence
 )
 # Over one value, these give that value.
@@ -40,7 +40,7 @@ def follow_mixing(site: Site) -> Step:
     if isinstance(op, Gather) and site.infos[1].is_constant:
         return _follow_pick(site)
     # Integers that span the batch are mostly lengths and checks, not data.
-    if not isinstance(op, _BLIND) or not is_float(site.infos[0].dtype):
+    if not isinstance(op, _MIXING) or not is_float(site.infos[0].dtype):
         return LOST
     text = (
         f"it works across the samples of {site.shown}, "
@@ -48,7 +48,7 @@ def follow_mixing(site: Site) -> Step:
     )
     others = tuple(axis for axis in mixed_axes(site) if axis != place.axis)
     is_editable = dims[place.axis] == site.batch and site.is_whole_layer
-    holders = (1,) * (isinstance(op, Reduce | AlongAxes) and len(site.lowered.inputs) == 2)
+    holders = (1,) if isinstance(op, Reduce | AlongAxes) and len(site.lowered.inputs) == 2 else ()
     repair, result = None, None
     if isinstance(op, Reduce) and is_editable:
         result = _reduced(site, op, others)
@@ -91,11 +91,14 @@ def follow_squeeze(site: Site) -> Step | None:
     is_dropped = site.present == 1
     if is_dropped and kept[0] != place.axis:
         return Step(None, Blocker("squeeze", text))
-    dropped_at = frozenset([site.position] * is_dropped)
-    result = Batched(
-        site.infos[0].with_shape(dims[axis] for axis in kept),
-        Place(kept.index(place.axis), dropped_at=dropped_at),
-    )
+    place = Place(kept.index(place.axis))
+    leaves_a_1 = len(kept) > 1 and dims[kept[1]] == 1
+    if is_dropped and leaves_a_1 and site.wish == "elsewhere":
+        axes = tuple(sorted((*axes, kept.pop(1))))
+    elif is_dropped:
+        guessed_at = site.position if leaves_a_1 else None
+        place = place._replace(guessed_at=guessed_at, dropped_at=frozenset([site.position]))
+    result = Batched(site.infos[0].with_shape(dims[axis] for axis in kept), place)
     repair = _set_axes(site, axes)._replace(keeps_numbers=True)
     return Step((result,), Blocker("squeeze", text, repair))
 
@@ -135,7 +138,7 @@ def _follow_pick(site: Site) -> Step:
     keeps_order = picked.rank == 1 or (picked.rank == 0 and place.axis == 0)
     if not (is_all and site.is_whole_layer and keeps_order):
         return Step(None, Blocker("size", text, None, (1,)))
-    dropped_at = frozenset([site.position] * (picked.rank == 0))
+    dropped_at = frozenset([site.position] if picked.rank == 0 else [])
     repair = Repair("Remove the layer, to keep every sample", lambda layer, _: [Bypass(layer)])
     result = Batched(data, place._replace(dropped_at=dropped_at))
     return Step((result,), Blocker("size", text, repair, (1,)))

@@ -124,7 +124,7 @@ def _repaired(site: Site, now: Shape, wanted: Place | None, fault: str) -> Step:
     else:
         # The Reshape is only part of how irlens models this layer.
         return LOST
-    holders = (1,) * (len(site.lowered.inputs) > 1)
+    holders = (1,) if len(site.lowered.inputs) > 1 else ()
     if wanted is None:
         return Step(None, Blocker("reshape", text, None, holders))
     if wanted.dropped_at:

@@ -29,7 +29,7 @@ def follow_fixed_size(site: Site, *, fails: bool) -> Step:
         written = format_shape(site.values[index].info.elements())
         text = f"the sizes {written} for the input {site.shown} have the batch written in"
         blocker = Blocker("size", f"{text}, {consequence}", _repair(site, index, sizes), (index,))
-        return Step((result,), blocker)
+        return Step((result,), blocker, is_for_layer=True)
     text = f"it takes a fixed number of samples from {site.shown}, {consequence}"
     return _unshrunk(site, text) or Step(None, Blocker("size", text))
 
@@ -55,7 +55,9 @@ def _unshrunk(site: Site, text: str) -> Step | None:
             )
 
     result = Batched(outputs[0], Place(0, dropped_at=frozenset([site.position])))
-    return Step((result,), Blocker("size", text, Repair("Keep every sample", edits)))
+    return Step(
+        (result,), Blocker("size", text, Repair("Keep every sample", edits)), is_for_layer=True
+    )
 
 
 def check_stated_result(site: Site) -> Blocker | None:

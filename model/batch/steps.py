@@ -18,12 +18,15 @@ from .tensors import Batched, Place, at_batch
 
 Kind: TypeAlias = Literal["reshape", "squeeze", "size", "constant", "mixing", "other"]
 Wish: TypeAlias = Literal["rows", "apart", "elsewhere"]
-"""What later layers need of a Reshape: a row for each sample, an axis for them, or another axis."""
+"""What later layers need of an earlier one that has a choice of where to put the samples: a row
+for each, an axis of their own, or another place than its first guess."""
 
 FAILS = "so any other batch fails"
 
 
 class Repair(NamedTuple):
+    """Edits that let one layer take any batch."""
+
     title: str
     edits: Callable[[Layer, Term], Iterable[Edit]]
     """Takes the layer, and a term that computes [N] when the model runs."""
@@ -46,20 +49,33 @@ class Blocker(NamedTuple):
     """The layer's inputs that hold the batch size."""
 
 
+class InnerBlocker(NamedTuple):
+    """A blocker inside a loop."""
+
+    way: tuple[tuple[str, int], ...]
+    """From the loop on: the name of a body, and the position of a layer in it."""
+    blocker: Blocker
+
+
 class Step(NamedTuple):
+    """What another batch does at one node, or at one layer."""
+
     outputs: tuple[Batched, ...] | None
     """As they are after the repair. None once the batch cannot be followed."""
     blocker: Blocker | None = None
     lift: Repair | None = None
     """What the layer needs if an earlier one is made to keep the batch axis that it drops."""
-    inner: tuple[tuple[tuple[str, ...], tuple[int, ...], Blocker], ...] = ()
-    """The blockers in bodies, each after the bodies and the positions that lead to it."""
+    inner: tuple[InnerBlocker, ...] = ()
+    is_for_layer: bool = False
+    """Whether a node's step stands for its whole layer, whose other nodes are then skipped."""
 
 
 LOST = Step(None)
 
 
 class Site(NamedTuple):
+    """One node, as the sweep reaches it."""
+
     inference: Inference
     batch: OpenDim
     present: int
@@ -106,6 +122,7 @@ class Site(NamedTuple):
         return format_shape(next(each.info.shape for each in self.values if each.place))
 
     def now(self, shape: Sequence[Dim]) -> Shape:
+        """The shape at the model's present batch."""
         return at_batch(shape, self.present)
 
 

@@ -9,10 +9,10 @@ from ..graph import Graph, Lowered
 from ..inference import Inference
 from ..ops.boundary import Parameter
 from ..ops.control import Iteration
-from ..ops.state import ReadValue
 from ..problems import Problem, Undecided
 from .loops import follow_loop
 from .nodes import follow_node
+from .origins import Origins
 from .steps import LOST, Blocker, Site, Step, Wish
 from .tensors import Batched, other_batch
 
@@ -41,9 +41,12 @@ class Sweep:
         self._inference = inference
         self._present = present
         self._batch = other_batch(present)
+        self._origins = Origins(graph, supplied)
         self._wishes: dict[int, Wish] = {}
         self._wished: set[int] = set()
+        """The layers with a wish that they have not seen yet."""
         self._repeated: dict[object, Step] = {}
+        """The steps of layers that are alike, which large models are made of."""
         if not (previous and previous._is_reusable_for(self) and self._resume(previous)):
             self._start()
         self._repeated.clear()
@@ -132,11 +135,14 @@ class Sweep:
         return new.outputs != old.outputs
 
     def _wish_for_rows(self) -> None:
+        """The model's outputs should have one row for each sample."""
         for position, port in self.graph.outputs:
             outputs = self._steps[position].outputs
             place = outputs[port].place if outputs and port < len(outputs) else None
             if place and (place.is_folded or place.outer != 1):
                 self._wish(place.merged_at, "rows")
+            if place and place.dropped_at:
+                self._wish(place.guessed_at, "elsewhere")
 
     def _wish(self, at: int | None, wish: Wish) -> None:
         if at is not None and self._wishes.get(at) not in (wish, "apart", "elsewhere"):
@@ -176,12 +182,19 @@ class Sweep:
                 step = Step(tuple(Batched(value.info) for value in node.outputs))
             else:
                 wish = self._wishes.get(position)
-                context = (self._inference, self._batch, self._present, position, lowered, wish)
-                site = Site(*context, values, node)
+                site = Site(
+                    self._inference,
+                    self._batch,
+                    self._present,
+                    position,
+                    lowered,
+                    wish,
+                    values,
+                    node,
+                )
                 is_loop = isinstance(node.op, Iteration)
                 step = follow_loop(site, self._follow_body) if is_loop else follow_node(site)
-            if step.blocker and step.blocker.kind == "size" and 0 not in step.blocker.inputs:
-                # Its repair was found for the layer as a whole.
+            if step.is_for_layer:
                 return step
             whole = Step(
                 None,
@@ -200,13 +213,12 @@ class Sweep:
     def _with_doubts(self, position: int, step: Step) -> Step:
         """Which axis of a further input is the batch is a guess, and a state is no constant."""
         assert step.blocker is not None
-        graph, sources = self.graph, self.graph.sources[position]
+        sources = self.graph.sources[position]
         held = [sources[index] for index in step.blocker.inputs] or sources
-        upstream = graph.wiring.upstream(source.layer for source in held if source)
-        inputs = upstream.intersection(graph.inputs)
-        if inputs - self.supplied.keys() or (step.blocker.kind == "other" and len(inputs) > 1):
+        origin = self._origins.of([source.layer for source in held if source])
+        if origin.has_unbatched_input or (step.blocker.kind == "other" and len(origin.inputs) > 1):
             return LOST
-        if upstream.intersection(graph.positions_of(ReadValue)):
+        if origin.has_state:
             return step._replace(blocker=step.blocker._replace(repair=None))
         return step
 

@@ -23,7 +23,8 @@ class Place(NamedTuple):
     is_folded: bool = False
     """Whether that layer left a literal 1 where the batch belongs."""
     guessed_at: int | None = None
-    """A Reshape whose target, such as [1,1,8], has several axes that could be the batch."""
+    """A layer that could as well put the samples elsewhere: a Reshape to [1,1,8], or one that
+    gives a tensor without the batch axis a first axis of 1."""
     dropped_at: frozenset[int] = frozenset()
     """The layers that dropped this axis: the model as it is has only the others."""
 

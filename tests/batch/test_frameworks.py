@@ -18,6 +18,7 @@ CONSTANTS = {
     "front": np.array([0]),
     "steps": np.array([4, 1, 36]),
     "row": np.array([1, -1]),
+    "rows": np.array([-1, 6]),
     "plane": random(1, 1, 6, 6),
     "state": random(1, 1, 5),
     "w": random(1, 20, 36),
@@ -33,6 +34,7 @@ ONNX = {
     "mean of all": (13, "m = ReduceMean(x) y = Sub(x, m)"),
     "scalar maximum": (18, "m = ReduceMax<keepdims=0>(x) y = Div(x, m)"),
     "x[0]": (18, "g = Gather(x, first) t = Transpose<perm=[2,0,1]>(g) y = Unsqueeze(t, front)"),
+    "mean of rows": (18, "t = Reshape(x, rows) y = ReduceMean(t, front)"),
     "lstm": (
         18,
         "s = Reshape(x, steps) h = LSTM<hidden_size=5>(s, w, r, , , state, state)"
@@ -68,6 +70,7 @@ TENSORFLOW = {
     "squeeze": lambda tf, x: tf.reshape(
         tf.nn.softmax(tf.squeeze(tf.reduce_mean(x, [1, 2]))), [1, 6]
     ),
+    "mean of rows": lambda tf, x: tf.reduce_mean(tf.reshape(x, [-1, 6]), 0, keepdims=True),
     "transposed convolution": lambda tf, x: tf.nn.conv2d_transpose(
         x, random(2, 2, 3, 6), [1, 8, 12, 3], 2
     ),

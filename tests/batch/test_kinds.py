@@ -5,10 +5,10 @@ import pytest
 from openvino import opset13 as ops
 from openvino.utils.node_factory import NodeFactory
 
-from support.batches import assert_same_rows
+from support.batches import assert_same_rows, reshape
 from support.mending import mend, verdicts
 from support.models import findings
-from support.oracle import random, save_ir
+from support.oracle import CORE, random, save_ir
 
 SHAPE = (1, 4, 6, 6)
 
@@ -20,10 +20,6 @@ def ints(*numbers):
 def guilty(node):
     node.set_friendly_name("guilty")
     return node
-
-
-def reshape(x, *target):
-    return ops.reshape(x, ints(*target), True)
 
 
 def dense(x, *shape):
@@ -94,6 +90,14 @@ BLOCKED = {
         "squeeze",
         lambda x: ops.unsqueeze(ops.relu(guilty(ops.squeeze(x, ints(0)))), ints(0)),
     ),
+    "squeeze that leaves a row": (
+        "squeeze",
+        lambda x: ops.relu(guilty(ops.squeeze(reshape(x, 0, 1, 144), ints(0)))),
+    ),
+    "mean over the tokens": (
+        "pinned-reshape",
+        lambda x: dense(ops.reduce_mean(guilty(reshape(x, -1, 36)), ints(0), True), 36, 6),
+    ),
     "x[0]": ("fixed-size", first_sample),
     "interpolate": (
         "fixed-size",
@@ -157,6 +161,8 @@ def test_a_blocker_is_blamed_and_removed(name, tmp_path):
     assert blockers(path) == [(f"batch-{rule}", "guilty")]
     assert verdicts(mend(path, fixed, batch="dynamic")) == ["verified", "verified"]
     assert_same_rows(path, fixed)
+    before, after = (CORE.read_model(each).output(0).partial_shape for each in (path, fixed))
+    assert len(after) == len(before)
     assert findings(fixed) == []
     assert not mend(fixed, batch="dynamic").has_changed
 
