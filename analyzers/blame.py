@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..model.dims import UNKNOWN, differ, format_shape, product, same
 from ..model.graph import Layer, Lowered, View
 from ..model.model import Model
 from ..model.ops.reshaping import ShapeOf
 from ..model.problems import BlobProblem, Part, ShapeProblem
-from ..model.source import Port
+from ..model.rewiring import source_of
 from ..model.tensor import TensorInfo
 from .heads import find_misfits
 from .rule import Note
 from .screening import Screening
+from .unused_outputs import UnusedOutputs
 
 _ELEMENT_PRESERVING = ("reshape", "transpose", "squeeze", "unsqueeze")
 
 
-@dataclass
+@dataclass(eq=False)
 class Region:
     """Connected layers whose declared dims contradict the inferred ones."""
 
@@ -36,15 +38,32 @@ class Region:
         return bool(self.failures) and (obeys_declared_dims or not self.origin.lowered.is_assumed)
 
 
+class _Votes(NamedTuple):
+    """What the users of one output declare for it."""
+
+    users: int
+    does_one_agree: bool
+    do_all_disagree: bool
+
+
 class Blame:
-    def __init__(self, model: Model, screening: Screening, misplaced: Collection[Layer]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        screening: Screening,
+        unused: UnusedOutputs,
+        misplaced: Collection[Layer],
+    ) -> None:
         """`misplaced` are the constants that read the bytes of others."""
         self._inference = model.inference
+        self._unused = unused
         self._region_of: dict[Layer, Region] = {}
-        self._regions: dict[int, Region] = {}
+        self._region_behind: dict[Layer, Region | None] = {}
+        self._votes: dict[tuple[Layer, int], _Votes] = {}
+        self._started: list[Region] = []
         self.guilty: list[Layer] = []
         """The layers with a problem of their own."""
-        self._misplaced = {layer: Region(layer) for layer in misplaced if _is_read(layer)}
+        self._misplaced = {layer: Region(layer) for layer in misplaced if _has_known_values(layer)}
         for view in model.views:
             for layer in _suspects(view, screening):
                 self._examine(layer)
@@ -54,7 +73,7 @@ class Blame:
         guilty = {*self.guilty, *self.misfits}
         self.regions = [
             region
-            for region in self._regions.values()
+            for region in dict.fromkeys(self._started)
             if region.origin not in guilty and not region.origin.source.defects
         ]
         self.misled = {
@@ -62,6 +81,31 @@ class Blame:
             for constant, region in self._misplaced.items()
         }
         """For each misplaced constant, the layers whose shapes go wrong with its numbers."""
+
+    def describe_start(self, region: Region) -> tuple[str, Note]:
+        """What is wrong where a region starts, and a link to the port that says so."""
+        origin, lowered = region.origin, region.origin.lowered
+        if lowered.stale_outputs and not lowered.stale_inputs:
+            index = lowered.stale_outputs[0]
+            port = origin.source.outputs[index]
+            real = format_shape(lowered.outputs[index].shape)
+            declared = format_shape(port.declared.shape)
+            note = Note(origin, f"declares {declared} here", Part("output", port.id))
+            return f"its output is {real}, but its port declares {declared}", note
+        uses = [(origin, index) for index in lowered.stale_inputs] or origin.consumers()
+        user, index = next((user, at) for user, at in uses if at in user.lowered.stale_inputs)
+        port, producer = user.source.inputs[index], user.producers[index]
+        real = format_shape(user.lowered.inputs[index].shape)
+        declared = format_shape(port.declared.shape)
+        if user == origin and producer:
+            text = f"it gets {real} from '{producer.name}', but its input declares {declared}"
+            if user.view.graph.has_result_layers and (
+                meant := self._unused.nearest_for(user, port)
+            ):
+                text += f", as '{meant.name}' gives, which nothing uses"
+            return text, Note(producer, f"gives {real}")
+        note = Note(user, f"declares {declared} here", Part("input", port.id))
+        return f"its output is {real}, but '{user.name}' declares {declared} for it", note
 
     def _examine(self, layer: Layer) -> None:
         lowered = layer.lowered
@@ -87,7 +131,7 @@ class Blame:
 
     def _inherited(self, layer: Layer) -> dict[int, Region]:
         """For each input that comes out of a region, that region."""
-        found, has_regions = {}, bool(self._regions or self._misplaced)
+        found, has_regions = {}, bool(self._started or self._misplaced)
         for index, source in enumerate(layer.view.graph.sources[layer.position]):
             if source is None:
                 continue
@@ -102,18 +146,20 @@ class Blame:
 
     def _through_values(self, layer: Layer) -> Region | None:
         """The region whose shapes or numbers a shape computation reads, though its dims agree."""
-        pending, seen = [layer], {layer}
+        known, pending, seen = self._region_behind, [layer], {layer}
         while pending:
             current = pending.pop()
-            if all(output.values is None for output in current.lowered.outputs):
+            if not _has_known_values(current):
                 continue
-            if current in self._misplaced:
-                return self._misplaced[current]
-            if current.node(ShapeOf) and current in self._region_of:
-                return self._region_of[current]
-            fresh = {producer for producer in current.producers if producer} - seen
-            seen |= fresh
-            pending += sorted(fresh, key=lambda producer: producer.position)
+            measured = self._region_of.get(current) if current.node(ShapeOf) else None
+            if region := self._misplaced.get(current) or measured or known.get(current):
+                known[layer] = region
+                return region
+            if current not in known:
+                fresh = {producer for producer in current.producers if producer} - seen
+                seen |= fresh
+                pending += sorted(fresh, key=lambda producer: producer.position)
+        known.update(dict.fromkeys(seen))
         return None
 
     def _start(self, layer: Layer, as_declared: Lowered | None) -> Region:
@@ -127,22 +173,23 @@ class Blame:
                 region = self._region_of.setdefault(producer, Region(producer))
             elif is_guilty is None:
                 region.rival = producer
-        self._regions[id(region)] = region
+        self._started.append(region)
         return region
 
     def _is_producer_wrong(self, producer: Layer, layer: Layer) -> bool | None:
         """Each of the two agrees with itself, but not with the other. None if it is a tie."""
         lowered = layer.lowered
-        source = layer.view.graph.sources[layer.position][lowered.stale_inputs[0]]
-        uses = producer.consumers(source and source.port)
+        index = lowered.stale_inputs[0]
+        output = producer, source_of(layer, index).port
+        if output not in self._votes:
+            self._votes[output] = _count_votes(*output)
+        votes = self._votes[output]
         # A mistyped edge leaves the right producer unused, and the wrong one with its own users.
-        port = layer.source.inputs[lowered.stale_inputs[0]]
-        if any(_is_content(user, index) for user, index in uses) or unused_producer(layer, port):
+        if votes.does_one_agree or self._unused.nearest_for(layer, layer.source.inputs[index]):
             return False
-        is_outvoted = len(uses) > 1 and all(at in user.lowered.stale_inputs for user, at in uses)
-        if lowered.problem or is_outvoted or _is_echoed(layer):
+        if lowered.problem or (votes.users > 1 and votes.do_all_disagree) or _is_echoed(layer):
             return True
-        if not self._states_its_own_dims(producer) or len(uses) > 1:
+        if not self._states_its_own_dims(producer) or votes.users > 1:
             return False
         if lowered.stale_outputs:
             return True
@@ -173,23 +220,21 @@ def _suspects(view: View, screening: Screening) -> list[Layer]:
     return [view.layer(at) for at in view.graph.wiring.order if at in found] if found else []
 
 
-def _is_read(layer: Layer) -> bool:
+def _has_known_values(layer: Layer) -> bool:
     """Whether shape rules see the layer's numbers."""
     return any(output.values is not None for output in layer.lowered.outputs)
 
 
-def unused_producer(layer: Layer, port: Port) -> Layer | None:
-    """The nearest earlier layer whose only output is unused and has the port's dims."""
-    graph = layer.view.graph
-    for position in reversed(range(layer.position)):
-        if not graph.wiring.consumers[position]:
-            shapes = [output.declared.shape for output in graph.scope.layers[position].outputs]
-            if shapes == [port.declared.shape]:
-                return layer.view.layer(position)
-    return None
+def _count_votes(producer: Layer, port: int) -> _Votes:
+    uses = producer.consumers(port)
+    return _Votes(
+        len(uses),
+        any(_agrees(user, index) for user, index in uses),
+        all(index in user.lowered.stale_inputs for user, index in uses),
+    )
 
 
-def _is_content(user: Layer, index: int) -> bool:
+def _agrees(user: Layer, index: int) -> bool:
     lowered = user.lowered
     is_stated = user.source.inputs[index].declared.shape is not None
     return is_stated and not (lowered.problem or lowered.stale_inputs or lowered.stale_outputs)
@@ -199,31 +244,3 @@ def _is_echoed(layer: Layer) -> bool:
     """Whether the layers after this one still declare what it declares: they are all outdated."""
     uses = [use for port in layer.lowered.stale_outputs for use in layer.consumers(port)]
     return bool(uses) and all(index in user.lowered.stale_inputs for user, index in uses)
-
-
-def describe_start(region: Region) -> tuple[str, Note]:
-    """What is wrong where a region starts, and a link to the port that says so."""
-    origin, lowered = region.origin, region.origin.lowered
-    if lowered.stale_outputs and not lowered.stale_inputs:
-        index = lowered.stale_outputs[0]
-        port = origin.source.outputs[index]
-        real, declared = (
-            format_shape(lowered.outputs[index].shape),
-            format_shape(port.declared.shape),
-        )
-        note = Note(origin, f"declares {declared} here", Part("output", port.id))
-        return f"its output is {real}, but its port declares {declared}", note
-    own = [(origin, index) for index in lowered.stale_inputs]
-    user, index = next(u for u in own + origin.consumers() if u[1] in u[0].lowered.stale_inputs)
-    port, producer = user.source.inputs[index], user.producers[index]
-    real, declared = (
-        format_shape(user.lowered.inputs[index].shape),
-        format_shape(port.declared.shape),
-    )
-    if own and producer:
-        text = f"it gets {real} from '{producer.name}', but its input declares {declared}"
-        if user.view.graph.has_result_layers and (meant := unused_producer(user, port)):
-            text += f", as '{meant.name}' gives, which nothing uses"
-        return text, Note(producer, f"gives {real}")
-    note = Note(user, f"declares {declared} here", Part("input", port.id))
-    return f"its output is {real}, but '{user.name}' declares {declared} for it", note

@@ -21,6 +21,7 @@ from .liveness import Liveness
 from .local import LocalChecks
 from .releases import Release
 from .screening import Screening
+from .unused_outputs import UnusedOutputs
 
 if TYPE_CHECKING:
     from ..runtime.compare.messages import Comparison
@@ -63,9 +64,12 @@ class Context:
         self.comparison = comparison
         self.profile = find_profile(settings.device)
         self.release = None if settings.release is None else Release.parse(settings.release)
-        self._earlier_flow = previous and vars(previous).get("batch_flow")
         self.local = LocalChecks(model, previous and previous.local)
-        self._earlier_screening = previous and vars(previous).get("screening")
+        self.unused_outputs = UnusedOutputs()
+        # Only what `previous` has cached is taken, and let go after use, so no chain of them lives.
+        cached = vars(previous) if previous else {}
+        self._earlier_flow: BatchFlow | None = cached.get("batch_flow")
+        self._earlier_screening: Screening | None = cached.get("screening")
 
     @property
     def ir(self) -> IrDocument | None:
@@ -85,7 +89,8 @@ class Context:
 
     @cached_property
     def blame(self) -> Blame:
-        return Blame(self.model, self.screening, [use.layer for use, _ in self.blobs.overlaps])
+        misplaced = [use.layer for use, _ in self.blobs.overlaps]
+        return Blame(self.model, self.screening, self.unused_outputs, misplaced)
 
     @cached_property
     def blobs(self) -> Blobs:

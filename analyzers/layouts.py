@@ -54,7 +54,9 @@ def keeps_order(layer: Layer | None) -> bool:
 
 def only_user(layer: Layer | None) -> Layer | None:
     """The one layer that the layer feeds, if that is through its first input."""
-    uses = layer.consumers() if layer else []
+    if layer is None or len(layer.view.graph.wiring.consumers[layer.position]) != 1:
+        return None
+    uses = layer.consumers()
     return uses[0][0] if len(uses) == 1 and uses[0][1] == 0 else None
 
 

@@ -6,12 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from ...model.dims import OpenDim, between, format_shape
 from ..context import Context
-from ..rule import Report, summarized
+from ..rule import MOST_MARKED, Report, summarized
 from .profile import FileKind, Limit
 from .work import Work
-
-# A few layers are each worth a mark; hundreds of one type are one matter.
-_MOST_MARKED = 5
 
 
 def judge(context: Context, limits: Sequence[Limit]) -> Iterator[Report]:
@@ -38,7 +35,7 @@ def judge(context: Context, limits: Sequence[Limit]) -> Iterator[Report]:
             )
             for work in works
         ]
-        if len(reports) <= _MOST_MARKED or any(report.fix for report in reports):
+        if len(reports) <= MOST_MARKED or any(report.fix for report in reports):
             yield from reports
         else:
             yield summarized(reports[0], [work.layer for work in works[1:]])
@@ -47,7 +44,7 @@ def judge(context: Context, limits: Sequence[Limit]) -> Iterator[Report]:
 def _file_kind(context: Context) -> FileKind:
     if context.ir is not None:
         return "legacy" if context.ir.is_legacy else "modern"
-    return "caffe" if context.model.document.description.startswith("Caffe") else "framework"
+    return "caffe" if context.model.document.backend == "simulator" else "framework"
 
 
 def _output_shape(work: Work) -> str:

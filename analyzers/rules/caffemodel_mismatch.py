@@ -5,9 +5,7 @@ from ...model.graph import Layer
 from ...model.model import Model
 from ...model.ops.boundary import AbsentConstant
 from ..context import Context
-from ..rule import Note, Report, plural, rule, summarized
-
-_MOST_NAMED = 5
+from ..rule import MOST_MARKED, Note, Report, plural, rule, summarized
 
 
 @rule("caffemodel-mismatch", "weights", "error")
@@ -35,7 +33,7 @@ def check(context: Context) -> Iterator[Report]:
     unnamed = {layer: op.reason for layer, op in absent.items() if op.cause == "layer"}
     misfits = {layer: op.reason for layer, op in absent.items() if op.cause == "shape"}
     severity = None if file.path.stem == model.path.stem else "warning"
-    for report in (*_unnamed(model, unnamed), *_misfits(misfits)):
+    for report in (*_unnamed(model, unnamed), *_misfits(model, misfits)):
         yield report._replace(severity=severity)
 
 
@@ -59,22 +57,24 @@ def _unnamed(model: Model, reasons: dict[Layer, str]) -> Iterator[Report]:
         )
         return Report(layer, f"{reasons[layer]}. {advice}")
 
-    if len(reasons) > _MOST_NAMED:
+    if len(reasons) > MOST_MARKED:
         first, *others = reasons
         yield summarized(report(first), others)
     else:
         yield from map(report, reasons)
 
 
-def _misfits(reasons: dict[Layer, str]) -> Iterator[Report]:
+def _misfits(model: Model, reasons: dict[Layer, str]) -> Iterator[Report]:
     """A wrong number of outputs also changes what the layers after it need."""
-    while reasons:
-        first = next(iter(reasons))
-        reached, wiring = {first.position}, first.view.graph.wiring
-        for position in wiring.order:
-            if position in reached:
-                reached.update(wiring.consumers[position])
-        notes = [Note(k, reason) for k, reason in reasons.items() if k.position in reached][1:]
-        advice = "Check its attributes and its input, or use the weights that belong to it."
-        yield Report(first, f"{reasons[first]}. {advice}", related=notes)
-        reasons = {k: reason for k, reason in reasons.items() if k.position not in reached}
+    causes: dict[Layer | None, Layer] = {}
+    notes: dict[Layer, list[Note]] = {}
+    for layer in map(model.top.layer, model.graph.wiring.order if reasons else ()):
+        if cause := next((causes[p] for p in layer.producers if p in causes), None):
+            causes[layer] = cause
+            if layer in reasons:
+                notes[cause].append(Note(layer, reasons[layer]))
+        elif layer in reasons:
+            causes[layer], notes[layer] = layer, []
+    advice = "Check its attributes and its input, or use the weights that belong to it."
+    for layer, related in notes.items():
+        yield Report(layer, f"{reasons[layer]}. {advice}", related=related)

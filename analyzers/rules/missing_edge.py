@@ -4,7 +4,6 @@ from ...model.dims import format_shape
 from ...model.graph import Layer
 from ...model.problems import Part
 from ...model.source import Port
-from ..blame import unused_producer
 from ..context import Context
 from ..rule import Note, Report, rule
 
@@ -25,8 +24,11 @@ def check(context: Context) -> Iterator[Report]:
             # An edge to a port that does not exist was meant for the one that is left empty.
             if layer.source.defects or incoming.keys() - {port.id for port in ports}:
                 continue
-            if unfed := [port for port in ports if port.id not in incoming]:
-                yield _report(layer, unfed) if context.ir else _unknown_tensor(layer, unfed[0])
+            unfed = [port for port in ports if port.id not in incoming]
+            if unfed and context.ir:
+                yield _no_edge(layer, unfed, context.unused_outputs.nearest_for(layer, unfed[0]))
+            elif unfed:
+                yield _unknown_tensor(layer, unfed[0])
 
 
 def _unknown_tensor(layer: Layer, port: Port) -> Report:
@@ -38,10 +40,9 @@ def _unknown_tensor(layer: Layer, port: Port) -> Report:
     return Report(layer, message, Part("input", port.id))
 
 
-def _report(layer: Layer, unfed: list[Port]) -> Report:
+def _no_edge(layer: Layer, unfed: list[Port], donor: Layer | None) -> Report:
     port = unfed[0]
     ports = f"port{'s' * (len(unfed) > 1)} {', '.join(each.id for each in unfed)}"
-    donor = unused_producer(layer, port)
     if donor is None:
         return Report(
             layer, f"no edge leads to its input {ports}. Add one.", Part("input", port.id)

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from ...model.problems import ShapeProblem
-from ..blame import describe_start
 from ..context import Context
 from ..rule import Note, Report, report_problem, rule
 
@@ -18,7 +17,7 @@ def check(context: Context) -> Iterator[Report]:
         yield report_problem(layer, problem, "Correct its attributes, or the layers that feed it.")
     for region in context.blame.regions:
         if region.proves_failure(context.model.document.dialect.obeys_declared_dims):
-            text, note = describe_start(region)
+            text, note = context.blame.describe_start(region)
             reasons = [(layer, layer.lowered.problem) for layer in region.failures]
             message = (
                 f"{text}. With that shape {reasons[0][0].label} fails: {reasons[0][1]}. "

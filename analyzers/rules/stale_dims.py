@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import partial
 
 from ...model.dims import format_shape
 from ...model.edits import DeclareDims
@@ -6,7 +7,7 @@ from ...model.graph import Layer
 from ...model.ops.boundary import Parameter
 from ...model.problems import Part
 from ...model.tensor import shapes_conflict
-from ..blame import Region, describe_start
+from ..blame import Region
 from ..context import Context
 from ..findings import Fix, Severity
 from ..rule import Note, Report, plural, rule
@@ -28,14 +29,13 @@ def check(context: Context) -> Iterator[Report]:
     for region in context.blame.regions:
         if region.proves_failure(obeys):
             continue
-        text, note = describe_start(region)
+        text, note = context.blame.describe_start(region)
         later = [layer for layer in region.layers if layer != region.origin]
-        text += (
-            f"; {plural(len(later), 'later layer')} are out of date too" if len(later) > 1 else ""
-        )
+        if len(later) > 1:
+            text += f"; {plural(len(later), 'later layer')} are out of date too"
         is_sure = not (region.failures or region.rival or region.origin.lowered.is_assumed)
         title = f"Refresh the declared dims of {plural(len(region.layers), 'layer')}"
-        fix = Fix(title, lambda r=region: refresh(r), "safe" if is_sure else "unsafe", "none")
+        fix = Fix(title, partial(_refresh, region), "safe" if is_sure else "unsafe", "none")
         advice = "Undo the change if it was a slip, or refresh the dims."
         yield Report(
             region.origin,
@@ -69,7 +69,7 @@ def _body_input(layer: Layer) -> Report | None:
     return Report(layer, message, Part("attribute", "shape"))
 
 
-def refresh(region: Region) -> list[DeclareDims]:
+def _refresh(region: Region) -> list[DeclareDims]:
     return [
         DeclareDims(layer, is_output, index, infos[index].dims)
         for layer in region.layers

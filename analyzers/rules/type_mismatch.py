@@ -14,8 +14,9 @@ def check(context: Context) -> Iterator[Report]:
     declares, as after an edit of `element_type`, the finding is on that layer.
     """
     victims: dict[Layer, list[Layer]] = {}
+    origins: dict[Layer, Layer] = {}
     for layer, problem in context.problems(TypeProblem):
-        if (origin := _changed_producer(layer)) is None:
+        if (origin := _first_changed(layer, origins)) is None:
             yield report_problem(layer, problem, "Put a Convert before it, or change the input.")
         else:
             victims.setdefault(origin, []).append(layer)
@@ -30,12 +31,20 @@ def check(context: Context) -> Iterator[Report]:
         yield Report(origin, message, related=notes)
 
 
-def _changed_producer(layer: Layer) -> Layer | None:
-    """The earliest layer of an unbroken chain whose output types are not the declared ones."""
-    origin = None
-    while changed := next((p for p in (origin or layer).producers if p and _is_changed(p)), None):
-        origin = changed
-    return origin
+def _first_changed(layer: Layer, origins: dict[Layer, Layer]) -> Layer | None:
+    """The earliest layer of an unbroken chain before this one whose types are not as declared.
+
+    `origins` keeps the answer for each layer of the chains that were walked.
+    """
+    chain = [layer]
+    while chain[-1] not in origins:
+        changed = next((p for p in chain[-1].producers if p and _is_changed(p)), None)
+        if changed is None:
+            break
+        chain.append(changed)
+    origin = origins.get(chain[-1], chain[-1])
+    origins.update(dict.fromkeys(chain[1:], origin))
+    return None if origin == layer else origin
 
 
 def _is_changed(layer: Layer) -> bool:

@@ -24,14 +24,20 @@ def check(context: Context) -> Iterator[Report]:
     The fix takes the suggested spelling. It is unsafe, because it is a guess.
     """
     dialect = context.model.document.dialect
+    # Finding the nearest spelling is slow, and one wrong type may stand on thousands of layers.
+    respellings: dict[tuple[str, str | None], str | None] = {}
     for layer in context.screening.layers():
-        if not layer.lowered.is_known and layer.source.type and not layer.source.defects:
-            known = dialect.standard_types(layer.source)
-            if known and (report := _examine(layer, known)):
+        source = layer.source
+        if layer.lowered.is_known or not source.type or source.defects:
+            continue
+        if known := dialect.standard_types(source):
+            if (key := (source.type, source.version)) not in respellings:
+                respellings[key] = _respell(source.type.lower(), known)
+            if report := _examine(layer, respellings[key]):
                 yield report
 
 
-def _examine(layer: Layer, known: Collection[str]) -> Report | None:
+def _examine(layer: Layer, meant: str | None) -> Report | None:
     written, version = layer.source.type, layer.source.version
     is_modern = opset_of(version) is not None
     if is_modern and (versions := all_ops().get(written.lower())):
@@ -40,14 +46,11 @@ def _examine(layer: Layer, known: Collection[str]) -> Report | None:
             f'{version} does not have this type; it came with {needed}. Set version="{needed}".'
         )
         return Report(layer, message, Part("header", "version"))
-    spellings = {name.lower(): name for name in known}
-    close = get_close_matches(written.lower(), spellings, 1, 0.7)
-    if close and _is_slip(written.lower(), close[0]):
-        meant = spellings[close[0]]
+    if meant:
         fix = Fix(f"Change the type to {meant}", lambda: [SetType(layer, meant)], "unsafe", "none")
         # Custom layers are often named after a standard one: ReLU1, Resample2.
         stem = written.lower().rstrip("0123456789")
-        may_be_custom = not is_modern and written[-1].isdigit() and stem == close[0]
+        may_be_custom = not is_modern and written[-1].isdigit() and stem == meant.lower()
         severity = "hint" if may_be_custom else None
         message = f"there is no such layer type; did you mean '{meant}'?"
         return Report(layer, message, _TYPE, fix=fix, severity=severity)
@@ -58,6 +61,13 @@ def _examine(layer: Layer, known: Collection[str]) -> Report | None:
         )
         return Report(layer, message, _TYPE, severity="warning")
     return None
+
+
+def _respell(written: str, known: Collection[str]) -> str | None:
+    """The known type that the lower-case `written` is a slip for."""
+    spellings = {name.lower(): name for name in known}
+    close = get_close_matches(written, spellings, 1, 0.7)
+    return spellings[close[0]] if close and _is_slip(written, close[0]) else None
 
 
 def _is_slip(written: str, meant: str) -> bool:
