@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.graph import Layer
 from ..model.model import Model
-from ..model.ops.boundary import AbsentConstant
+from ..model.ops.boundary import AbsentConstant, Constant
 from ..model.problems import Part
 from ..model.source import Blob
 from .rule import plural
@@ -35,6 +35,14 @@ class Use(NamedTuple):
     @property
     def part(self) -> Part:
         return Part("blob", self.name)
+
+
+def constant_behind(layer: Layer | None) -> Constant | None:
+    """What a constant layer supplies, also through the Convert of compressed weights."""
+    if layer is None or not layer.is_constant:
+        return None
+    op = layer.lowered.nodes[0].op
+    return op if isinstance(op, Constant) else constant_behind(layer.producers[0])
 
 
 class Blobs:

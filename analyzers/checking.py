@@ -41,8 +41,7 @@ def run_rules(context: Context, *, for_editor: bool = False) -> list[Finding]:
     defects: dict[str, Report] = {}
     for rule in selected_rules(context.settings):
         try:
-            for report in _capped(_unsuppressed(context, rule), for_editor):
-                findings.append(make_finding(context, rule, report))
+            findings += _capped(context, rule, for_editor)
         except IrlensError:
             raise
         except Exception as error:
@@ -50,7 +49,7 @@ def run_rules(context: Context, *, for_editor: bool = False) -> list[Finding]:
             message = explain_defect(error, f"the rule {rule.name}")
             defects.setdefault(repr(error), Report(None, message))
     if _DEFECT_RULE not in context.settings.ignore:
-        findings += (make_finding(context, all_rules()[_DEFECT_RULE], r) for r in defects.values())
+        findings += (_finding(context, all_rules()[_DEFECT_RULE], r) for r in defects.values())
     return sorted(findings, key=lambda finding: finding.span.start)
 
 
@@ -59,7 +58,7 @@ def selected_rules(settings: Settings) -> list[Rule]:
     return [rule for name, rule in all_rules().items() if name in chosen]
 
 
-def make_finding(context: Context, rule: Rule, report: Report) -> Finding:
+def _finding(context: Context, rule: Rule, report: Report) -> Finding:
     model, layer = context.model, report.layer
     severity, message = report.severity or rule.severity, report.message
     if severity == "error" and rule.spares_dead_layers and layer and context.is_dead(layer):
@@ -92,19 +91,21 @@ def _unsuppressed(context: Context, rule: Rule) -> Iterator[Report]:
             yield report
 
 
-def _capped(reports: Iterable[Report], for_editor: bool) -> Iterator[Report]:
-    """`fix` needs all that have a fix. An editor gets them anew at every keystroke."""
+def _capped(context: Context, rule: Rule, for_editor: bool) -> Iterator[Finding]:
+    """Findings with a fix count only in an editor, which gets them anew at every keystroke."""
     count, most = 0, _MOST_IN_EDITOR if for_editor else _MOST_WITHOUT_FIX
-    for report in reports:
-        count += for_editor or report.fix is None
+    for report in _unsuppressed(context, rule):
+        finding = _finding(context, rule, report)
+        if for_editor or report.fix is None:
+            count += 1
         if count > most:
             message = (
                 f"this rule has more findings than the {most} that are shown. "
                 "Mend these to see the rest."
             )
-            yield Report(None, message, severity=report.severity)
+            yield _finding(context, rule, Report(None, message, severity=finding.severity))
             return
-        yield report
+        yield finding
 
 
 def _shown(message: str) -> str:

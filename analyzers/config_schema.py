@@ -10,8 +10,6 @@ from difflib import get_close_matches
 from types import UnionType
 from typing import Any, NamedTuple, get_args, get_origin
 
-from cattrs import BaseValidationError, Converter
-
 from ..model.problems import IrlensError
 from ..runtime.executor import Precision
 from ..runtime.images import ColorOrder
@@ -20,7 +18,7 @@ from .releases import Release
 from .rule import find_rules
 
 _LONGEST_QUOTE = 60
-_MISFIT = (BaseValidationError, TypeError, ValueError, OverflowError)
+_MISFIT = (TypeError, ValueError, OverflowError)
 
 
 class _Key(NamedTuple):
@@ -139,7 +137,7 @@ def _read_table(table: Mapping[str, Any], pattern: str | None) -> dict[str, Any]
             raise IrlensError(f"there is no setting called {_quote(name)}{place}{advice}")
         key = KEYS[name]
         try:
-            values[name.replace("-", "_")] = key.read(_CONVERTER.structure(value, key.kind))
+            values[name.replace("-", "_")] = key.read(_as_kind(value, key.kind))
         except IrlensError as error:
             raise IrlensError(f"{name}{place}: {error}") from None
         except _MISFIT:
@@ -165,29 +163,20 @@ def _suggest(text: str, choices: list[str]) -> str:
     return f"; did you mean {_quote(close[0])}?" if close else ""
 
 
-def _exactly(value: Any, kind: Any) -> Any:
-    """By itself cattrs would make `true` a number, and a string a list of its letters."""
-    origin = get_origin(kind) or kind
+def _as_kind(value: Any, kind: Any) -> Any:
+    """Raises one of `_MISFIT`. Nothing is coerced: `true` is no number, and a string no list."""
+    origin, parts = get_origin(kind) or kind, get_args(kind)
+    if origin is UnionType:
+        for part in parts:
+            with suppress(*_MISFIT):
+                return _as_kind(value, part)
+        raise TypeError
     if type(value) not in ((int, float) if kind is float else (origin,)):
         raise TypeError
     if origin is list:
-        return [_CONVERTER.structure(item, get_args(kind)[0]) for item in value]
+        return [_as_kind(item, parts[0]) for item in value]
     if origin is dict:
-        return {key: _CONVERTER.structure(item, get_args(kind)[1]) for key, item in value.items()}
+        return {key: _as_kind(item, parts[1]) for key, item in value.items()}
     if (kind is float and not math.isfinite(value)) or (kind is str and "\0" in value):
         raise ValueError
     return float(value) if kind is float else value
-
-
-def _first_that_fits(value: Any, union: Any) -> Any:
-    for kind in get_args(union):
-        with suppress(*_MISFIT):
-            return _CONVERTER.structure(value, kind)
-    raise TypeError
-
-
-_CONVERTER = Converter()
-for _kind in (str, int, float):
-    _CONVERTER.register_structure_hook(_kind, _exactly)
-_CONVERTER.register_structure_hook_func(lambda kind: get_origin(kind) in (list, dict), _exactly)
-_CONVERTER.register_structure_hook_func(lambda kind: isinstance(kind, UnionType), _first_that_fits)

@@ -1,4 +1,4 @@
-"""What the rules on comparisons share."""
+"""Words the divergences of a comparison for the rules of the category `drift`."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def report_divergences(
         layers = [evidence.current_layer(model, key) for key in keys]
         if not (is_wanted(each.cause) and layers and all(layers)):
             continue
-        related = [Note(layers[-1], "shows the difference")] * (layers[0] != layers[-1])
+        related = [Note(layers[-1], "shows the difference")] if layers[0] != layers[-1] else []
         before = filter(None, map(model.find, each.agreed_at))
         related += (Note(layer, "is the last tensor before it that both have") for layer in before)
         yield Report(layers[0], each.message, related=related, fix=_fix(context, each))

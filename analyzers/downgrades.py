@@ -10,7 +10,6 @@ import numpy as np
 from ..model.edits import (
     Apply,
     Edit,
-    Existing,
     Feed,
     RemoveAttribute,
     Replace,
@@ -21,6 +20,7 @@ from ..model.edits import (
 from ..model.graph import Layer
 from ..model.ops import Op, find_op
 from ..model.problems import Undecided
+from ..model.rewiring import source_of
 from .releases import Release
 
 # The op is `Any`: each step reads the attributes of the one version that it is listed for.
@@ -76,8 +76,7 @@ def _is_never_negative(layer: Layer, *inputs: int) -> bool:
 
 
 def _sources(layer: Layer) -> list[Term]:
-    sources = layer.view.graph.sources[layer.position]
-    return [Existing(layer.view.layer(source.layer), source.port) for source in sources if source]
+    return [source_of(layer, index) for index in range(len(layer.source.inputs))]
 
 
 def _rebuilt(layer: Layer, op: Op, opset: int, inputs: Sequence[Term]) -> list[Edit]:
@@ -173,6 +172,7 @@ def _has_known_squeeze(layer: Layer, op: Any) -> bool:
 
 _ROUNDS_PLAINLY = _if(lambda _, op: op.rounding_type != "ceil_torch")
 
+# By op and version: the version before, and the step that leads there.
 _STEPS: dict[tuple[str, int], tuple[int, Step]] = {
     ("AvgPool", 16): (14, _if(lambda _, op: set(op.dilations) <= {1}, "dilations")),
     ("AvgPool", 14): (1, _ROUNDS_PLAINLY),

@@ -27,8 +27,8 @@ def comparison_findings(model: Model, comparison: Comparison, settings: Settings
         model, replace(settings, select=names), comparison=Evidence(model, comparison)
     )
     drift = run_rules(context) if names else []
-    order = [each.key for each in comparison.divergences]
-    drift.sort(key=lambda finding: order.index(finding.subject and finding.subject.key))
+    order = {each.key or each.seen_at: at for at, each in enumerate(comparison.divergences)}
+    drift.sort(key=lambda finding: order.get(finding.subject and finding.subject.key, len(order)))
     return drift + (numeric_findings(model, comparison.run, settings) if comparison.run else [])
 
 

@@ -13,8 +13,9 @@ from ..model.ops.layout import Transpose
 from ..model.ops.unary import Elementwise
 from .local import REACH
 
-RESHAPE_TYPES = ("reshape", "flatten", "squeeze", "unsqueeze", "expanddims")
+_RESHAPE_TYPES = ("reshape", "flatten", "squeeze", "unsqueeze", "expanddims")
 DENSE_TYPES = ("fullyconnected", "innerproduct")
+TO_CHANNELS_LAST, TO_CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 
 
 def has_type(layer: Layer | None, *types: str) -> bool:
@@ -49,7 +50,7 @@ def keeps_order(layer: Layer | None) -> bool:
     if layer and (order := permutation(layer)):
         wide = [axis for axis in order if axis == 0 or shapes(layer)[0][axis] != 1]
         return wide == sorted(wide)
-    return has_type(layer, *RESHAPE_TYPES)
+    return has_type(layer, *_RESHAPE_TYPES)
 
 
 def only_user(layer: Layer | None) -> Layer | None:
@@ -67,14 +68,15 @@ def is_output(layer: Layer) -> bool:
 
 def comes_from(layer: Layer, kind: type[Op]) -> Layer | None:
     """The layer that ends in this op and feeds `layer`, perhaps through elementwise ones."""
-    producer = layer.producers[0]
     for _ in range(REACH - 1):
+        producer = layer.producers[0]
         if producer is None:
-            break
-        if isinstance(op := next(reversed(list(_structural_ops(producer))), None), kind):
-            return producer
-        is_passing = op is None and producer.lowered.results is not None and producer.producers
-        producer = producer.producers[0] if is_passing else None
+            return None
+        if ops := list(_structural_ops(producer)):
+            return producer if isinstance(ops[-1], kind) else None
+        if producer.lowered.results is None or not producer.producers:
+            return None
+        layer = producer
     return None
 
 

@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, get_args
 
 from ..model.graph import Layer
+from ..model.model import Model
 from ..model.problems import IrlensError, Part, Problem
-from ..model.text import Span
+from ..model.source import SyntaxProblem
+from ..model.text import Span, printable
 from .findings import Category, Fix, Severity
 
 if TYPE_CHECKING:
@@ -99,7 +101,8 @@ def find_rules(name: str) -> list[Rule]:
     if not found:
         close = get_close_matches(name, [*all_rules(), *get_args(Category)], 1)
         advice = f"did you mean '{close[0]}'?" if close else "`irlens rule` lists them"
-        raise IrlensError(f"there is no rule or category called '{name}'; {advice}")
+        shown = printable(name[:60])
+        raise IrlensError(f"there is no rule or category called '{shown}'; {advice}")
     return found
 
 
@@ -113,6 +116,12 @@ def report_problem(layer: Layer, problem: Problem, advice: str) -> Report:
         given = producer.lowered.outputs[source.port]
         related.append(Note(producer, f"gives {given} to input {problem.input}"))
     return Report(layer, f"{problem.message}. {problem.advice or advice}", problem.part, related)
+
+
+def report_syntax(model: Model, problem: SyntaxProblem, message: str) -> Report:
+    """Reports text that could not be read, on its layer if it lies in one."""
+    layer = model.layer_at(problem.span.start) if problem.is_in_layer else None
+    return Report(layer, message, problem.span)
 
 
 def summarized(first: Report, others: Sequence[Layer]) -> Report:

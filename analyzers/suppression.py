@@ -11,7 +11,6 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,8 +45,9 @@ def suppression_edit(model_path: Path, rule: str, layer: str | None = None) -> S
     keys += ["models", model_path.relative_to(path.parent).as_posix()]
     keys += ["ignore"] if layer is None else ["per-layer-ignores", layer]
 
-    wanted = tomllib.loads(text)
-    table = reduce(lambda outer, key: outer.setdefault(key, {}), keys[:-1], wanted)
+    table = wanted = tomllib.loads(text)
+    for key in keys[:-1]:
+        table = table.setdefault(key, {})
     has_list, rules = keys[-1] in table, table.setdefault(keys[-1], [])
     if rule in rules:
         return SettingsEdit(path, text, TextEdit(0, 0, ""))
@@ -62,6 +62,7 @@ def suppression_edit(model_path: Path, rule: str, layer: str | None = None) -> S
 
 
 def _list_items(text: str, keys: list[str], rule: str) -> Iterator[tuple[int, str]]:
+    """Each offset and text that may add the rule to its list."""
     for match in _nearest_first(_LIST_END, text, keys):
         end = match.start()
         line = text.rfind("\n", 0, end) + 1
@@ -72,9 +73,10 @@ def _list_items(text: str, keys: list[str], rule: str) -> Iterator[tuple[int, st
 
 
 def _entries(text: str, keys: list[str], rule: str) -> Iterator[tuple[int, str]]:
-    ending = "\n" * (bool(text) and not text.endswith("\n"))
+    """Each offset and text that may add a new list with the rule."""
+    ending = "\n" if text and not text.endswith("\n") else ""
     entries = [f"{_dotted(keys[start:])} = [{rule}]" for start in reversed(range(len(keys)))]
-    gap = "\n" * bool(text.strip())
+    gap = "\n" if text.strip() else ""
     yield len(text), f"{ending}{gap}[{_dotted(keys[:-1])}]\n{entries[0]}\n"
     yield len(text), f"{ending}{entries[0]}\n"
     for match in _nearest_first(_HEADER, text, keys):
@@ -85,7 +87,9 @@ def _entries(text: str, keys: list[str], rule: str) -> Iterator[tuple[int, str]]
 
 def _nearest_first(pattern: re.Pattern[str], text: str, keys: list[str]) -> list[re.Match[str]]:
     """Each try parses the file, so those near a mention of the keys come first."""
-    mention = reduce(lambda at, key: max(text.find(key, at), at), keys, 0)
+    mention = 0
+    for key in keys:
+        mention = max(text.find(key, mention), mention)
     return sorted(pattern.finditer(text), key=lambda match: abs(match.end() - mention))
 
 

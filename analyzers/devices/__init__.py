@@ -18,11 +18,6 @@ PROFILES = {
 }
 
 
-def computes_in_f16(device: str) -> bool:
-    """Whatever types the model declares. The legacy GPU plugin follows the file's."""
-    return device.strip().lower() in ("gpu", "npu", "myriad", "ncsdk")
-
-
 def find_profile(device: str) -> Profile:
     profile = PROFILES.get(device.strip().lower())
     if profile is None:

@@ -18,6 +18,7 @@ from .profile import (
 )
 
 PROFILE = Profile(
+    computes_in_f16=True,
     layers=(
         # The table also lists FakeQuantize and NonMaxSuppression, which the plugin's source has.
         Limit(
@@ -57,6 +58,7 @@ _DETECTION = "ROIPooling PSROIPooling PriorBox DetectionOutput Proposal"
 
 LEGACY_PROFILE = replace(
     PROFILE,
+    computes_in_f16=False,
     default_release=Release(2019, 3),
     examined_until=Release(2021, 4),
     batching=(

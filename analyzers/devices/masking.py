@@ -7,12 +7,13 @@ import math
 import numpy as np
 
 from ...model.dtypes import Array, storage_type
-from ...model.edits import Apply, Edit, Existing, Replace
-from ...model.graph import Layer
+from ...model.edits import Apply, Edit, Replace
 from ...model.ops.boundary import Constant
 from ...model.ops.scatter import ScatterNDUpdate
 from ...model.problems import IrlensError
+from ...model.rewiring import source_of
 from ...model.weights import Weights
+from ..blobs import constant_behind
 from ..findings import Fix
 from .work import Work
 
@@ -27,7 +28,7 @@ def select_by_mask(work: Work, weights: Weights) -> Fix | None:
     shape, dtype = result.static_shape, result.dtype
     if not source or not shape or not dtype or math.prod(shape) > _MOST_ELEMENTS:
         return None
-    stored = [_constant_behind(producer) for producer in layer.producers[1:]]
+    stored = [constant_behind(producer) for producer in layer.producers[1:]]
     constants = [each for each in stored if each and each.read(weights, 1) is not None]
     if len(constants) != 2 or node.op.spelled().get("reduction", "none") != "none":
         return None
@@ -40,18 +41,10 @@ def select_by_mask(work: Work, weights: Weights) -> Fix | None:
         except IndexError:
             raise IrlensError(f"the indices of {layer.label} lie outside its input") from None
         values = scatter(np.zeros(shape, storage_type(dtype)), indices, updates)
-        data = Existing(layer.view.layer(source.layer), source.port)
+        data = source_of(layer, 0)
         return [Replace(layer, Apply("Select", [mask, values, data]))]
 
     return Fix("Write it as a Select with a constant mask", edits)
-
-
-def _constant_behind(layer: Layer | None) -> Constant | None:
-    """Looks through the Convert of compressed weights."""
-    if layer is None or not layer.is_constant:
-        return None
-    op = layer.lowered.nodes[0].op
-    return op if isinstance(op, Constant) else _constant_behind(layer.producers[0])
 
 
 def _read(constant: Constant, weights: Weights) -> Array:

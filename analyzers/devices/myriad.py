@@ -63,6 +63,7 @@ def _has_noticeable_eps(node: Node) -> bool:
 
 
 PROFILE = Profile(
+    computes_in_f16=True,
     examined_until=Release(2021, 4),
     dropped_in=Release(2023, 0),
     layers=(

@@ -5,9 +5,10 @@ An IR is judged as the model that it was converted from. Nothing here was tried 
 
 from __future__ import annotations
 
-from ...model.edits import Apply, Existing, Feed
+from ...model.edits import Apply, Feed
 from ...model.graph import Layer, Node
 from ...model.ops.pooling import MaxPool, MaxPool8
+from ...model.rewiring import source_of
 from ...model.weights import Weights
 from ..findings import Fix
 from ..releases import Release
@@ -54,11 +55,11 @@ def _is_unit_pool(layer: Layer) -> bool:
 
 def _add_unit_pools(work: Work, _: Weights) -> Fix | None:
     """The input that needed the pool in the report fed another layer too, so those get one."""
-    layer, view = work.layer, work.layer.view
+    layer = work.layer
     sources = {
-        index: Existing(view.layer(source.layer), source.port)
-        for index, source in enumerate(view.graph.sources[layer.position])
-        if source and index in work.varying and len(layer.lowered.inputs[index].shape or ()) == 4
+        index: source_of(layer, index)
+        for index, producer in enumerate(layer.producers)
+        if producer and index in work.varying and len(layer.lowered.inputs[index].shape or ()) == 4
     }
     if not sources or layer.lowered.outputs[0].dtype not in ("f32", "f16"):
         return None
@@ -83,6 +84,7 @@ def _multiplies_channels(node: Node) -> bool:
 
 
 PROFILE = Profile(
+    computes_in_f16=True,
     layers=(
         Limit(
             ops_other_than(f"{_LISTED_OPS} {_GLOBAL_POOLS}"),

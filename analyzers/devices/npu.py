@@ -14,6 +14,7 @@ def _is_unbounded(shape: Shape | None) -> bool:
 
 
 PROFILE = Profile(
+    computes_in_f16=True,
     shapes=(
         Limit(
             inputs(is_open),

@@ -51,12 +51,15 @@ class Profile:
 
     layers: tuple[Limit, ...] = ()
     batching: tuple[Limit, ...] = ()
+    """What the dynamic batching of the old plugins refuses."""
     shapes: tuple[Limit, ...] = ()
     defects: tuple[Limit, ...] = ()
     default_release: Release | None = None
     examined_until: Release | None = None
     """Later releases may have lifted the limits, so there they are only warnings."""
     dropped_in: Release | None = None
+    computes_in_f16: bool = False
+    """Whatever types the model declares."""
 
 
 def ops(names: str, when: Callable[[Node], bool] = lambda node: True) -> Test:

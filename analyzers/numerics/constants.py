@@ -15,6 +15,7 @@ from ...model.model import Model
 from ...model.ops.boundary import Constant, StoredConstant
 from ...model.weights import Weights
 from ...runtime.numerics.narrowing import Narrowing, op_names
+from ..blobs import constant_behind
 
 # Half of f16's smallest subnormal number, and the first number that it rounds to Inf.
 _VANISHING, _OVERFLOWING = 2.0**-25, 65520.0
@@ -78,13 +79,10 @@ def uses_of(constant: Layer, value: float) -> Iterator[Use]:
 
 def contents_of(model: Model, layer: Layer) -> Array | None:
     """All the values of a constant layer, in f32."""
-    while layer.is_constant and layer.producers and layer.producers[0]:
-        layer = layer.producers[0]
-    node = layer.node(Constant)
-    if node is None or not isinstance(node.op, Constant) or not layer.is_constant:
+    if (constant := constant_behind(layer)) is None:
         return None
-    values = node.op.read(model.weights, math.prod(node.op.shape))
-    return None if values is None else values.astype(np.float32).reshape(node.op.shape)
+    values = constant.read(model.weights, math.prod(constant.shape))
+    return None if values is None else values.astype(np.float32).reshape(constant.shape)
 
 
 def core_name(layer: Layer) -> str:

@@ -32,7 +32,8 @@ class _Cause(NamedTuple):
     related: tuple[Note, ...] = ()
 
 
-def report_birth(context: Context, sighting: Sighting) -> Report:
+def report_undefined(context: Context, sighting: Sighting) -> Report:
+    """For a layer that is the first to give NaN or Inf, without an overflow."""
     seen = sighting.seen
     cause = _from_mask(context, sighting) or _from_operands(context, sighting)
     outcome, severity = "They reach the model's output.", "error"
@@ -42,7 +43,7 @@ def report_birth(context: Context, sighting: Sighting) -> Report:
             outcome = f"A later layer hides them, and is {describe_error(seen.error)}."
     contrast = ", though none in f32" if seen.is_narrow_only else ""
     message = f"{sighting.counts}{contrast}: {cause.reason}. {outcome} {cause.advice}"
-    return sighting.report(message, severity, [*cause.related, *sighting.fate], cause.fix)
+    return sighting.report(message, severity, [*cause.related, *sighting.later_notes], cause.fix)
 
 
 def _from_mask(context: Context, sighting: Sighting) -> _Cause | None:
@@ -62,7 +63,10 @@ def _from_mask(context: Context, sighting: Sighting) -> _Cause | None:
 def _from_operands(context: Context, sighting: Sighting) -> _Cause:
     layer, operands = sighting.layer, sighting.seen.operands
     for op, inputs, _ in layer.lowered.nodes:
-        index = next((v.slot for v in inputs[op.name == "Divide" :]), len(operands))
+        if not inputs:
+            continue
+        # The slot of the divisor, or of the only operand. The layer's own inputs take the first.
+        index = inputs[1 if op.name == "Divide" else 0].slot
         if index >= len(operands) or operands[index].min is None:
             continue
         operand = operands[index]

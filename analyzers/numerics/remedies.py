@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...model.dtypes import Array
 from ...model.edits import Apply, Edit, Existing, Feed, MarkPrecise
 from ...model.graph import Layer
 from ...model.ops.linear import MatMul
@@ -108,13 +107,10 @@ def _rewrite(
     context: Context, uses: Sequence[Use], title: str, bounds: tuple[float, float]
 ) -> Fix | None:
     def edits() -> list[Edit]:
-        found: list[tuple[Use, Array | None]] = [
-            (use, contents_of(context.model, use.constant)) for use in uses
-        ]
         return [
             Feed(use.layer, use.input, np.asarray(np.clip(values, *bounds), np.float32))
-            for use, values in found
-            if values is not None
+            for use in uses
+            if (values := contents_of(context.model, use.constant)) is not None
         ]
 
     return _fix(title, edits, "unsafe") if takes_new_layers(context) and uses else None
@@ -132,6 +128,7 @@ def _mark(region: Sequence[Layer]) -> list[Edit]:
 def _widen(region: Sequence[Layer]) -> list[Edit]:
     edits: list[Edit] = []
     conversions: dict[Existing, Apply] = {}
+    inside = set(region)
 
     def convert(layer: Layer, index: int, dtype: str) -> None:
         source = source_of(layer, index)
@@ -140,9 +137,9 @@ def _widen(region: Sequence[Layer]) -> list[Edit]:
 
     for layer in region:
         for index, info in enumerate(layer.lowered.inputs):
-            if info.dtype in HALVES and layer.producers[index] not in region:
+            if info.dtype in HALVES and layer.producers[index] not in inside:
                 convert(layer, index, "f32")
         for consumer, index in layer.consumers():
-            if consumer not in region and (dtype := consumer.lowered.inputs[index].dtype) in HALVES:
+            if consumer not in inside and (dtype := consumer.lowered.inputs[index].dtype) in HALVES:
                 convert(consumer, index, dtype or "f16")
     return edits

@@ -19,6 +19,8 @@ _MILDER: dict[Severity, Severity] = {"error": "warning", "warning": "info"}
 
 
 class Sighting(NamedTuple):
+    """An observation, with the layers of the present model in the place of its keys."""
+
     seen: Observation
     layer: Layer
     later: Layer | None
@@ -38,7 +40,8 @@ class Sighting(NamedTuple):
         return f"{count:,} of its {output.size:,} values {'is' if count == 1 else 'are'} {what}"
 
     @property
-    def fate(self) -> list[Note]:
+    def later_notes(self) -> list[Note]:
+        """A link to the layer that decides what becomes of the values, if there is one."""
         if self.later is None:
             return []
         verb = "hides it" if self.seen.fate == "hidden" else "makes NaN of it"
@@ -66,8 +69,10 @@ class Sighting(NamedTuple):
 
 def sightings(context: Context, *kinds: Kind) -> Iterator[Sighting]:
     evidence, model = context.run, context.model
-    for seen in evidence.result.observations if evidence else ():
-        if evidence is None or seen.kind not in kinds:
+    if evidence is None:
+        return
+    for seen in evidence.result.observations:
+        if seen.kind not in kinds:
             continue
         keys = [key for key in (seen.key, seen.later, seen.source, *seen.region) if key]
         found = {key: layer for key in keys if (layer := evidence.current_layer(model, key))}

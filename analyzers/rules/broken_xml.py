@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..rule import Report, rule
+from ..rule import Report, report_syntax, rule
 
 
 @rule("broken-xml", "structure", "error")
@@ -13,5 +13,4 @@ def check(context: Context) -> Iterator[Report]:
     """
     for problem in context.model.document.problems:
         if context.ir and not problem.is_tolerated:
-            layer = context.model.layer_at(problem.span.start) if problem.is_in_layer else None
-            yield Report(layer, problem.message, problem.span)
+            yield report_syntax(context.model, problem, problem.message)

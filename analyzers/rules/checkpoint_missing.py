@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from ...model.graph import Layer
 from ...model.ops.boundary import ForeignConstant
 from ..context import Context
 from ..rule import Report, rule, summarized
@@ -22,12 +21,13 @@ def check(context: Context) -> Iterator[Report]:
 
     dialect = context.model.document.dialect
     assert isinstance(dialect, TensorFlowDialect)
-    reports: list[tuple[Layer, Report]] = []
-    for layer in context.model.layers(ForeignConstant):
-        if layer.source.type in VARIABLES:
-            variable = dialect.variable(native_of(layer.source).node)
-            if fault := dialect.checkpoint.fault(*variable):
-                severity = "error" if fault.is_damage else None
-                reports.append((layer, Report(layer, f"{fault.message}.", severity=severity)))
-    if reports:
-        yield summarized(reports[0][1], [layer for layer, _ in reports[1:]])
+    faults = {
+        layer: fault
+        for layer in context.model.layers(ForeignConstant)
+        if layer.source.type in VARIABLES
+        and (fault := dialect.checkpoint.fault(*dialect.variable(native_of(layer.source).node)))
+    }
+    if faults:
+        first, *others = sorted(faults, key=lambda layer: not faults[layer].is_damage)
+        severity = "error" if faults[first].is_damage else None
+        yield summarized(Report(first, f"{faults[first].message}.", severity=severity), others)

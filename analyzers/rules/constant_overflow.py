@@ -3,7 +3,6 @@ from collections.abc import Iterator
 from ...runtime.formatting import format_number
 from ...runtime.numerics.narrowing import EXTREME
 from ..context import Context
-from ..devices import computes_in_f16
 from ..numerics.constants import Use, core_name, overflowing_constants, uses_of
 from ..numerics.remedies import shrink_mask
 from ..numerics.sightings import sightings
@@ -33,11 +32,14 @@ def check(context: Context) -> Iterator[Report]:
         first = next((use for use in uses if use.layer == sighting.later), uses[0])
         report = _report(context, first, uses)
         is_nan = sighting.later is not None and sighting.seen.fate == "output"
-        related = [*report.related, *(sighting.fate if sighting.later != first.layer else ())]
+        related = [
+            *report.related,
+            *(sighting.later_notes if sighting.later != first.layer else ()),
+        ]
         severity = "warning" if is_nan else "error"
         yield sighting.report(report.message, severity, related, report.fix, first.layer)
     by_value: dict[float, list[Use]] = {}
-    is_static = computes_in_f16(context.settings.device)
+    is_static = context.profile.computes_in_f16
     has_run = context.run is not None and context.run.result.setup.precision == "f16"
     for use in overflowing_constants(context.model) if is_static or has_run else ():
         is_relevant = is_static or (

@@ -13,10 +13,18 @@ from ...model.graph import Layer
 from ...model.ops.linear import MatMul
 from ..context import Context
 from ..findings import Fix
-from ..layouts import DENSE_TYPES, has_type, is_output, only_user, permutation, shapes
+from ..layouts import (
+    DENSE_TYPES,
+    TO_CHANNELS_FIRST,
+    TO_CHANNELS_LAST,
+    has_type,
+    is_output,
+    only_user,
+    permutation,
+    shapes,
+)
 from ..rule import Note, Report, rule
 
-_TO_CHANNELS_LAST, _TO_CHANNELS_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 _WINDOW = {
     "kernel": "1,1",
     "strides": "1,1",
@@ -25,8 +33,8 @@ _WINDOW = {
     "pads_end": "0,0",
 }
 _OLD_WINDOW = {
-    f"{name}-{axis}": str(int(name != "pad"))
-    for name in ("kernel", "stride", "pad")
+    f"{name}-{axis}": value
+    for name, value in (("kernel", "1"), ("stride", "1"), ("pad", "0"))
     for axis in "xy"
 }
 
@@ -72,7 +80,7 @@ def _surroundings(dense: Layer) -> list[Layer]:
         return []
     pixels, channels = shapes(rows)[0][:-1], shapes(rows)[0][-1:]
     fits = (
-        (permutation(into), permutation(back)) == (_TO_CHANNELS_LAST, _TO_CHANNELS_FIRST)
+        (permutation(into), permutation(back)) == (TO_CHANNELS_LAST, TO_CHANNELS_FIRST)
         and shapes(rows)[1][1:] == channels
         and shapes(unfolded)[1][:-1] == pixels
     )

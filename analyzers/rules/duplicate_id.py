@@ -1,9 +1,12 @@
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from ...model.graph import Layer
 from ...model.problems import Part
 from ..context import Context
 from ..rule import Note, Report, rule
+
+_MOST_DIGITS = 20
 
 
 @rule("duplicate-id", "structure", "error")
@@ -19,7 +22,7 @@ def check(context: Context) -> Iterator[Report]:
         wiring = view.graph.wiring
         for layer_id, positions in wiring.shared_ids.items():
             # Ids usually count up through the file, so the one that is out of line was changed.
-            owner = min(positions, key=lambda at: _distance_from_neighbours(wiring.ids, at))
+            owner = min(positions, key=lambda at: _breaks_in_count(wiring.ids, at))
             first = view.layer(owner)
             for layer in (view.layer(at) for at in positions if at != owner):
                 if context.ir is None:
@@ -42,9 +45,8 @@ def _shared_name(layer: Layer, first: Layer) -> Report:
     return Report(layer, message, at, [Note(first, f"has the name '{name}' too", at)])
 
 
-def _distance_from_neighbours(ids: Sequence[str], position: int) -> int:
-    numbers = [int(n) if n.isdecimal() else 0 for n in ids[max(position - 1, 0) : position + 2]]
-    own = numbers[min(position, 1)]
-    return sum(
-        abs(number - own - step) > 0 for step, number in enumerate(numbers, -min(position, 1))
-    )
+def _breaks_in_count(ids: Sequence[str], position: int) -> int:
+    """At how many of its two neighbours the ids do not count up by one."""
+    near = ids[max(position - 1, 0) : position + 2]
+    numbers = [int(text) if text.isdecimal() and len(text) <= _MOST_DIGITS else 0 for text in near]
+    return sum(second != first + 1 for first, second in pairwise(numbers))

@@ -38,5 +38,5 @@ def _emptied(layer: SourceLayer, is_legacy: bool) -> list[str]:
     names = [field.spelling for field in fields if field.kind in _NUMBERS]
     if "strides" in layer.attributes:
         is_explicit = layer.attributes.get("auto_pad", "").lower() in ("", "explicit", "notset")
-        names += _STEPS + _PADS * (is_explicit or is_legacy)
+        names += _STEPS + _PADS if is_explicit or is_legacy else _STEPS
     return [name for name in names if layer.attributes.get(name) == ""]

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..devices import computes_in_f16
 from ..numerics.constants import Use, lost_epsilons
 from ..numerics.remedies import keep_epsilons
 from ..numerics.sightings import sightings
@@ -24,7 +23,7 @@ def check(context: Context) -> Iterator[Report]:
         for sighting in sightings(context, "undefined")
         if sighting.seen.dtype == "f16" and sighting.seen.is_narrow_only
     }
-    is_static = computes_in_f16(context.settings.device)
+    is_static = context.profile.computes_in_f16
     by_value: dict[float, list[Use]] = {}
     for use in lost_epsilons(context.model) if failed or is_static else ():
         if (is_static or use.path[-1] in failed) and not context.is_dead(use.layer):

@@ -29,7 +29,8 @@ def check(context: Context) -> Iterator[Report]:
     for (location, path), uses in files.items():
         data = Weights.open(path)
         if lacking := [layer for layer, end in uses if not data.holds(0, end)]:
-            others = f" and that of {plural(len(lacking) - 1, 'more tensor')}" * (len(lacking) > 1)
+            more = len(lacking) - 1
+            others = f" and that of {plural(more, 'more tensor')}" if more else ""
             fault = _describe(data, max(end for _, end in uses))
             yield Report(lacking[0], f"its data{others} should be in '{location}', which {fault}")
 

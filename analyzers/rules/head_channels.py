@@ -2,7 +2,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from ...model.edits import DeclareDims, Edit
-from ...model.graph import Layer
 from ...model.model import Model
 from ..context import Context
 from ..findings import Fix
@@ -42,17 +41,10 @@ def _with_fresh_dims(model: Model, edit: Edit) -> list[Edit]:
     mended = model.patched(model.document.patch([edit], model.weights))
     after = {layer.key: layer.lowered for layer in mended.layers()}
     edits = [edit]
-    for layer in _from_here_on(edit.layer):
+    view = edit.layer.view
+    for layer in map(view.layer, sorted(view.graph.downstream([edit.layer.position]))):
         if lowered := after.get(layer.key):
             fed, given = lowered.stale_inputs, lowered.stale_outputs
             edits += (DeclareDims(layer, False, at, lowered.inputs[at].dims) for at in fed)
             edits += (DeclareDims(layer, True, at, lowered.outputs[at].dims) for at in given)
     return edits
-
-
-def _from_here_on(start: Layer) -> list[Layer]:
-    graph, reached = start.view.graph, {start.position}
-    for position in graph.wiring.order:
-        if any(source and source.layer in reached for source in graph.sources[position]):
-            reached.add(position)
-    return [start.view.layer(position) for position in sorted(reached)]

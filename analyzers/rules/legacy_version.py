@@ -18,10 +18,10 @@ def check(context: Context) -> Iterator[Report]:
     ir, release = context.ir, context.release
     if ir is None or not ir.is_legacy or (release and release <= LAST_FOR_LEGACY_IR):
         return
-    reader = f"{release} reads only v10 and later"
+    reads = "has read only v10 and later since 2021"
+    if release:
+        reads = f"{release} reads only v10 and later"
     message = (
-        f"this is IR v{ir.version}, and OpenVINO "
-        f"{reader if release else 'has read only v10 and later since 2021'}. "
-        "`irlens upgrade` converts it to v11."
+        f"this is IR v{ir.version}, and OpenVINO {reads}. `irlens upgrade` converts it to v11."
     )
     yield Report(None, message, ir.locate_header("version"), severity="error" if release else None)

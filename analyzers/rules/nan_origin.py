@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..numerics.domains import report_birth
+from ..numerics.domains import report_undefined
 from ..numerics.sightings import sightings
 from ..rule import Report, rule
 
@@ -23,6 +23,6 @@ def check(context: Context) -> Iterator[Report]:
             advice = "Export the weights again." if is_stored else "Mend the data that it is given."
             message = f"{sighting.counts} before anything is computed. {advice}"
             severity = "warning" if sighting.seen.fate == "hidden" else "error"
-            yield sighting.report(message, severity, sighting.fate)
+            yield sighting.report(message, severity, sighting.later_notes)
         elif not sighting.seen.is_narrow_only:
-            yield report_birth(context, sighting)
+            yield report_undefined(context, sighting)

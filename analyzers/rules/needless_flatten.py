@@ -42,7 +42,7 @@ def check(context: Context) -> Iterator[Report]:
             "itself, and this layer can keep the legacy engine from batching dynamically. "
             "Remove it."
         )
-        title = f"Remove the {layer.source.type}" + " and the Permute before it" * bool(permute)
+        title = f"Remove the {layer.source.type}{' and the Permute before it' if permute else ''}"
         notes = [Note(user, "takes the unflattened tensor as well") for user in users]
         fix = Fix(title, partial(_remove, model, chain))
         yield Report(layer, message, related=notes, fix=fix)

@@ -7,7 +7,7 @@ from ..rule import Report, rule
 
 @rule("no-outputs", "structure", "warning")
 def check(context: Context) -> Iterator[Report]:
-    """The model has no layers, or no Result layer.
+    """The model has no layers, or no outputs.
 
     OpenVINO reads such a file as a model that computes nothing.
     """
@@ -15,6 +15,10 @@ def check(context: Context) -> Iterator[Report]:
     if not document.is_intact or isinstance(document.dialect, UnversionedDialect):
         return
     if not graph.lowered:
-        yield Report(None, "expected layers in <layers>, found none. Convert the model again.")
+        wanted = "layers in <layers>" if context.ir else "nodes in the graph"
+        yield Report(None, f"expected {wanted}, found none. Convert the model again.")
     elif not graph.roots and all(layer.outputs for layer in graph.scope.layers):
-        yield Report(None, "expected a Result layer, found none. Add one for each output.")
+        if context.ir:
+            yield Report(None, "expected a Result layer, found none. Add one for each output.")
+        else:
+            yield Report(None, "expected outputs in the graph, found none. Name at least one.")

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..rule import Report, rule
+from ..rule import Report, report_syntax, rule
 
 
 @rule("nonstandard-xml", "structure", "warning")
@@ -14,9 +14,8 @@ def check(context: Context) -> Iterator[Report]:
     """
     for problem in context.model.document.problems:
         if problem.is_tolerated:
-            layer = context.model.layer_at(problem.span.start) if problem.is_in_layer else None
             message = (
                 f"this is not valid XML ({problem.message}). OpenVINO reads it, but other tools "
                 "refuse the file; correct or remove it."
             )
-            yield Report(layer, message, problem.span)
+            yield report_syntax(context.model, problem, message)

@@ -50,7 +50,9 @@ def _report(cause: _Cause, layers: dict[Layer, Downgrade | None], release: Relea
     first, *others = layers
     needed = first_release(cause.op or "", cause.label)
     subject = f"{cause.op} of opset{cause.label}" if cause.op else f"opset{cause.label}"
-    text = f"OpenVINO {release} has no {subject}" + (f", which came with {needed}" * bool(needed))
+    text = f"OpenVINO {release} has no {subject}"
+    if needed:
+        text += f", which came with {needed}"
     downgrades = [downgrade for downgrade in layers.values() if downgrade]
     fix, advice = None, f"Use a later release, or convert the model again with {release}."
     if downgrades:

@@ -37,4 +37,4 @@ def check(context: Context) -> Iterator[Report]:
             "Keep this part in f32, or scale the values down."
         )
         fix = avoid_overflow(context, sighting)
-        yield sighting.report(message, severity, sighting.fate, fix)
+        yield sighting.report(message, severity, sighting.later_notes, fix)

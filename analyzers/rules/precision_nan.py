@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ..context import Context
-from ..numerics.domains import report_birth
+from ..numerics.domains import report_undefined
 from ..numerics.sightings import sightings
 from ..rule import Report, rule
 
@@ -18,4 +18,4 @@ def check(context: Context) -> Iterator[Report]:
     """
     for sighting in sightings(context, "undefined"):
         if sighting.seen.is_narrow_only:
-            yield report_birth(context, sighting)
+            yield report_undefined(context, sighting)

@@ -5,10 +5,10 @@ from ...model.graph import Layer, Node
 from ...model.ops.linear import MatMul
 from ...model.ops.reshaping import Reshape, Unsqueeze
 from ..context import Context
+from ..layouts import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, shapes
 from ..rule import Note, Report, rule, summarized
 
 _MOST_STEPS = 24
-_TO_LAST, _TO_FIRST = (0, 2, 3, 1), (0, 3, 1, 2)
 _MOVING = ("Transpose", "Reshape", "Squeeze", "Unsqueeze", "MatMul", "Einsum")
 _BATCHING = "The legacy engine cannot batch such layers dynamically"
 _COPY = "A Permute copies the whole tensor"
@@ -32,9 +32,9 @@ def check(context: Context) -> Iterator[Report]:
     model = context.model
     if model.document.backend == "simulator":
         return
-    is_legacy = context.settings.device.endswith("-legacy")
+    limits_batching = bool(context.profile.batching)
     kinds: list[tuple[type, Callable[[Layer], Report | None]]] = [
-        (Reshape, lambda layer: _flatten(layer, is_legacy)),
+        (Reshape, lambda layer: _flatten(layer, limits_batching)),
         (Reshape, _tensordot),
         (MatMul, _dense_on_image),
         (Unsqueeze, _added_batch),
@@ -48,13 +48,13 @@ def check(context: Context) -> Iterator[Report]:
             yield summarized(found[0][1], [layer for layer, _ in found[1:]])
 
 
-def _flatten(layer: Layer, is_legacy: bool) -> Report | None:
-    before, after = layer.lowered.inputs[0].dims, layer.lowered.outputs[0].dims
+def _flatten(layer: Layer, limits_batching: bool) -> Report | None:
+    before, after = shapes(layer)
     is_flatten = len(before) == 4 and len(after) == 2 and not _keeps_last_axis_only(layer)
-    if not (is_flatten and (dense := _dense_after(layer))):
+    if not (is_flatten and (dense := _next(layer, _is_dense))):
         return None
     is_last = _takes_channels_last(layer)
-    if not (is_last or is_legacy):
+    if not (is_last or limits_batching):
         return None
     pixels = before[1:3] if is_last else before[2:]
     is_permuted = is_last and pixels != (1, 1) and before[3] != 1
@@ -70,7 +70,9 @@ def _flatten(layer: Layer, is_legacy: bool) -> Report | None:
 
 def _tensordot(layer: Layer) -> Report | None:
     before = layer.lowered.inputs[0].dims
-    if not (len(before) == 4 and _keeps_last_axis_only(layer) and (dense := _dense_after(layer))):
+    if not (
+        len(before) == 4 and _keeps_last_axis_only(layer) and (dense := _next(layer, _is_dense))
+    ):
         return None
     is_last = _takes_channels_last(layer)
     if not (is_last or _next(dense, lambda user: user.node(Reshape) is not None)):
@@ -98,7 +100,7 @@ def _dense_on_image(layer: Layer) -> Report | None:
 
 
 def _added_batch(layer: Layer) -> Report | None:
-    before, after = layer.lowered.inputs[0].dims, layer.lowered.outputs[0].dims
+    before, after = shapes(layer)
     if len(before) != 3 or after != (1, *before) or not (user := _next(layer, _turns_first)):
         return None
     source = _previous(layer, lambda each: each.position in each.view.graph.inputs)
@@ -113,7 +115,7 @@ def _added_batch(layer: Layer) -> Report | None:
 
 
 def _row_as_image(layer: Layer) -> Report | None:
-    before, after = layer.lowered.inputs[0].dims, layer.lowered.outputs[0].dims
+    before, after = shapes(layer)
     if len(before) != 2 or after[1:] != (1, 1, before[1]):
         return None
     user = _next(layer, _turns_first)
@@ -135,7 +137,7 @@ def _is_shaped(layer: Layer) -> bool:
 
 def _keeps_last_axis_only(layer: Layer) -> bool:
     """Whether a reshape makes a row of each pixel, of which there are several."""
-    before, after = layer.lowered.inputs[0].dims, layer.lowered.outputs[0].dims
+    before, after = shapes(layer)
     return len(after) == 2 and same(before[-1], after[1]) and before[1:-1] != (1, 1)
 
 
@@ -145,21 +147,17 @@ def _is_dense(layer: Layer) -> bool:
     return weights is not None and len(weights) == 2
 
 
-def _dense_after(layer: Layer) -> Layer | None:
-    return _next(layer, _is_dense)
-
-
 def _order(node: Node) -> tuple[int, ...] | None:
     return node.inputs[1].info.values if node.op.name == "Transpose" else None
 
 
 def _turns_first(layer: Layer) -> bool:
-    return any(_order(node) == _TO_FIRST for node in layer.lowered.nodes[:2])
+    return any(_order(node) == TO_CHANNELS_FIRST for node in layer.lowered.nodes[:2])
 
 
 def _takes_channels_last(layer: Layer) -> bool:
     def turns_last(each: Layer) -> bool:
-        return any(_order(node) == _TO_LAST for node in each.lowered.nodes[-1:])
+        return any(_order(node) == TO_CHANNELS_LAST for node in each.lowered.nodes[-1:])
 
     return _previous(layer, turns_last) is not None
 

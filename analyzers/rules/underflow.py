@@ -17,9 +17,12 @@ def check(context: Context) -> Iterator[Report]:
     The squares in a norm of small values are the usual case. It is reported only if an output is
     off by 2% or more. The fix keeps the layers in f32 up to where the values are large again.
     """
-    for sighting in sightings(context, "underflow"):
+    found = list(sightings(context, "underflow"))
+    # Those have a finding of `epsilon-lost`.
+    guards = {use.layer for use in lost_epsilons(context.model)} if found else set()
+    for sighting in found:
         seen = sighting.seen
-        if any(use.layer == sighting.layer for use in lost_epsilons(context.model)):
+        if sighting.layer in guards:
             continue
         message = (
             f"its values are at most {format_number(seen.peak)}, and {seen.dtype} loses digits "

@@ -89,6 +89,8 @@ def test_tables_and_then_flags_are_laid_over_each_other(tmp_path, encoding, newl
         ('device = "myraid"', 'did you mean "myriad"?'),
         ('precision = "fp16"', 'did you mean "f16"?'),
         ('[models.other]\nignore = ["cycel"]', "did you mean 'cycle'?"),
+        ('select = ["bach"]', "did you mean 'batch'?"),
+        ('select = ["a\\nb"]', "no rule or category"),
         ('per-layer-ignores = { a = ["cycel"] }', "did you mean 'cycle'?"),
         ("per-layer-ignores = { fc.1 = [] }", "a list of rules for each layer"),
         ('ignore = "batch"', "expected a list of rules"),

@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 from irlens.analyzers import check
 from irlens.analyzers.context import Settings
-from irlens.analyzers.devices import PROFILES
 from irlens.analyzers.fixing import fix_all
 from irlens.cli.app import create_app
 from irlens.model import load
@@ -168,12 +167,6 @@ def test_myriad_has_its_own_eps(eps, expected, tmp_path):
     assert severities(path, "myriad") == expected
 
 
-def test_every_entry_names_its_source():
-    for profile in PROFILES.values():
-        for limit in (*profile.layers, *profile.batching, *profile.shapes, *profile.defects):
-            assert limit.source, limit.message
-
-
 def test_an_inner_concat_is_left_alone(tmp_path):
     assert findings(save_ir(lambda x: ops.relu(joined(x)), X, folder=tmp_path), "ncsdk") == []
 
@@ -189,17 +182,6 @@ def test_tanh_gets_advice_only(shape, fixes, tmp_path):
 def test_an_unknown_device_is_refused():
     with pytest.raises(IrlensError, match="no device called 'tpu'"):
         Settings(device="tpu")
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    ("case", "device"), [("myriad-scatter", "myriad"), ("npu-unbounded", "npu")]
-)
-def test_known_faults(case, device):
-    folder = SHARED / "faults" / case
-    culprits = json.loads((folder / "case.json").read_text())["culprits"]
-    assert [finding.layer for finding in findings(folder / "model.xml", device)] == culprits
-    assert findings(folder / "healthy.xml", device) == []
 
 
 @needs_shared

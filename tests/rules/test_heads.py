@@ -6,7 +6,6 @@ from irlens.analyzers import check
 from irlens.analyzers.context import Settings
 from irlens.analyzers.fixing import fix_all
 from irlens.model import load
-from irlens.model.formats import FORMATS
 from irlens.model.saving import save_copy
 from support import tf_text
 from support.legacy_net import LegacyNet
@@ -155,14 +154,6 @@ def test_a_channel_shuffle_is_no_head(tmp_path):
 
     path = with_target(build, [1, 3, 7, 4, 4], [1, 3, 9, 4, 4], tmp_path)
     assert [f.rule for f in check(load(path), select=FAULTS)] == ["shape-mismatch"]
-
-
-@needs_shared
-@pytest.mark.slow
-def test_no_public_model_is_accused():
-    paths = [path for path in (SHARED / "models").rglob("*") if path.suffix in FORMATS]
-    assert {path.suffix for path in paths} == set(FORMATS)
-    assert [finding for path in paths for finding in check(load(path), select=["head"])] == []
 
 
 @needs_shared

@@ -89,6 +89,15 @@ def lines_run(job):
     return count
 
 
+def test_hundreds_of_warnings_do_not_add_up_to_an_error(tmp_path):
+    net = Net()
+    net.add("Result", [net.x], gives=None)
+    for _ in range(510):
+        net.add("Add", [net.x])
+    found = check(net.load(tmp_path / "model.xml"))
+    assert [finding.severity for finding in found] == ["warning"] * 501
+
+
 @pytest.mark.parametrize(
     ("grow", "rule"),
     [

@@ -67,6 +67,12 @@ def test_a_repeated_id_blames_the_layer_that_is_out_of_line(tmp_path):
     assert blamed(path) == [("duplicate-id", "error", "conv1/relu")]
 
 
+def test_a_repeated_id_beside_an_endless_one(tmp_path):
+    changes = ('<layer id="3"', '<layer id="9"'), ('<layer id="4"', f'<layer id="{"7" * 5000}"')
+    rules = [finding.rule for finding in findings(example("healthy", tmp_path, *changes))]
+    assert rules == ["duplicate-id", "invalid-attribute"]
+
+
 def test_names_must_differ_only_in_legacy_ir(tmp_path):
     assert blamed(example("healthy", tmp_path, (CONV2, 'name="conv1"'))) == []
     path = example("legacy-flatten", tmp_path, ('name="relu"', 'name="conv"'))
@@ -111,6 +117,13 @@ def test_a_fault_in_a_layer_that_no_output_uses_is_a_warning(tmp_path):
 def test_a_model_without_a_result_is_reported(tmp_path):
     (tmp_path / "m.xml").write_text('<net version="11"><layers/><edges/></net>')
     assert blamed(tmp_path / "m.xml") == [("no-outputs", "warning", None)]
+
+
+def test_an_onnx_graph_without_outputs_is_not_told_of_result_layers(tmp_path):
+    text = '<ir_version: 8, opset_import: ["" : 17]> g (float[1] x) => () { y = Relu(x) }'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "m.onnx")
+    (finding,) = findings(tmp_path / "m.onnx")
+    assert "expected outputs in the graph" in finding.message
 
 
 def test_stale_dims_are_an_error_in_legacy_ir(tmp_path):
