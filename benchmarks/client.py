@@ -34,9 +34,12 @@ class Client:
         self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
         self.process.stdin.flush()
 
-    def request(self, method: str, params: Message) -> Any:
+    def ask(self, method: str, params: Message) -> Message:
         self.notify(method, params, id=(number := next(self._numbers)))
-        answer = self.wait(lambda message: message.get("id") == number)
+        return self.wait(lambda message: message.get("id") == number and "method" not in message)
+
+    def request(self, method: str, params: Message) -> Any:
+        answer = self.ask(method, params)
         assert "error" not in answer, answer["error"]
         return answer["result"]
 

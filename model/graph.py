@@ -103,7 +103,8 @@ class Graph:
 
     @cached_property
     def inputs(self) -> list[int]:
-        return self.positions_of(Parameter)
+        """Without an output port, a Parameter is only a faulty layer."""
+        return [at for at in self.positions_of(Parameter) if self.lowered[at].outputs]
 
     @cached_property
     def outputs(self) -> list[Output]:

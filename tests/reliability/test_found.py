@@ -12,7 +12,10 @@ from irlens.model.edits import Bypass
 from irlens.model.formats.ir.document import IrDocument
 from irlens.model.formats.ir.modern import ModernDialect
 from irlens.model.problems import IrlensError
+from irlens.runtime import simulate
+from irlens.runtime.inputs import InputOptions, prepare_inputs
 from irlens.server.buffer import Buffer
+from support import caffe_nets
 from support.legacy_net import LegacyNet
 from support.models import EXAMPLES, blamed, example
 from support.onnx_models import parse, saved
@@ -43,6 +46,12 @@ def test_a_slice_with_a_very_long_list_of_starts(tmp_path):
     inputs = net.add("x", "Input", [], (4,)) + net.add("starts", "Input", [], (10**17,))
     net.add("slice", "StridedSlice", inputs, (4,))
     assert ("shape-mismatch", "error", "slice") in blamed(net.save(tmp_path))
+
+
+def test_a_run_with_an_input_that_has_no_output(tmp_path):
+    (path := tmp_path / "net.prototxt").write_text(caffe_nets.one("ReLU").replace('top: "x"', ""))
+    with pytest.raises(IrlensError, match="its bottom 'x' is the top of no layer"):
+        simulate(load(path), prepare_inputs(load(path), InputOptions()))
 
 
 def fail(*_):
