@@ -13,7 +13,7 @@ from ..runtime.messages import BatchTrial, ModelSource, Probe
 def batch_trial(
     before: Model, after: Model, changed: Collection[str], resized: Model | None = None
 ) -> BatchTrial:
-    """`changed` holds the ids of fixed layers. `resized` is `after` with other input shapes.
+    """`changed` holds the keys of fixed layers. `resized` is `after` with other input shapes.
 
     Only a model that is said to take another batch is tried past where the batch can be followed.
     """

@@ -23,11 +23,13 @@ _MOST_ROUNDS = 24
 
 @dataclass
 class Fixed:
+    """A model before and after some fixes."""
+
     before: Model
     after: Model
     applied: list[Finding] = field(default_factory=list)
     batch_layers: set[str] = field(default_factory=set)
-    """The ids of the layers that were changed to take any batch."""
+    """The keys of the layers that were changed to take any batch."""
 
     def apply(self, findings: Sequence[Finding]) -> None:
         """Applies as many of the fixes, which are for `after`, as touch different layers."""
@@ -73,9 +75,11 @@ def fix_all(model: Model, settings: Settings, *, unsafe: bool) -> Fixed:
     for _ in range(_MOST_ROUNDS):
         findings = run_rules(Context(fixed.after, settings))
         wanted = [f for f in findings if f.fix == "safe" or (unsafe and f.fix == "unsafe")]
-        if not wanted:
+        count = len(fixed.applied)
+        if wanted:
+            fixed.apply(wanted)
+        if len(fixed.applied) == count:
             return fixed
-        fixed.apply(wanted)
     raise IrlensError(
         f"the fixes for {fixed.applied[-1].rule} do not settle; leave it out with --ignore"
     )

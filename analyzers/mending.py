@@ -21,9 +21,14 @@ from .rebatching import Batch, rebatch
 
 
 class Stage(NamedTuple):
-    applied: Sequence[Finding]
-    notes: Sequence[str]
+    """What one run has checked."""
+
     verdict: Verdict
+    applied: Sequence[Finding] = ()
+    changes: Sequence[str] = ()
+    """What was changed that is not the fix of a finding, such as an input's shape."""
+    remarks: Sequence[str] = ()
+    """What the user should know besides, in sentences."""
     may_differ: bool = False
     """Whether the fixes do not claim to keep the outputs."""
 
@@ -36,18 +41,26 @@ class Stage(NamedTuple):
 class Mending:
     """Nothing is written. Once there is a `refusal`, nothing more is done."""
 
-    def __init__(self, model: Model, config: Config, call: Call, *, unsafe: bool) -> None:
+    def __init__(
+        self,
+        model: Model,
+        config: Config,
+        call: Call,
+        *,
+        unsafe: bool,
+        run: RunSetup | None = None,
+        comparison: CompareSetup | None = None,
+    ) -> None:
+        """Numeric fixes are checked by repeating `run`, and those for a divergence `comparison`."""
         self.original = self.model = model
         self.stages: list[Stage] = []
         self.refusal: str | None = None
         self.obstacles: list[Finding] = []
-        self.setup = RunSetup(config.inputs, config.precision)
-        """The run by which numeric fixes are checked."""
-        self.comparison: CompareSetup | None = None
-        """The comparison by which fixes for a divergence are checked."""
         self._config = config
         self._call = call
         self._unsafe = unsafe
+        self._run = run or RunSetup(config.inputs, config.precision)
+        self._comparison = comparison
 
     @property
     def has_changed(self) -> bool:
@@ -66,7 +79,7 @@ class Mending:
         self._check(fixed)
 
     def apply_fixes(self, settings: Settings | None = None) -> None:
-        for unsafe in (False, True)[: 1 + self._unsafe]:
+        for unsafe in (False, True) if self._unsafe else (False,):
             if self.refusal:
                 return
             fixed = fix_all(self.model, settings or self._config.settings, unsafe=unsafe)
@@ -77,7 +90,7 @@ class Mending:
         """For what a run at the configured precision shows."""
         fixed = Fixed(self.model, self.model)
         if not self.refusal:
-            fix_numerics(fixed, self._config.settings, self.setup, self._call, unsafe=self._unsafe)
+            fix_numerics(fixed, self._config.settings, self._run, self._call, unsafe=self._unsafe)
         if fixed.applied:
             self._check(fixed)
 
@@ -85,28 +98,24 @@ class Mending:
         """Applies the fixes for the causes that a comparison with `source` proves."""
         fixed, setup = Fixed(self.model, self.model), CompareSetup(str(source), self._config.inputs)
         if verdict := fix_drift(fixed, self._config.settings, setup, self._call):
-            self._add(fixed.after, Stage(fixed.applied, (), verdict))
+            self._add(fixed.after, Stage(verdict, fixed.applied))
 
     def resize(self, batch: Batch | None, shapes: Mapping[str, Sequence[int]]) -> None:
         if self.refusal:
             return
         result = rebatch(self.model, batch, shapes, self._inputs)
         if result.obstacles:
-            self.obstacles = result.obstacles
-            names = ", ".join(dict.fromkeys(f"'{each.layer}'" for each in result.obstacles[:3]))
-            has_fixes = all(each.fix == "unsafe" for each in result.obstacles)
-            self.refusal = (
-                f"the change cannot get past {names}." + " --unsafe mends that." * has_fixes
-            )
+            self._refuse_for(result.obstacles)
             return
-        if result.verification:
-            verdict = self._call(result.verification)
-        elif result.after is not self.model:
+        if result.verification is None and result.after is self.model:
+            return
+        verdict = self._call(result.verification) if result.verification else None
+        is_untried = verdict is not None and verdict.status == "not-run"
+        # The batch is tried at the old size, which proves nothing about a new one.
+        if verdict is None or (result.has_new_size and verdict.status == "verified"):
             verdict = self._try_to_run(result.after)
-        else:
-            return
-        self._add(result.after, Stage((), result.notes, verdict))
-        if result.unfollowed and verdict.status == "not-run" and not self._unsafe:
+        self._add(result.after, Stage(verdict, changes=result.changes, remarks=result.remarks))
+        if result.unfollowed and is_untried and not self._unsafe:
             self.refusal = (
                 f"only a run can tell whether {result.unfollowed[0].label} takes another batch. "
                 "--unsafe changes the inputs all the same."
@@ -117,22 +126,29 @@ class Mending:
         return input_sets(self._config.inputs)[0]
 
     def _check(self, fixed: Fixed) -> None:
-        if self.comparison and is_drift(fixed):
-            verdict = prove_drift(fixed, self.comparison, self._call)
-            self._add(fixed.after, Stage(fixed.applied, (), verdict))
+        if self._comparison and is_drift(fixed):
+            verdict = prove_drift(fixed, self._comparison, self._call)
+            self._add(fixed.after, Stage(verdict, fixed.applied))
             return
         if is_numeric(fixed):
-            verdict = prove(fixed, self._config.settings, self.setup, self._call)
+            verdict = prove(fixed, self._config.settings, self._run, self._call)
         else:
             verdict = self._call(fixed.verification(self._inputs))
         may_differ = any(finding.fix == "unsafe" for finding in fixed.applied)
-        self._add(fixed.after, Stage(fixed.applied, (), verdict, may_differ))
+        self._add(fixed.after, Stage(verdict, fixed.applied, may_differ=may_differ))
 
     def _add(self, model: Model, stage: Stage) -> None:
         self.model = model
         self.stages.append(stage)
         if stage.verdict.status == "failed" and not stage.may_differ:
             self.refusal = "a change that should keep the outputs failed its check."
+
+    def _refuse_for(self, obstacles: list[Finding]) -> None:
+        self.obstacles = obstacles
+        names = ", ".join(dict.fromkeys(f"'{each.layer}'" for each in obstacles[:3]))
+        self.refusal = f"the change cannot get past {names}."
+        if all(each.fix == "unsafe" for each in obstacles):
+            self.refusal += " --unsafe mends that."
 
     def _try_to_run(self, model: Model) -> Verdict:
         inputs = replace(self._inputs, files=(), shapes={})

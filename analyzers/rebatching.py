@@ -22,54 +22,62 @@ from .findings import Finding
 
 Batch: TypeAlias = int | Literal["dynamic"]
 
-ANY_BATCH = -1
-"""For `Settings.batch`: no model has this batch, so every blocker is an error."""
+# No model has this batch, so every blocker is an error.
+_ANY_BATCH = -1
 
 
 @dataclass
 class Rebatched:
     after: Model
-    notes: list[str] = field(default_factory=list)
-    """What was changed, in sentences."""
+    changes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     obstacles: list[Finding] = field(default_factory=list)
     unfollowed: list[Layer] = field(default_factory=list)
     """Layers of which only a run can tell whether they take the batch."""
     verification: VerifyRequest | None = None
+    """The run that tries the batch."""
+    has_new_size: bool = False
+    """Whether an input has changed in more than its batch."""
 
 
 def rebatch(
     model: Model, batch: Batch | None, shapes: Mapping[str, Sequence[int]], inputs: InputOptions
 ) -> Rebatched:
     """The fixes for the blockers have to be applied first."""
-    context = Context(model, Settings(select=["batch"], batch=ANY_BATCH))
+    context = Context(model, Settings(select=["batch"], batch=_ANY_BATCH))
     flow = context.batch_flow
-    wanted = {find_input(model, name).position: tuple(dims) for name, dims in shapes.items()}
-    for position, dims in wanted.items():
-        old = model.graph.lowered[position].outputs[0].shape
-        if old is not None and len(old) != len(dims):
-            name = model.top.layer(position).name
-            raise IrlensError(f"input '{name}' has {len(old)} dims, found {format_shape(dims)}")
-    batch = batch or next(
-        (wanted[at][a] for at, a in flow.input_axes.items() if at in wanted), None
-    )
+    wanted = dict(_input_shape(model, name, dims) for name, dims in shapes.items())
+    given = [wanted[at][axis] for at, axis in flow.input_axes.items() if at in wanted]
+    if isinstance(batch, int) and given and batch not in given:
+        raise IrlensError(f"--batch is {batch}, but --shape has a batch of {given[0]}; give one")
+    batch = batch or next(iter(given), None)
     result = Rebatched(model)
     if batch is not None and batch != flow.declared:
         result = _with_batch(context, batch, inputs)
     if wanted and not result.obstacles:
-        _set_sizes(result, {model.top.layer(at).key: dims for at, dims in wanted.items()})
+        _set_sizes(result, model, wanted, flow.input_axes if batch == "dynamic" else {})
     if result.after is not model:
         result.obstacles = _new_errors(model, result.after)
     for old, new in zip(model.inputs, result.after.inputs):
-        shown = [_format(layer.lowered.outputs[0].shape) for layer in (old, new)]
-        if shown[0] != shown[1]:
-            result.notes.append(f"{new.name}: Change the input from {shown[0]} to {shown[1]}")
+        before, after = _format(_shape(old)), _format(_shape(new))
+        if before != after:
+            result.changes.append(f"{new.name}: Change the input from {before} to {after}")
     return result
+
+
+def _input_shape(model: Model, name: str, dims: Sequence[int]) -> tuple[int, tuple[int, ...]]:
+    """The input's position, and its new shape."""
+    layer = find_input(model, name)
+    old = _shape(layer)
+    if old is not None and len(old) != len(dims):
+        raise IrlensError(f"input '{layer.name}' has {len(old)} dims, found {format_shape(dims)}")
+    return layer.position, tuple(dims)
 
 
 def _with_batch(context: Context, batch: Batch, inputs: InputOptions) -> Rebatched:
     model, flow = context.model, context.batch_flow
     if not flow.input_axes:
-        shapes = ", ".join(_format(layer.lowered.outputs[0].shape) for layer in model.inputs)
+        shapes = ", ".join(_format(_shape(layer)) for layer in model.inputs)
         raise IrlensError(
             f"expected an input with a batch axis, found {shapes or 'no input'}; "
             "give the new shape with --shape"
@@ -90,7 +98,7 @@ def _with_batch(context: Context, batch: Batch, inputs: InputOptions) -> Rebatch
     elif context.computes_shapes:
         result.after = sized(UNKNOWN)
     else:
-        result.notes.append(
+        result.remarks.append(
             f"{model.document.description} has no open dims, so the inputs stay as they are: set "
             "the batch when the model is loaded, or run `irlens upgrade` first."
         )
@@ -103,18 +111,23 @@ def _with_batch(context: Context, batch: Batch, inputs: InputOptions) -> Rebatch
     return result
 
 
-def _set_sizes(result: Rebatched, shapes: Mapping[str, Shape]) -> None:
-    model = result.after
+def _set_sizes(
+    result: Rebatched, original: Model, shapes: Mapping[int, Shape], open_axes: Mapping[int, int]
+) -> None:
+    """`shapes` has to name a batch, but one that was opened on `open_axes` stays open."""
     wanted = {}
-    for key, dims in shapes.items():
-        layer = model.find(key)
+    for position, dims in shapes.items():
+        layer = result.after.find(original.top.layer(position).key)
         assert layer is not None
-        # With --batch dynamic, the batch that --shape has to name stays open.
-        old = layer.lowered.outputs[0].shape or dims
-        is_opened = result.verification is not None and not isinstance(old[0], int)
-        wanted[layer.position] = (old[0], *dims[1:]) if is_opened else dims
-    result.after, names = resize(model, wanted, retarget=True)
-    result.notes += [f"{name}: Scale the target to the new size" for name in names]
+        present, axis = _shape(layer), open_axes.get(position)
+        if present and axis is not None and not isinstance(present[axis], int):
+            dims = with_dim(dims, axis, present[axis])
+        if dims != present:
+            wanted[layer.position] = dims
+    if wanted:
+        result.after, names = resize(result.after, wanted, retarget=True)
+        result.changes += [f"{name}: Scale the target to the new size" for name in names]
+        result.has_new_size = True
 
 
 def _new_errors(before: Model, after: Model) -> list[Finding]:
@@ -127,6 +140,10 @@ def _new_errors(before: Model, after: Model) -> list[Finding]:
     found = [f for f in errors(after) if (f.rule, f.layer) not in known]
     # The lines are those of a file that will not be written.
     return [replace(f, line=None, column=None, related=(), remedy=None, fix=None) for f in found]
+
+
+def _shape(layer: Layer) -> Shape | None:
+    return layer.lowered.outputs[0].shape
 
 
 def _format(shape: Shape | None) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from ..analyzers.rule import plural
 from ..model.text import printable
 from .console import print_json
 from .findings import summarize
+from .unified_diff import unified_diff
 
 
 def print_outcome(
@@ -42,20 +42,21 @@ def _describe(
         yield from (
             f"{f.layer or f.path}: {f.remedy.title} [{f.rule}]" for f in stage.applied if f.remedy
         )
-        yield from stage.notes
+        yield from (*stage.changes, *stage.remarks)
         yield stage.describe_verdict()
     yield from (f"{finding.message} [{finding.rule}]" for finding in mending.obstacles)
     if mending.refusal:
         yield f"Nothing was written: {mending.refusal}"
         return
     if not mending.stages:
-        yield "Nothing to fix."
-    appended = len(mending.model.weights.appended)
-    growth = f" The weights {'grew' if written else 'would grow'} by {plural(appended, 'byte')}."
-    yield (f"Wrote {written}." if written else "Nothing was written.") + growth * bool(appended)
+        yield "No fix was applied." if remaining else "Nothing to fix."
+    outcome = f"Wrote {written}." if written else "Nothing was written."
+    if added := len(mending.model.weights.appended):
+        outcome += f" The weights {'grew' if written else 'would grow'} by {plural(added, 'byte')}."
+    yield outcome
     if remaining:
         unsafe = sum(finding.fix == "unsafe" for finding in remaining)
-        advice = f"--unsafe mends {unsafe} more" if unsafe else "`irlens check` shows them"
+        advice = f"--unsafe mends {unsafe} of them" if unsafe else "`irlens check` shows them"
         yield f"Left: {summarize(remaining)}; {advice}."
 
 
@@ -65,7 +66,7 @@ def _to_json(
     stages = mending.stages
     return {
         "fixes": mending.fixes_json(),
-        "notes": [note for stage in stages for note in stage.notes],
+        "notes": [note for stage in stages for note in (*stage.changes, *stage.remarks)],
         "verifications": [vars(stage.verdict) for stage in stages],
         "refusal": mending.refusal,
         "written": written and str(written),
@@ -74,11 +75,14 @@ def _to_json(
 
 
 def _diff(mending: Mending) -> str:
-    before, after = (m.document.text.content.split("\n") for m in (mending.original, mending.model))
-    name = str(mending.original.path)
-    lines = difflib.unified_diff(
-        before, before if mending.refusal else after, name, name, lineterm=""
+    if mending.refusal:
+        return ""
+    before, after = (
+        model.document.text.content.removesuffix("\n").split("\n")
+        for model in (mending.original, mending.model)
     )
+    lines = unified_diff(before, after, str(mending.original.path))
+    # Tabs are kept, and any other control character is escaped.
     return "".join(
         "\t".join(map(printable, line.rstrip("\r").split("\t"))) + "\n" for line in lines
     )

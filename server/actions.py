@@ -6,6 +6,8 @@ adds any new constant to the weights file, and only then asks the editor to edit
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from lsprotocol import types
@@ -16,33 +18,25 @@ from ..model.text import printable
 from .applying import CHANGED, mend
 from .buffer import Buffer
 from .core import Server
-from .offers import KINDS, is_asked_for, is_near
+from .offers import FIX_KIND, KINDS, ActionRequest, command_action
+from .protocol import answering
 from .sync import to_diagnostic
-from .upgrading import UPGRADE_RULE, upgrade_action
 
 APPLY_FIX = "irlens.applyFix"
 
 
 def register(server: Server) -> None:
     server.add_command(APPLY_FIX, apply_fix)
+    server.action_sources.append(_actions)
     options = types.CodeActionOptions(KINDS, resolve_provider=True)
 
-    @server.feature(types.TEXT_DOCUMENT_CODE_ACTION, options)
-    def code_actions(params: types.CodeActionParams) -> list[types.CodeAction]:
-        buffer = server.buffers.get(params.text_document.uri)
-        if buffer is None or buffer.model is None:
-            return []
-        others = [each for offer in server.action_sources for each in offer(server, buffer, params)]
-        if not is_asked_for("quickfix", params.context):
-            return others
-        span = buffer.positions.span(params.range)
-        return [
-            _action(server, buffer, finding) if finding.remedy else upgrade_action(buffer, finding)
-            for finding in buffer.findings
-            if (finding.remedy or finding.rule == UPGRADE_RULE) and is_near(buffer, finding, span)
-        ] + others
+    @server.query(types.TEXT_DOCUMENT_CODE_ACTION, options)
+    def code_actions(buffer: Buffer, params: types.CodeActionParams) -> list[types.CodeAction]:
+        request = ActionRequest(buffer, params)
+        return [action for offer in server.action_sources for action in offer(server, request)]
 
     @server.feature(types.CODE_ACTION_RESOLVE)
+    @answering()
     def resolve(action: types.CodeAction) -> types.CodeAction:
         reference: list[Any] = list(action.data or [""])
         buffer = server.buffers.get(reference[0])
@@ -70,22 +64,24 @@ def _find(buffer: Buffer, reference: list[object]) -> Finding | None:
     return next((each for each in fixable if _reference(buffer, each) == reference), None)
 
 
-def _action(server: Server, buffer: Buffer, finding: Finding) -> types.CodeAction:
-    assert finding.remedy is not None
-    title, reference = printable(finding.remedy.title), _reference(buffer, finding)
-    action = types.CodeAction(
-        title,
-        types.CodeActionKind.QuickFix,
-        [to_diagnostic(buffer, finding)],
-        is_preferred=finding.fix == "safe",
-        data=reference,
-    )
+def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
+    buffer = request.buffer
     resolves = server.supports("text_document", "code_action", "resolve_support", "properties")
-    if finding.remedy.proof != "none" or buffer.is_view:
-        action.command = types.Command(title=title, command=APPLY_FIX, arguments=reference)
-    elif "edit" not in (resolves or ()):
-        action.edit = _edit_for(server, buffer, finding)
-    return action
+    for finding in request.findings if request.wants(FIX_KIND) else ():
+        if finding.remedy is None:
+            continue
+        title, reference = printable(finding.remedy.title), _reference(buffer, finding)
+        diagnostic = to_diagnostic(buffer, finding)
+        action = command_action(title, FIX_KIND, APPLY_FIX, reference, diagnostic)
+        action.is_preferred, action.data = finding.fix == "safe", reference
+        is_plain_edit = finding.remedy.proof == "none" and not buffer.is_view
+        if is_plain_edit and "edit" in (resolves or ()):
+            action.command = None
+        elif is_plain_edit:
+            # A fix that cannot be made now stays a command, which says why when it is chosen.
+            with suppress(IrlensError):
+                action.edit, action.command = _edit_for(server, buffer, finding), None
+        yield action
 
 
 def _edit_for(server: Server, buffer: Buffer, finding: Finding) -> types.WorkspaceEdit:

@@ -9,12 +9,10 @@ from lsprotocol import types
 from ..analyzers.context import Settings
 from ..analyzers.mending import Mending
 from .applying import mend
-from .buffer import Buffer
 from .core import Server
-from .offers import ANY_BATCH_KIND, is_asked_for, is_near
+from .offers import ANY_BATCH_KIND, ActionRequest, command_action
 
 ANY_BATCH = "irlens.anyBatch"
-_TITLE = "Make this model take any batch"
 
 
 def register(server: Server) -> None:
@@ -22,18 +20,13 @@ def register(server: Server) -> None:
     server.action_sources.append(_actions)
 
 
-def _actions(
-    server: Server, buffer: Buffer, params: types.CodeActionParams
-) -> Iterator[types.CodeAction]:
+def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
     """Offered on each blocker, and on the inputs."""
-    if not is_asked_for(ANY_BATCH_KIND, params.context):
-        return
-    span = buffer.positions.span(params.range)
-    layer = buffer.navigator.layer_at(span.start)
-    is_input = layer is not None and layer in buffer.require_model().inputs
-    if is_input or any(f.category == "batch" and is_near(buffer, f, span) for f in buffer.findings):
-        command = types.Command(title=_TITLE, command=ANY_BATCH, arguments=[buffer.uri])
-        yield types.CodeAction(_TITLE, ANY_BATCH_KIND, command=command)
+    is_input = request.layer in request.buffer.require_model().inputs
+    is_blocker = any(finding.category == "batch" for finding in request.findings)
+    if request.wants(ANY_BATCH_KIND) and (is_input or is_blocker):
+        title = "Make this model take any batch"
+        yield command_action(title, ANY_BATCH_KIND, ANY_BATCH, [request.buffer.uri])
 
 
 async def _any_batch(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:

@@ -8,10 +8,10 @@ from typing import Any
 from lsprotocol import types
 
 from ..analyzers.mending import Mending
+from ..analyzers.numerics.proving import Call
 from ..model.differences import differences
 from ..model.problems import IrlensError
 from ..model.saving import append_weights, free_name, save_copy
-from ..runtime.worker import OnProgress, Worker
 from .buffer import Buffer
 from .core import Server
 
@@ -28,11 +28,11 @@ async def mend(
     """Returns the fixes that were applied."""
     buffer = server.buffer_of(params)
     model, version, config = buffer.require_model(), buffer.version, buffer.config
+    run = buffer.last_run and buffer.last_run.result.setup
+    comparison = buffer.last_comparison and buffer.last_comparison.result.setup
 
-    def job(worker: Worker, show: OnProgress) -> Mending:
-        mending = Mending(model, config, lambda request: worker.call(request, show), unsafe=unsafe)
-        mending.setup = buffer.last_run.result.setup if buffer.last_run else mending.setup
-        mending.comparison = buffer.last_comparison and buffer.last_comparison.result.setup
+    def job(call: Call) -> Mending:
+        mending = Mending(model, config, call, unsafe=unsafe, run=run, comparison=comparison)
         change(mending)
         return mending
 
@@ -41,13 +41,13 @@ async def mend(
     if mending.refusal:
         reasons = [each.message for each in mending.obstacles[:1]] or verdicts[-1:]
         raise IrlensError(" ".join([f"Nothing was changed: {mending.refusal}", *reasons]))
-    if version != buffer.version:
+    if version != buffer.version or not server.is_open(buffer):
         raise IrlensError(CHANGED)
     outcome = await _store(server, buffer, mending) if mending.has_changed else ["Nothing to fix."]
-    notes = [note for stage in mending.stages for note in stage.notes if note.endswith(".")]
+    remarks = [remark for stage in mending.stages for remark in stage.remarks]
     is_verified = all(stage.verdict.status == "verified" for stage in mending.stages)
     kind = types.MessageType.Info if is_verified else types.MessageType.Warning
-    server.tell(" ".join([*verdicts, *notes, *outcome]), kind)
+    server.tell(" ".join([*verdicts, *remarks, *outcome]), kind)
     return mending.fixes_json()
 
 

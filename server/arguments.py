@@ -13,17 +13,26 @@ from .buffer import Buffer
 
 _Options = TypeVar("_Options")
 _CONVERTER = Converter(forbid_extra_keys=True)
+# One string stands for a list of it. cattrs would make it a list of its characters.
+_CONVERTER.register_structure_hook_func(
+    lambda kind: kind == list[str],
+    lambda value, _: [value] if isinstance(value, str) else [str(item) for item in value],
+)
 
 
-def read_options(params: types.ExecuteCommandParams, kind: type[_Options]) -> _Options:
-    given = next(iter((params.arguments or ())[1:]), None) or {}
-    return structure_options(params.command, given, kind)
-
-
-def structure_options(command: str, given: object, kind: type[_Options]) -> _Options:
-    problem = f"the options of {command} are wrong"
-    if not isinstance(given, dict):
-        raise IrlensError(f"{problem}: expected an object")
+def read_options(
+    params: types.ExecuteCommandParams, kind: type[_Options], shorthand: str | None = None
+) -> _Options:
+    """An argument that is no object is the value of the option called `shorthand`."""
+    problem = f"the options of {params.command} are wrong"
+    given: dict[str, object] = {}
+    for argument in filter(None, (params.arguments or ())[1:]):
+        if isinstance(argument, dict):
+            given |= argument
+        elif shorthand:
+            given[shorthand] = argument
+        else:
+            raise IrlensError(f"{problem}: expected an object")
     try:
         return _CONVERTER.structure(given, kind)
     except BaseValidationError as error:

@@ -86,8 +86,13 @@ class Buffer:
         return self._context.model if self._context else None
 
     @property
+    def folder(self) -> Path:
+        """Where the paths that the editor gives start."""
+        return self.path.parent if self.path else Path()
+
+    @property
     def config(self) -> Config:
-        return self._config.overridden(self.path.parent if self.path else "", **self.choices)
+        return self._config.overridden(self.folder, **self.choices)
 
     @property
     def navigator(self) -> Navigator:
@@ -134,20 +139,23 @@ class Buffer:
             is_model = document is not None and (document.is_recognized or is_asked_for)
             self._document = document if is_model else None
 
+    def _reread(self) -> None:
+        self._read(self.positions.text.content)
+        if self._document is not None:
+            self.positions = self.positions._replace(text=self._document.text)
+
     def change(self, version: int, changes: Sequence[types.TextDocumentContentChangeEvent]) -> None:
+        self.version = version
         if self.is_view:
-            self._read("")
-            self.positions = self.positions._replace(
-                text=self._document.text if self._document else Text("")
-            )
-        for change in () if self.is_view else changes:
+            self._reread()
+            return
+        for change in changes:
             text = self.positions.text
             if isinstance(change, types.TextDocumentContentChangePartial):
                 span = self.positions.span(change.range)
             else:
                 span = Span(0, len(text.content))
             self._edit(TextEdit(span.start, span.end, change.text))
-        self.version = version
 
     def _edit(self, edit: TextEdit) -> None:
         """An edit can also make a model of other text, or the reverse."""
@@ -193,6 +201,4 @@ class Buffer:
         if self._data_stamps != (stamps := [*map(_stamp, self._data_files)]):
             self._data_stamps = stamps
             # A document looks at the files that it names while it is read.
-            self._read(self.positions.text.content)
-            if self._document is not None:
-                self.positions = self.positions._replace(text=self._document.text)
+            self._reread()

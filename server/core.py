@@ -1,75 +1,37 @@
-"""The server's state, and the parts of pygls that it replaces."""
+"""The server's state, and how a feature adds its requests and commands."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from importlib.metadata import version
 from typing import Any, TypeVar
 
 from lsprotocol import types
-from pygls.exceptions import FeatureRequestError, JsonRpcException
+from pygls.exceptions import FeatureRequestError
 from pygls.lsp.server import LanguageServer
-from pygls.protocol import LanguageServerProtocol, lsp_method
 
 from ..model.problems import IrlensError
 from ..model.text import Span, TextEdit, printable
 from .buffer import Buffer
 from .jobs import Jobs
-
-_REQUEST_FAILED = -32803
+from .offers import ActionRequest
+from .protocol import Protocol, answering
 
 Command = Callable[["Server", types.ExecuteCommandParams], Awaitable[Any]]
-ActionSource = Callable[["Server", Buffer, types.CodeActionParams], Iterable[types.CodeAction]]
+ActionSource = Callable[["Server", ActionRequest], Iterable[types.CodeAction]]
 _Query = TypeVar("_Query", bound=Callable[[Buffer, Any], Any])
 
 
-@contextmanager
-def _answering() -> Iterator[None]:
-    """A request that fails gets a message, never a traceback."""
-    try:
-        yield
-    except JsonRpcException:
-        raise
-    except IrlensError as error:
-        raise JsonRpcException(printable(str(error)), _REQUEST_FAILED) from None
-    except Exception as error:
-        message = f"this is a defect of irlens; please report it with the model: {error!r}"
-        raise JsonRpcException(message, _REQUEST_FAILED) from None
-
-
-class _Protocol(LanguageServerProtocol):
-    """pygls's own copy of a document costs 30 ms an edit, and its commands cannot be cancelled."""
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_OPEN)
-    def lsp_text_document__did_open(self, params: Any) -> Any:
-        self.fm.features[types.TEXT_DOCUMENT_DID_OPEN](params)
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_CHANGE)
-    def lsp_text_document__did_change(self, params: Any) -> Any:
-        self.fm.features[types.TEXT_DOCUMENT_DID_CHANGE](params)
-
-    @lsp_method(types.TEXT_DOCUMENT_DID_CLOSE)
-    def lsp_text_document__did_close(self, params: Any) -> Any:
-        self.fm.features[types.TEXT_DOCUMENT_DID_CLOSE](params)
-
-    @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
-    async def lsp_workspace__execute_command(self, params: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
-        with _answering():
-            if params.command not in self.fm.commands:
-                raise IrlensError(f"there is no command called '{params.command}'")
-            return await self.fm.commands[params.command](params)
-
-
 class Server(LanguageServer):
+    protocol: Protocol  # pyright: ignore[reportIncompatibleVariableOverride]
+
     def __init__(self) -> None:
-        super().__init__("irlens", version("irlens"), protocol_cls=_Protocol)
+        super().__init__("irlens", version("irlens"), protocol_cls=Protocol)
         self.buffers: dict[str, Buffer] = {}
         self.jobs = Jobs(self)
         self.action_sources: list[ActionSource] = []
-        """They offer the code actions that are not the fix of one finding."""
         self.asked: set[str] = set()
         """The methods that the client has used. Many declare more than they use."""
         self.watcher: asyncio.Future[None] | None = None
@@ -77,6 +39,10 @@ class Server(LanguageServer):
     @property
     def is_pulled(self) -> bool:
         return types.TEXT_DOCUMENT_DIAGNOSTIC in self.asked
+
+    def is_open(self, buffer: Buffer) -> bool:
+        """The editor may close a document, and open it anew, while a job works on it."""
+        return self.buffers.get(buffer.uri) is buffer
 
     def close(self) -> None:
         if self.watcher:
@@ -91,11 +57,11 @@ class Server(LanguageServer):
                 self.asked.add(method)
                 document = getattr(params, "text_document", None) or params.item
                 buffer = self.buffers.get(document.uri)
-                with _answering():
+                with answering():
                     return handler(buffer, params) if buffer and buffer.model else None
 
             async def answer_later(params: Any) -> Any:
-                with _answering():
+                with answering():
                     return (pending := answer(params)) and await pending
 
             is_async = inspect.iscoroutinefunction(handler)

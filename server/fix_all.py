@@ -8,9 +8,8 @@ from lsprotocol import types
 
 from ..analyzers.mending import Mending
 from .applying import mend
-from .buffer import Buffer
 from .core import Server
-from .offers import FIX_ALL_KIND, is_asked_for
+from .offers import FIX_ALL_KIND, ActionRequest, command_action
 
 FIX_ALL = "irlens.fixAll"
 
@@ -20,16 +19,12 @@ def register(server: Server) -> None:
     server.action_sources.append(_actions)
 
 
-def _actions(
-    server: Server, buffer: Buffer, params: types.CodeActionParams
-) -> Iterator[types.CodeAction]:
-    context = params.context
+def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
+    buffer, context = request.buffer, request.context
     is_idle = not context.only and context.trigger_kind == types.CodeActionTriggerKind.Automatic
     has_work = any(finding.fix == "safe" for finding in buffer.findings)
-    if has_work and is_asked_for(FIX_ALL_KIND, context) and not is_idle:
-        title = "Apply all safe fixes"
-        command = types.Command(title=title, command=FIX_ALL, arguments=[buffer.uri])
-        yield types.CodeAction(title, FIX_ALL_KIND, command=command)
+    if has_work and request.wants(FIX_ALL_KIND) and not is_idle:
+        yield command_action("Apply all safe fixes", FIX_ALL_KIND, FIX_ALL, [buffer.uri])
 
 
 async def _fix_all(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:

@@ -19,7 +19,7 @@ from ..runtime.simulation import LayerResult
 from .arguments import find_layer, read_options
 from .buffer import Buffer
 from .core import Server
-from .neighbourhood import Outline, outline_of
+from .neighbourhood import Drawing, drawing_of
 
 _MOST_LISTED = 5
 
@@ -43,29 +43,29 @@ async def graph(server: Server, params: types.ExecuteCommandParams) -> dict[str,
     chosen = find_layer(buffer, options.select, options.position)
     former = find_layer(buffer, options.centre)
     view = anchor.view if (anchor := chosen or former) else buffer.require_model().top
-    outline = outline_of(view.graph, options.constants)
+    drawing = drawing_of(view.graph, options.constants)
 
-    selected = outline.stand_in[chosen.position] if chosen else None
-    centre = outline.stand_in[former.position] if former and former.view == view else selected
+    selected = drawing.stand_in[chosen.position] if chosen else None
+    centre = drawing.stand_in[former.position] if former and former.view == view else selected
     if centre is None:
-        centre = next(iter([*view.graph.inputs, *outline.drawn]), None)
-    shown = set() if centre is None else outline.around(centre)
-    if selected is not None and (selected not in shown or outline.hidden(selected, shown)):
-        centre, shown = selected, outline.around(selected)
+        centre = next(iter([*view.graph.inputs, *drawing.drawn]), None)
+    shown = set() if centre is None else drawing.around(centre)
+    if selected is not None and (selected not in shown or drawing.hidden(selected, shown)):
+        centre, shown = selected, drawing.around(selected)
 
-    facts = _Facts(buffer, view, outline)
+    facts = _Facts(buffer, view, drawing)
     index = {position: number for number, position in enumerate(sorted(shown))}
     return {
         "nodes": [
-            facts.node(view.layer(at)) | {"hidden": outline.hidden(at, shown)} for at in index
+            facts.node(view.layer(at)) | {"hidden": drawing.hidden(at, shown)} for at in index
         ],
         "edges": [
             [index[producer], number]
             for position, number in index.items()
-            for producer in outline.producers(position)
+            for producer in drawing.producers(position)
             if producer in shown
         ],
-        "total": len(outline.drawn),
+        "total": len(drawing.drawn),
         "centre": _key(view, centre),
         "selected": _key(view, selected),
         "owner": view.owner and {"name": printable(view.owner.name), "key": view.owner.key},
@@ -76,8 +76,8 @@ async def graph(server: Server, params: types.ExecuteCommandParams) -> dict[str,
 class _Facts:
     """What is known of the layers of one scope, by position. What is outdated is left out."""
 
-    def __init__(self, buffer: Buffer, view: View, outline: Outline) -> None:
-        self._buffer, self._view, self._outline = buffer, view, outline
+    def __init__(self, buffer: Buffer, view: View, drawing: Drawing) -> None:
+        self._buffer, self._view, self._drawing = buffer, view, drawing
         self._findings: dict[int, list[Finding]] = {}
         for finding in sorted(buffer.findings, key=_gravity, reverse=True):
             # A layer answers for its constants, and for the layers in its bodies.
@@ -85,7 +85,7 @@ class _Facts:
             while layer is not None and layer.view != view:
                 layer = layer.view.owner
             if layer is not None:
-                self._findings.setdefault(outline.stand_in[layer.position], []).append(finding)
+                self._findings.setdefault(drawing.stand_in[layer.position], []).append(finding)
         self._results: Mapping[int, LayerResult] = dict(self._current(buffer.last_run))
         self._errors = {
             position: max(pair.error for pair in pairs)
@@ -127,7 +127,7 @@ class _Facts:
             "error": drifts or self._errors,
             "time": {at: result.seconds for at, result in results},
         }
-        drawn = self._outline.drawn
+        drawn = self._drawing.drawn
         return {
             name: max(filter(measure.__contains__, drawn), key=measure.__getitem__, default=None)
             for name, measure in measures.items()
@@ -139,7 +139,7 @@ class _Facts:
         model = self._buffer.require_model()
         if evidence is None:
             return
-        for layer in map(self._view.layer, self._outline.drawn):
+        for layer in map(self._view.layer, self._drawing.drawn):
             found = evidence.result.by_key.get(layer.key)
             if found and not evidence.is_outdated(layer, model):
                 yield layer.position, found

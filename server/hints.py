@@ -11,8 +11,9 @@ from ..model.navigation import Navigator, holds
 from ..model.text import Span, printable
 from .buffer import Buffer
 from .core import Server
-from .hover import few_values
+from .hover_values import few_values
 from .pacing import paced
+from .protocol import EncodedList
 
 # Some editors ask for the whole file after every edit.
 _MOST_OF_A_KIND = 1000
@@ -22,16 +23,17 @@ _LONGEST_NAME = 48
 
 def register(server: Server) -> None:
     @server.query(types.TEXT_DOCUMENT_INLAY_HINT)
-    async def hints(buffer: Buffer, params: types.InlayHintParams) -> list[types.InlayHint]:
+    async def hints(buffer: Buffer, params: types.InlayHintParams) -> EncodedList:
         span, navigator = buffer.positions.span(params.range), buffer.navigator
         kinds = {types.InlayHintKind.Type: _outputs, types.InlayHintKind.Parameter: _names}
-        return [
+        found = (
             types.InlayHint(
                 buffer.positions.position(at), printable(label), kind, padding_left=True
             )
             for kind, find in kinds.items()
-            async for at, label in paced(buffer, islice(find(navigator, span), _MOST_OF_A_KIND))
-        ]
+            for at, label in islice(find(navigator, span), _MOST_OF_A_KIND)
+        )
+        return EncodedList([server.protocol.encode(hint) async for hint in paced(buffer, found)])
 
 
 def _outputs(navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:
@@ -42,8 +44,10 @@ def _outputs(navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:
         if at is None:
             at = navigator.model.locate(layer).end
         elif any(info.shape is not None for info in outputs):
-            shapes = [*map(str, outputs[:_MOST_OUTPUTS]), *["…"] * (len(outputs) > _MOST_OUTPUTS)]
-            parts.insert(0, f"→ {', '.join(shapes)}{' (assumed)' * layer.lowered.is_assumed}")
+            shapes = ", ".join(map(str, outputs[:_MOST_OUTPUTS]))
+            more = ", …" if len(outputs) > _MOST_OUTPUTS else ""
+            note = " (assumed)" if layer.lowered.is_assumed else ""
+            parts.insert(0, f"→ {shapes}{more}{note}")
         if parts and holds(span, at):
             yield at, " ".join(parts)
 
@@ -52,7 +56,5 @@ def _names(navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:
     for mention in navigator.numbered_in(span):
         if name := mention.layer.name:
             # Long names share their beginnings.
-            yield (
-                mention.span.end,
-                name if len(name) <= _LONGEST_NAME else f"…{name[-_LONGEST_NAME:]}",
-            )
+            label = name if len(name) <= _LONGEST_NAME else f"…{name[-_LONGEST_NAME:]}"
+            yield mention.span.end, label

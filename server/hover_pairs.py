@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ..model.dims import format_shape
 from ..model.graph import Layer
 from ..runtime.compare.messages import Pair, Status
 from ..runtime.formatting import format_number
 from .buffer import Buffer
+from .markdown import code, code_block
 
 _MOST_PAIRS_SHOWN = 12
 _MEANINGS: dict[Status, str] = {
@@ -21,8 +22,7 @@ _MEANINGS: dict[Status, str] = {
 }
 
 
-def describe_pairs(buffer: Buffer, layer: Layer, code: Callable[[str], str]) -> Iterator[str]:
-    """`code` makes a name from a model safe in Markdown."""
+def describe_pairs(buffer: Buffer, layer: Layer) -> Iterator[str]:
     evidence = buffer.last_comparison
     if evidence is None or not (pairs := evidence.result.by_key.get(layer.key)):
         return
@@ -52,4 +52,4 @@ def _table(pair: Pair) -> str:
             "cosine": metrics.cosine,
         }
         lines.append("  ".join(f"{name} {format_number(x)}" for name, x in figures.items()))
-    return "\n".join(["```text", *lines, "```"])
+    return code_block(lines)

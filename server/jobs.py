@@ -7,13 +7,14 @@ import uuid
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from ..analyzers.numerics.proving import Call
 from ..model.text import printable
-from ..runtime.messages import Progress
+from ..runtime.messages import Progress, Request
 from ..runtime.worker import OnProgress, Worker
 
 if TYPE_CHECKING:
@@ -30,19 +31,25 @@ class Jobs:
         # pygls reads stdin on its own pool, which a busy job must not starve.
         self._thread = ThreadPoolExecutor(1)
 
-    async def do(
-        self,
-        title: str,
-        job: Callable[[Worker, OnProgress], _Result],
-        token: types.ProgressToken | None = None,
+    async def call(
+        self, title: str, request: Request[_Result], token: types.ProgressToken | None
     ) -> _Result:
+        return await self.do(title, lambda call: call(request), token)
+
+    async def do(
+        self, title: str, job: Callable[[Call], _Result], token: types.ProgressToken | None
+    ) -> _Result:
+        """Runs `job` on a thread, where it may call the worker as often as it needs."""
         loop = asyncio.get_running_loop()
         async with self._progress(title, token) as show, self._turn:
 
             def forward(update: Progress) -> None:
                 loop.call_soon_threadsafe(show, update)
 
-            work = loop.run_in_executor(self._thread, job, self._worker, forward)
+            def call(request: Request[Any]) -> Any:
+                return self._worker.call(request, forward)
+
+            work = loop.run_in_executor(self._thread, job, call)
             try:
                 return await asyncio.shield(work)
             except asyncio.CancelledError:

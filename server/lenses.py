@@ -11,7 +11,7 @@ from ..model.graph import Layer
 from ..model.text import printable
 from .buffer import Buffer
 from .core import Server
-from .offers import RUN_KIND, is_asked_for
+from .offers import RUN_KIND, ActionRequest
 
 # In a larger model, only layers with a finding get a lens.
 _MOST_LAYERS = 300
@@ -36,15 +36,12 @@ def _lenses(buffer: Buffer, params: types.CodeLensParams) -> list[types.CodeLens
     return [types.CodeLens(types.Range(at, at), command) for at, command in positions]
 
 
-def _actions(
-    server: Server, buffer: Buffer, params: types.CodeActionParams
-) -> Iterator[types.CodeAction]:
-    context = params.context
+def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
+    buffer, layer, context = request.buffer, request.layer, request.context
     is_invoked = context.trigger_kind == types.CodeActionTriggerKind.Invoked
     lacks_lenses = server.supports("text_document", "code_lens") is None
-    if is_asked_for(RUN_KIND, context) and (context.only or (is_invoked and lacks_lenses)):
+    if request.wants(RUN_KIND) and (context.only or (is_invoked and lacks_lenses)):
         commands = _whole(buffer)
-        layer = buffer.navigator.layer_at(buffer.positions.offset(params.range.start))
         if layer and _can_end_run(layer):
             commands.insert(1, _up_to(buffer, layer, f"'{printable(layer.name)}'"))
         yield from (types.CodeAction(each.title, RUN_KIND, command=each) for each in commands)

@@ -11,7 +11,7 @@ from ..model.ops.state import ReadValue
 _MOST_NODES = 120
 
 
-class Outline:
+class Drawing:
     """One scope, perhaps with each constant folded into the first layer that uses it."""
 
     def __init__(self, graph: Graph, shows_constants: bool) -> None:
@@ -54,7 +54,7 @@ class Outline:
 
 
 # The cursor moves far more often than the graph changes.
-outline_of = lru_cache(maxsize=2)(Outline)
+drawing_of = lru_cache(maxsize=2)(Drawing)
 
 
 def _constants(graph: Graph) -> set[int]:

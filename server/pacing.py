@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from pygls.exceptions import JsonRpcException
 
 from .buffer import Buffer
 
-_ITEMS_PER_TURN = 100
+_TURN_SECONDS = 0.002
 # Long enough for the thread that reads the next message to get its turn.
 _PAUSE_SECONDS = 0.0005
 
@@ -20,10 +21,11 @@ _Item = TypeVar("_Item")
 
 async def paced(buffer: Buffer, items: Iterable[_Item]) -> AsyncIterator[_Item]:
     """The items, until an edit makes the answer useless. The editor then asks again."""
-    text = buffer.positions.text
-    for number, item in enumerate(items, 1):
-        if number % _ITEMS_PER_TURN == 0:
+    text, turn_start = buffer.positions.text, time.monotonic()
+    for item in items:
+        if time.monotonic() - turn_start > _TURN_SECONDS:
             await asyncio.sleep(_PAUSE_SECONDS)
+            turn_start = time.monotonic()
         if buffer.positions.text is not text:
             raise JsonRpcException("the document has changed", types.LSPErrorCodes.ContentModified)
         yield item

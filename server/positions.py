@@ -41,13 +41,16 @@ class Positions(NamedTuple):
         return start + len(units.decode(codec, "ignore"))
 
     def position(self, offset: int) -> types.Position:
+        return types.Position(*self.line_and_column(offset))
+
+    def line_and_column(self, offset: int) -> tuple[int, int]:
         line, column = self.text.position(offset)
         if self.text.content.isascii():
-            return types.Position(line, column)
+            return line, column
         start = offset - column
         if column > _STRETCH:
-            return types.Position(line, self._units_before(offset) - self._units_before(start))
-        return types.Position(line, _units(self.text.content[start:offset], self.encoding))
+            return line, self._units_before(offset) - self._units_before(start)
+        return line, _units(self.text.content[start:offset], self.encoding)
 
     def span(self, extent: types.Range) -> Span:
         start = self.offset(extent.start)

@@ -11,9 +11,8 @@ from ..analyzers.suppression import suppression_edit
 from ..model.problems import IrlensError
 from ..model.saving import replacing
 from ..model.text import apply_edits, printable
-from .buffer import Buffer
 from .core import Server
-from .offers import IGNORE_KIND, is_asked_for, is_near
+from .offers import IGNORE_KIND, ActionRequest, command_action
 from .sync import to_diagnostic
 from .watching import refresh_stale
 
@@ -26,21 +25,16 @@ def register(server: Server) -> None:
     server.action_sources.append(_actions)
 
 
-def _actions(
-    server: Server, buffer: Buffer, params: types.CodeActionParams
-) -> Iterator[types.CodeAction]:
-    if buffer.path is None or not is_asked_for(IGNORE_KIND, params.context):
+def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
+    buffer, near = request.buffer, request.findings[:_MOST_FINDINGS]
+    if buffer.path is None or not request.wants(IGNORE_KIND):
         return
-    span = buffer.positions.span(params.range)
-    near = [finding for finding in buffer.findings if is_near(buffer, finding, span)]
-    offers = {(f.rule, f.layer): f for f in near[:_MOST_FINDINGS] if f.layer}
-    offers |= {(f.rule, None): f for f in near[:_MOST_FINDINGS]}
+    offers = {(f.rule, f.layer): f for f in near if f.layer} | {(f.rule, None): f for f in near}
     for (rule, layer), finding in offers.items():
         place = f"for the layer '{printable(layer)}'" if layer else "in this model"
-        title, arguments = f"Ignore {rule} {place}", [buffer.uri, rule, *filter(None, [layer])]
-        command = types.Command(title=title, command=IGNORE, arguments=arguments)
-        yield types.CodeAction(
-            title, IGNORE_KIND, [to_diagnostic(buffer, finding)], command=command
+        arguments = [buffer.uri, rule, layer] if layer else [buffer.uri, rule]
+        yield command_action(
+            f"Ignore {rule} {place}", IGNORE_KIND, IGNORE, arguments, to_diagnostic(buffer, finding)
         )
 
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from weakref import WeakKeyDictionary
 
 from lsprotocol import types
 
 from ..model.graph import Layer, View
 from ..model.navigation import bodies_of
+from ..model.source import LayerPath
 from ..model.text import Span, printable
 from .buffer import Buffer
 from .core import Server
 from .pacing import paced
+from .protocol import EncodedList, answering
 
 _MOST_MATCHES = 200
 # A layer has about five blocks inside it, and VS Code keeps 5,000 in all.
@@ -20,37 +23,40 @@ _MOST_LAYERS_FOLDED_INSIDE = 500
 
 
 def register(server: Server) -> None:
+    outlines = WeakKeyDictionary[Buffer, _Outline]()
+
     @server.query(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
-    async def outline(
-        buffer: Buffer, params: types.DocumentSymbolParams
-    ) -> list[types.DocumentSymbol] | list[types.SymbolInformation]:
-        model = buffer.require_model()
+    async def outline(buffer: Buffer, params: types.DocumentSymbolParams) -> EncodedList:
+        model, navigator = buffer.require_model(), buffer.navigator
         if server.supports(
             "text_document", "document_symbol", "hierarchical_document_symbol_support"
         ):
-            return await _tree(buffer, model.top)
-        layers = (layer for view in model.views for layer in buffer.navigator.written(view))
-        return [_information(buffer, layer) async for layer in paced(buffer, layers)]
+            kept = outlines.setdefault(buffer, _Outline(server.protocol.encode))
+            return await kept.tree(buffer, [model.top])
+        layers = (layer for view in model.views for layer in navigator.written(view))
+        symbols = (_information(buffer, layer) for layer in layers)
+        return EncodedList([server.protocol.encode(each) async for each in paced(buffer, symbols)])
 
     @server.feature(types.WORKSPACE_SYMBOL)
+    @answering()
     def search(params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
         words = params.query.lower().split()
         found = (symbol for buffer in server.buffers.values() for symbol in _search(buffer, words))
         return list(islice(found, _MOST_MATCHES))
 
     @server.query(types.TEXT_DOCUMENT_FOLDING_RANGE)
-    async def folding(buffer: Buffer, params: types.FoldingRangeParams) -> list[types.FoldingRange]:
+    async def folding(buffer: Buffer, params: types.FoldingRangeParams) -> EncodedList:
         count = sum(len(view.graph.lowered) for view in buffer.require_model().views)
         blocks = buffer.navigator.blocks(is_detailed=count <= _MOST_LAYERS_FOLDED_INSIDE)
         limit = server.supports("text_document", "folding_range", "range_limit")
-        text, last_lines = buffer.positions.text, dict[int, int]()
+        text, by_first_line = buffer.positions.text, dict[int, str]()
         async for start, end in paced(buffer, blocks):
             first, last = text.position(start)[0], text.position(end)[0]
             if first < last:
-                last_lines.setdefault(first, last)
-            if len(last_lines) == limit:
+                by_first_line.setdefault(first, f'{{"startLine": {first}, "endLine": {last}}}')
+            if len(by_first_line) == limit:
                 break
-        return [types.FoldingRange(*lines) for lines in sorted(last_lines.items())]
+        return EncodedList(by_first_line[line] for line in sorted(by_first_line))
 
 
 def symbol_of(buffer: Buffer, layer: Layer) -> types.DocumentSymbol:
@@ -68,13 +74,32 @@ def symbol_of(buffer: Buffer, layer: Layer) -> types.DocumentSymbol:
     )
 
 
-async def _tree(buffer: Buffer, view: View) -> list[types.DocumentSymbol]:
-    symbols = []
-    async for layer in paced(buffer, buffer.navigator.written(view)):
-        symbols.append(symbol_of(buffer, layer))
-        inner = [symbol for body in bodies_of(layer) for symbol in await _tree(buffer, body)]
-        symbols[-1].children = inner or None
-    return symbols
+class _Outline:
+    """Editors ask for it after every edit, so each symbol is kept until it changes or moves."""
+
+    def __init__(self, encode: Callable[[object], str]) -> None:
+        self._encode = encode
+        self._known: dict[tuple[LayerPath, int], tuple[object, str]] = {}
+
+    async def tree(self, buffer: Buffer, views: Iterable[View]) -> EncodedList:
+        symbols, navigator = EncodedList(), buffer.navigator
+        layers = (layer for view in views for layer in navigator.written(view))
+        async for layer in paced(buffer, layers):
+            symbol = self._symbol(buffer, layer)
+            if layer.lowered.bodies and (children := await self.tree(buffer, bodies_of(layer))):
+                symbol = symbol.removesuffix("}") + f', "children": {children}}}'
+            symbols.append(symbol)
+        return symbols
+
+    def _symbol(self, buffer: Buffer, layer: Layer) -> str:
+        start, end = buffer.navigator.extent(layer)
+        text_hash = hash(buffer.positions.text.content[start:end])
+        state = layer.lowered, text_hash, buffer.positions.line_and_column(start)
+        place = layer.view.path, layer.position
+        known = self._known.get(place)
+        if known is None or known[0] != state:
+            known = self._known[place] = state, self._encode(symbol_of(buffer, layer))
+        return known[1]
 
 
 def _information(buffer: Buffer, layer: Layer) -> types.SymbolInformation:

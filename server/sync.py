@@ -9,6 +9,7 @@ from ..model.text import Span, printable
 from .buffer import Buffer
 from .core import Server
 from .pages import page_of
+from .protocol import answering
 
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
@@ -42,9 +43,12 @@ def register(server: Server) -> None:
         if buffer:
             _withdraw(server, buffer)
 
-    options = types.DiagnosticOptions(False, False, "irlens")
+    options = types.DiagnosticOptions(
+        inter_file_dependencies=False, workspace_diagnostics=False, identifier="irlens"
+    )
 
     @server.feature(types.TEXT_DOCUMENT_DIAGNOSTIC, options)
+    @answering()
     def pull(params: types.DocumentDiagnosticParams) -> types.DocumentDiagnosticReport:
         if not server.is_pulled:
             for each in server.buffers.values():
@@ -64,8 +68,9 @@ def register(server: Server) -> None:
 
 def refresh(server: Server, buffer: Buffer) -> None:
     """Analyses the buffer after something that the editor does not know of, such as a run."""
-    _analyze(server, buffer)
-    _outdate_answers(server)
+    if server.is_open(buffer):
+        _analyze(server, buffer)
+        _outdate_answers(server)
 
 
 def _analyze(server: Server, buffer: Buffer) -> None:

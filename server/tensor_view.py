@@ -21,6 +21,7 @@ from ..runtime.messages import ModelSource
 from ..runtime.picture import Framing, Picture
 from .arguments import find_layer, read_options
 from .core import Server
+from .hover_values import result_source
 
 
 @dataclass
@@ -55,11 +56,7 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
         Framing(options.sample, options.page, is_last, options.worstFirst),
         options.reuse,
     )
-    picture = await server.jobs.do(
-        "Running up to the layer",
-        lambda worker, show: worker.call(request, show),
-        params.work_done_token,
-    )
+    picture = await server.jobs.call("Running up to the layer", request, params.work_done_token)
     files = ", ".join(Path(file).name for file in input_sets(config.inputs)[0].files)
     how = describe_backend(model.document.backend, config.precision)
     note = None
@@ -80,12 +77,10 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
 
 
 def _output(layer: Layer | None, port: int) -> tuple[Layer, int]:
-    """A Result has no values of its own: it shows those that it is given."""
     if layer is None:
         raise IrlensError("there is no layer here; put the cursor in one")
-    sources = layer.view.graph.sources[layer.position]
-    if not layer.lowered.outputs and (source := next(iter(sources), None)):
-        return layer.view.layer(source.layer), source.port
+    if source := result_source(layer):
+        return source
     if port not in range(count := len(layer.lowered.outputs)):
         raise IrlensError(f"{layer.label} has no output {port}; it has {count}")
     return layer, port

@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from lsprotocol import types
 
-from ..analyzers.findings import Finding
 from ..model.problems import IrlensError
 from ..model.saving import free_name
+from ..runtime.inputs import input_sets
 from ..runtime.messages import ExportRequest, ModelSource
-from .buffer import Buffer
 from .core import Server
+from .offers import FIX_KIND, ActionRequest, command_action
 from .sync import to_diagnostic
 
 UPGRADE = "irlens.upgrade"
-UPGRADE_RULE = "legacy-version"
 
 
 def register(server: Server) -> None:
     server.add_command(UPGRADE, upgrade)
+    server.action_sources.append(_actions)
 
 
-def upgrade_action(buffer: Buffer, finding: Finding) -> types.CodeAction:
-    title = "Upgrade to IR v11, as a new file"
-    command = types.Command(title=title, command=UPGRADE, arguments=[buffer.uri])
-    diagnostics = [to_diagnostic(buffer, finding)]
-    return types.CodeAction(title, types.CodeActionKind.QuickFix, diagnostics, command=command)
+def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
+    buffer, title = request.buffer, "Upgrade to IR v11, as a new file"
+    for finding in request.findings:
+        if finding.rule == "legacy-version" and request.wants(FIX_KIND):
+            diagnostic = to_diagnostic(buffer, finding)
+            yield command_action(title, FIX_KIND, UPGRADE, [buffer.uri], diagnostic)
 
 
 async def upgrade(server: Server, params: types.ExecuteCommandParams) -> dict[str, Any]:
@@ -35,10 +37,8 @@ async def upgrade(server: Server, params: types.ExecuteCommandParams) -> dict[st
     if buffer.path is None:
         raise IrlensError("save the model beside its .bin file first")
     out = free_name(buffer.path, "v11")
-    request = ExportRequest(ModelSource.of(model), str(out))
-    result = await server.jobs.do(
-        "Upgrading", lambda worker, show: worker.call(request, show), params.work_done_token
-    )
+    request = ExportRequest(ModelSource.of(model), str(out), input_sets(buffer.config.inputs)[0])
+    result = await server.jobs.call("Upgrading", request, params.work_done_token)
     if not result.written:
         raise IrlensError(" ".join(result.describe()))
     server.tell(" ".join(result.describe()))

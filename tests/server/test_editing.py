@@ -1,13 +1,14 @@
 """Diagnostics, hover and quick fixes on the example models."""
 
 import asyncio
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from irlens.model import load
+from support.asking import ask, document
 from support.editor import errors, shown_statistics, with_code
 from support.models import EXAMPLES, contents, example
 from support.oracle import random, run_openvino
@@ -64,13 +65,8 @@ async def test_hover_shows_shapes_and_the_statistics_of_weights(editor):
     hover = await editor.hover("dense")
     assert "`f32 [1,128]` from `flatten`" in hover
     assert "**output**: `f32 [1,5]`" in hover
-    (blob,) = [
-        b
-        for x in load(EXAMPLES / "healthy.xml").layers()
-        if x.name == "dense/weights"
-        for b in x.source.blobs.values()
-    ]
-    stored = np.fromfile(EXAMPLES / "healthy.bin", np.float32, 640, offset=blob.offset)
+    data = ElementTree.parse(EXAMPLES / "healthy.xml").find(".//*[@name='dense/weights']/data")
+    stored = np.fromfile(EXAMPLES / "healthy.bin", np.float32, 640, offset=int(data.get("offset")))
     assert shown_statistics(hover)["std"] == pytest.approx(stored.std(), rel=1e-3)
 
 
@@ -133,6 +129,17 @@ async def test_an_endless_run_can_be_cancelled(editor, by_token):
     assert (await editor.run())["layers"]
 
 
+async def test_a_run_that_outlives_its_document_leaves_the_next_one_alone(editor):
+    await editor.open(path := EXAMPLES / "pinned-batch.xml")
+    running = asyncio.ensure_future(editor.run())
+    while not editor.client.progress_reports:
+        await asyncio.sleep(0.005)
+    editor.client.text_document_did_close(types.DidCloseTextDocumentParams(document(editor)))
+    await editor.open(path, "<other/>")
+    await running
+    assert await editor.diagnostics() == []
+
+
 async def test_stale_dims_are_refreshed(editor, tmp_path):
     await editor.open(example("healthy", tmp_path))
     (stale,) = await editor.type('name="image"', "1,3,16,16", "2,3,16,16")
@@ -171,6 +178,8 @@ async def test_a_minimal_client_gets_fixes_too(editor, tmp_path):
     (action,) = await editor.actions(misspelt)
     editor.apply(action.edit)
     assert editor.text == (EXAMPLES / "healthy.xml").read_text()
+    symbols = await ask(editor, types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
+    assert (symbols[0].name, symbols[0].location.uri) == ("image", editor.uri)
 
 
 async def test_legacy_ir_is_upgraded_to_a_new_file(editor, tmp_path):

@@ -1,6 +1,5 @@
 """Definition, references, call hierarchy, symbols, folding and rename."""
 
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -113,6 +112,23 @@ async def test_ir_is_navigated_through_edges_ports_and_bodies(editor, tmp_path):
     assert [each.name for each in found] == ["conv1/weights", "conv2/weights"]
 
 
+async def test_the_outline_follows_edits(editor, tmp_path):
+    await editor.open(tmp_path / "m.xml", HEALTHY)
+    for old, new in [
+        ("<layers>", "<layers>\n"),
+        ("<layer id", "<layer  id"),
+        ('"conv1"', '"first"'),
+        ("1,3,16,16", "2,3,16,16"),
+    ]:
+        await ask(editor, types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
+        await editor.type("<net", old, new)
+        symbols = await ask(editor, types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
+        names = [layer.get("name") for layer in ElementTree.XML(editor.text)[0]]
+        assert [each.name for each in symbols] == names
+        assert [text_of(editor, each.selection_range) for each in symbols] == names
+    assert symbols[2].detail == "Convolution f32 [2,4,8,8]"
+
+
 async def test_other_formats_are_navigated_by_their_inputs(editor, tmp_path):
     await editor.open(tmp_path / "graph.pbtxt", classifier())
     assert await definition(editor, 'input: "fil|ters"') == 'name: "filters"'
@@ -171,7 +187,7 @@ async def test_rename_keeps_the_model_working(editor, tmp_path):
     assert [editor.text.count(each) for each in ('"9"', '"8"')] == [4, 2]
 
     means = '<pre-process reference-layer-name="image"/></net>'
-    await editor.open(Path(tmp_path, "old.xml"), LEGACY.replace("</net>", means))
+    await editor.open(tmp_path / "old.xml", LEGACY.replace("</net>", means))
     await rename(editor, 'name="|image" p', "photo")
     assert '"image"' not in editor.text
     with pytest.raises(JsonRpcException, match="unique"):
