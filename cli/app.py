@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ..model.problems import IrlensError
+from ..model.problems import IrlensError, explain_defect
 from .console import CANNOT_DO, complain
 
 _COMMANDS = ("check", "run", "compare", "diff", "fix", "upgrade", "cut", "rule", "serve")
@@ -23,6 +23,7 @@ def create_app(named: str = "") -> typer.Typer:
         callback=_options,
         no_args_is_help=True,
         add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
@@ -45,17 +46,17 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    """Declares the options that come before a command."""
 
 
 def run_app() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        create_app("".join(sys.argv[1:2]))(prog_name="irlens")
+        create_app(*sys.argv[1:2])(prog_name="irlens")
     except IrlensError as error:
         complain(str(error))
         sys.exit(CANNOT_DO)
     except Exception as error:
-        complain(f"this is a defect of irlens; please report it with the model: {error!r}")
+        complain(explain_defect(error, "the command"))
         sys.exit(CANNOT_DO)

@@ -3,24 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from ..model.formats import load
+from . import options
 from .console import FOUND_FAULT, print_json, progress_bar
-from .options import (
-    Colors,
-    Format,
-    HtmlReport,
-    Inputs,
-    Mean,
-    Scale,
-    Seed,
-    Shapes,
-    Strict,
-    configure,
-)
 
 _SIDE = "A model, or an .npz recorded on a device."
 
@@ -28,36 +17,37 @@ _SIDE = "A model, or an .npz recorded on a device."
 def compare(
     reference: Annotated[Path, typer.Argument(metavar="REFERENCE", help=_SIDE, readable=False)],
     candidate: Annotated[Path, typer.Argument(metavar="CANDIDATE", help=_SIDE, readable=False)],
-    inputs: Inputs = None,
-    shapes: Shapes = None,
-    seed: Seed = None,
-    mean: Mean = None,
-    scale: Scale = None,
-    color_order: Colors = None,
+    inputs: options.Inputs = None,
+    shapes: options.Shapes = None,
+    seed: options.Seed = None,
+    mean: options.Mean = None,
+    scale: options.Scale = None,
+    color_order: options.Colors = None,
     precision: Annotated[
-        Literal["declared", "f32", "f16", "bf16"] | None,
+        options.PrecisionName | None,
         typer.Option(help="What the candidate computes in, or was recorded in. Default: declared."),
     ] = None,
     backend: Annotated[
         str | None,
         typer.Option(
-            help="For the candidate: simulator, onnxruntime, tensorflow, openvino[:DEVICE]."
+            metavar="B",
+            help="For the candidate: simulator, onnxruntime, tensorflow, openvino[:DEVICE].",
         ),
     ] = None,
-    report: HtmlReport = None,
-    strict: Strict = False,
-    output_format: Format = "text",
+    report: options.HtmlReport = None,
+    strict: options.Strict = False,
+    output_format: options.Format = "text",
 ) -> None:
-    """Compare two models layer by layer: where their numbers part, and why."""
+    """Find the layer where two models' numbers part, and why."""
     from ..analyzers.drift import comparison_findings
     from ..runtime.compare.messages import CompareRequest, CompareSetup, is_recording
     from ..runtime.messages import ModelSource
     from ..runtime.worker import Worker
+    from .compare_report import print_comparison
     from .findings import is_failure
-    from .pairs import print_comparison
 
     blamed = next((path for path in (candidate, reference) if not is_recording(str(path))), None)
-    config = configure(
+    config = options.configure(
         blamed,
         inputs=inputs,
         shapes=shapes,

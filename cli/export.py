@@ -11,7 +11,7 @@ from ..model.formats import load
 from ..model.problems import IrlensError
 from ..model.text import printable
 from .console import FOUND_FAULT, print_json, progress_bar
-from .options import Format, Inputs, ModelPath
+from .options import Format, Inputs, ModelPath, configure
 
 if TYPE_CHECKING:
     from ..runtime.messages import ExportRequest
@@ -25,11 +25,11 @@ def upgrade(
     path: ModelPath, out: Out, inputs: Inputs = None, output_format: Format = "text"
 ) -> None:
     """Convert legacy IR to IR v11, and verify it by running both."""
-    from ..runtime.inputs import InputOptions
+    from ..runtime.inputs import input_sets
     from ..runtime.messages import ExportRequest, ModelSource
 
-    request = ExportRequest(ModelSource.of(load(path)), str(out), InputOptions(inputs or ()))
-    _export(request, output_format)
+    first_input = input_sets(configure(path, inputs=inputs).inputs)[0]
+    _export(ExportRequest(ModelSource.of(load(path)), str(out), first_input), output_format)
 
 
 def cut(

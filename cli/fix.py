@@ -35,7 +35,7 @@ def fix(
         typer.Option(metavar="MODEL", help="Mend what differs from this one. Needs --unsafe."),
     ] = None,
     precision: Annotated[
-        Literal["declared", "f32", "f16", "bf16"] | None,
+        options.PrecisionName | None,
         typer.Option(help="Also mend what a run at this precision shows."),
     ] = None,
     device: options.Device = None,
@@ -53,7 +53,7 @@ def fix(
     strict: options.Strict = False,
     output_format: options.Format = "text",
 ) -> None:
-    """Apply fixes, and verify them by running the model before and after."""
+    """Apply fixes, and verify them by running before and after."""
     from ..analyzers.mending import Mending
     from ..model.saving import check_destination, save_copy, save_in_place
     from ..runtime.inputs import input_sets, prepare_inputs
@@ -62,8 +62,6 @@ def fix(
 
     if (out is not None) + in_place + diff != 1:
         raise IrlensError("say where the result goes: one of -o OUT, --in-place and --diff")
-    if batch not in (None, "dynamic") and not (batch.isdecimal() and int(batch)):
-        raise IrlensError(f"expected --batch dynamic or a number from 1 up, found --batch {batch}")
     if source and not unsafe:
         raise IrlensError("matching a source changes the model's outputs; add --unsafe")
     config = options.configure(
@@ -79,7 +77,8 @@ def fix(
         device=device,
         release=release,
     )
-    model, new_shapes = load(path), options.parse_shapes(shapes)
+    new_batch, new_shapes = _parse_batch(batch), options.parse_shapes(shapes)
+    model = load(path)
     if out:
         check_destination(model, out)
     if inputs:
@@ -91,18 +90,25 @@ def fix(
         mending.apply_fixes()
         if precision or (inputs and unsafe):
             mending.apply_numeric_fixes()
-        if batch or new_shapes:
-            mending.resize("dynamic" if batch == "dynamic" else int(batch or 0) or None, new_shapes)
+        if new_batch or new_shapes:
+            mending.resize(new_batch, new_shapes)
 
-    written = (
-        None if mending.refusal else out or (path if in_place and mending.has_changed else None)
-    )
-    if written and out:
-        save_copy(mending.model, out)
-    elif written:
+    written = None
+    if out and not mending.refusal:
+        save_copy(mending.model, written := out)
+    elif in_place and mending.has_changed and not mending.refusal:
         save_in_place(mending.model)
+        written = path
     remaining = mending.obstacles or run_rules(
         Context(model if mending.refusal else mending.model, config.settings)
     )
     print_outcome(mending, remaining, written, shows_diff=diff, as_json=output_format == "json")
     raise typer.Exit(FOUND_FAULT if mending.refusal or is_failure(remaining, strict) else 0)
+
+
+def _parse_batch(text: str | None) -> int | Literal["dynamic"] | None:
+    if text is None or text == "dynamic":
+        return text
+    if not (text.isdecimal() and int(text)):
+        raise IrlensError(f"expected --batch dynamic or a number from 1 up, found --batch {text}")
+    return int(text)

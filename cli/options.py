@@ -13,6 +13,8 @@ from ..analyzers.checking import selected_rules
 from ..analyzers.config import Config, find_config
 from ..model.problems import IrlensError
 
+PrecisionName = Literal["declared", "f32", "f16", "bf16"]
+
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="The model.", readable=False)]
 Format = Annotated[Literal["text", "json"], typer.Option("--format", help="How to print.")]
 Select = Annotated[
@@ -30,7 +32,7 @@ Device = Annotated[
 ]
 Release = Annotated[
     str | None,
-    typer.Option(metavar="R", help="The OpenVINO release that must load the model: 2021.4."),
+    typer.Option(metavar="R", help="The OpenVINO release that must load it, such as 2021.4."),
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")]
 Inputs = Annotated[
@@ -46,7 +48,9 @@ Shapes = Annotated[
     list[str] | None,
     typer.Option("--shape", metavar="NAME=DIMS", help="Sets an input's open dims: x=1,3,224,224."),
 ]
-Seed = Annotated[int | None, typer.Option(min=0, help="The seed of generated inputs. Default: 0.")]
+Seed = Annotated[
+    int | None, typer.Option(min=0, metavar="N", help="The seed of generated inputs. Default: 0.")
+]
 Mean = Annotated[
     list[str] | None,
     typer.Option(
@@ -99,8 +103,8 @@ def configure(
 ) -> Config:
     """The settings of the model at `path`, with the flags that were given laid over them."""
     config = find_config(path).overridden(
-        select=split_names(select),
-        ignore=split_names(ignore),
+        select=_split_names(select),
+        ignore=_split_names(ignore),
         shape=parse_shapes(shapes),
         input=inputs,
         mean=_parse_numbers("--mean", mean),
@@ -117,7 +121,7 @@ def configure(
     return config
 
 
-def split_names(arguments: Sequence[str] | None) -> list[str]:
+def _split_names(arguments: Sequence[str] | None) -> list[str]:
     return [name.strip() for text in arguments or () for name in text.split(",") if name.strip()]
 
 
@@ -125,7 +129,7 @@ def parse_shapes(arguments: Sequence[str] | None) -> dict[str, tuple[int, ...]]:
     shapes = {}
     for text in arguments or ():
         name, _, dims = text.rpartition("=")
-        sizes = split_names([dims.strip("[]")])
+        sizes = _split_names([dims.strip("[]")])
         if not name or not all(size.isdecimal() for size in sizes):
             raise IrlensError(f"expected --shape NAME=1,3,224,224, found --shape {text}")
         shapes[name] = tuple(map(int, sizes))

@@ -12,7 +12,9 @@ from .options import Format
 
 
 def rule(
-    name: Annotated[str | None, typer.Argument(help="A rule or a category.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="A rule or a category.")
+    ] = None,
     output_format: Format = "text",
 ) -> None:
     """List the rules, or explain one."""

@@ -3,64 +3,57 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from ..model.formats import load
 from ..model.problems import IrlensError
+from . import options
 from .console import FOUND_FAULT, print_json, progress_bar
-from .options import (
-    Colors,
-    Format,
-    HtmlReport,
-    Inputs,
-    Mean,
-    ModelPath,
-    Scale,
-    Seed,
-    Shapes,
-    Strict,
-    configure,
-)
 
 
 def run(
-    path: ModelPath,
-    inputs: Inputs = None,
-    mean: Mean = None,
-    scale: Scale = None,
-    color_order: Colors = None,
-    shapes: Shapes = None,
-    seed: Seed = None,
+    path: options.ModelPath,
+    inputs: options.Inputs = None,
+    mean: options.Mean = None,
+    scale: options.Scale = None,
+    color_order: options.Colors = None,
+    shapes: options.Shapes = None,
+    seed: options.Seed = None,
     precision: Annotated[
-        Literal["declared", "f32", "f16", "bf16"] | None,
+        options.PrecisionName | None,
         typer.Option(help="The file's own types, f32 throughout, or simulated 16-bit floats."),
     ] = None,
     backend: Annotated[
         str | None,
-        typer.Option(help="simulator, onnxruntime, tensorflow or openvino[:DEVICE]."),
+        typer.Option(metavar="B", help="simulator, onnxruntime, tensorflow or openvino[:DEVICE]."),
     ] = None,
     outputs: Annotated[
         list[str] | None, typer.Option("--output", metavar="LAYER", help="Stop at this layer.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, help="Inferences, with state carried over.")] = 1,
+    steps: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Inferences, with state carried over.")
+    ] = 1,
     save: Annotated[
         Path | None, typer.Option(metavar="OUT.npz", help="Save every layer's output.")
     ] = None,
-    report: HtmlReport = None,
-    strict: Strict = False,
-    output_format: Format = "text",
+    report: options.HtmlReport = None,
+    strict: options.Strict = False,
+    output_format: options.Format = "text",
 ) -> None:
-    """Run a model and show each layer's statistics and cost, and where its numbers go wrong."""
+    """Run a model, and show each layer's statistics and cost.
+
+    It also reports where the numbers go wrong: NaN, overflow and lost precision.
+    """
     from ..analyzers.numerics.proving import numeric_findings
     from ..runtime.messages import ModelSource, RunRequest
     from ..runtime.worker import Worker
     from .findings import is_failure, render, summarize
     from .report import write_run_report
-    from .table import print_layers
+    from .run_report import print_layers
 
-    config = configure(
+    config = options.configure(
         path,
         inputs=inputs,
         mean=mean,
@@ -70,6 +63,7 @@ def run(
         seed=seed,
         precision=precision,
     )
+    # The worker starts up while the model is read.
     with Worker() as worker:
         source = ModelSource.of(model := load(path))
         request = RunRequest(

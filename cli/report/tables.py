@@ -10,6 +10,7 @@ from ...runtime.compare.messages import OutputCheck, Pair
 from ...runtime.formatting import format_number, format_share
 from ...runtime.simulation import LayerResult
 from ...runtime.statistics import Statistics
+from ..columns import output_name
 from .charts import STATUSES, Series, histogram
 from .markup import Markup, tag
 
@@ -32,7 +33,7 @@ class Row(NamedTuple):
 
 def layer_rows(layers: Sequence[LayerResult]) -> list[Row]:
     return [
-        _layer_row(layer, _port_name(layer.name, port), output)
+        _layer_row(layer, output_name(layer.name, port), output)
         for layer in layers
         for port, output in enumerate(layer.outputs)
     ]
@@ -40,7 +41,7 @@ def layer_rows(layers: Sequence[LayerResult]) -> list[Row]:
 
 def pair_row(pair: Pair) -> Row:
     ours, theirs, metrics = pair.candidate.statistics, pair.reference.statistics, pair.metrics
-    name, other = (_port_name(side.name, side.port) for side in (pair.candidate, pair.reference))
+    name, other = (output_name(side.name, side.port) for side in (pair.candidate, pair.reference))
     shapes = dict.fromkeys(format_shape(side.shape) for side in (ours, theirs))
     status = tag("span", pair.status, class_=f"badge {STATUSES[pair.status][0]}")
     cells = [
@@ -107,7 +108,7 @@ def output_card(pair: Pair, check: OutputCheck) -> Markup:
     )
     return tag(
         "div",
-        tag("h3", _port_name(pair.candidate.name, pair.candidate.port)),
+        tag("h3", output_name(pair.candidate.name, pair.candidate.port)),
         tag("table", _line("top", "reference", "candidate", cell="th"), *tops),
         tag("table", _line("mvNCCheck", "found", "limit", "", cell="th"), *marks),
         class_="card",
@@ -124,10 +125,6 @@ def _layer_row(layer: LayerResult, name: str, output: Statistics) -> Row:
         _not_finite(output),
     ]
     return Row(layer.key, name, output, cells)
-
-
-def _port_name(name: str, port: int) -> str:
-    return f"{name}:{port}" if port else name
 
 
 def _not_finite(statistics: Statistics) -> str:

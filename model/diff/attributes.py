@@ -39,6 +39,7 @@ def changed_attributes(one: Layer, other: Layer, *, is_same_version: bool) -> Ch
     if computes_alike(one, other):
         return in_both if is_same_version else {}
     core = _changed(*(_core_attributes(layer, one, other) for layer in (one, other)))
+    # The core's words are used where they tell more than both files state, and in fewer entries.
     if len(core) >= len(stated):
         return stated or core
     return core if len(core) > len(in_both) else in_both or stated

@@ -24,6 +24,7 @@ from .weights import WeightChange, align, fit, head, is_readable, measure
 
 Kind: TypeAlias = Literal["removed", "added", "name", "type", "attribute", "edge", "shape", "value"]
 _Found: TypeAlias = tuple[Kind, str, str | None, str | None]
+"""A `Change` without its layer: the kind, the subject, and the values in A and in B."""
 _MOST_LISTED = 8
 
 
@@ -93,7 +94,7 @@ class _Comparison:
         self.result.paired += len(partners)
         for unit in left:
             if other := partners.get(unit):
-                found = [*self._heads(unit, other), *_edges(unit, other, partners, taken)]
+                found = [*self._definitions(unit, other), *_edges(unit, other, partners, taken)]
                 found += self._constants(unit, other)
                 found += self._shapes(unit, other, found)
                 self._add(unit, *found)
@@ -112,7 +113,8 @@ class _Comparison:
         for (name, body), (its, partner) in zip(*(x.lowered.bodies.items() for x in (one, other))):
             self.scopes(View(body, one, name), View(partner, other, its))
 
-    def _heads(self, unit: Unit, partner: Unit) -> Iterator[_Found]:
+    def _definitions(self, unit: Unit, partner: Unit) -> Iterator[_Found]:
+        """The differences in name, type and attributes."""
         one, other = unit.layer, partner.layer
         yield from self._names(unit, partner)
         if unit.kind != partner.kind and not computes_alike(one, other):
@@ -170,9 +172,10 @@ class _Comparison:
             return
         for one, other in align(self._weights(unit), self._weights(partner)):
             role = next(each.role for each in (one, other) if each)
+            if one and other and one.op is None and other.op is None:
+                continue
             if not (one and other and one.op and other.op and fit(one, other)):
-                if not (one and other) or one.op or other.op:
-                    yield "value", role, _describe(one, other), _describe(other, one)
+                yield "value", role, _describe(one, other), _describe(other, one)
                 continue
             is_moved = role != other.role and role.startswith("input") and self._is_same_version
             if is_moved and other.role.startswith("input"):
@@ -200,8 +203,8 @@ class _Comparison:
             return
         distance = self._measure(*both)
         if is_setting:
-            heads = [head(op, file, _MOST_LISTED) for op, file in zip(ops, self._files)]
             if distance.changed:
+                heads = [head(op, file, _MOST_LISTED) for op, file in zip(ops, self._files)]
                 mine, theirs = (None if h is None else str(h.tolist()) for h in heads)
                 yield "value", role, mine, theirs
             return
@@ -231,7 +234,10 @@ def _edges(
 
 
 def _source(source: tuple[Unit, int] | None) -> str:
-    return f"'{source[0].layer.name}'" + f":{source[1]}" * bool(source[1]) if source else "nothing"
+    if source is None:
+        return "nothing"
+    unit, port = source
+    return f"'{unit.layer.name}':{port}" if port else f"'{unit.layer.name}'"
 
 
 def _place(unit: Unit) -> str:
@@ -239,7 +245,8 @@ def _place(unit: Unit) -> str:
 
 
 def _arriving(unit: Unit) -> list[str]:
-    return [str(fed[0].last.lowered.outputs[fed[1]]) for fed in unit.producers if fed]
+    """The types and shapes of the inputs that are no constants."""
+    return [str(source.last.lowered.outputs[port]) for source, port in filter(None, unit.producers)]
 
 
 def _classes(layer: Layer) -> object:

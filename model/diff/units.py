@@ -17,6 +17,8 @@ _COUNTER = re.compile(r"(?<=_)\d+|\d{3,}")
 
 @dataclass(eq=False)
 class Unit:
+    """A layer together with its constants."""
+
     layer: Layer
     last: Layer
     """The layer that gives the outputs: `layer`, or the Add of its biases."""

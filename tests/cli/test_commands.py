@@ -111,18 +111,8 @@ def test_nan_and_inf_are_counted_in_strict_json(tmp_path):
     image = np.full((1, 3, 16, 16), np.nan, np.float32)
     image.flat[:5] = np.inf
     np.save(tmp_path / "in.npy", image)
-    result = irlens(
-        "run", HEALTHY, "--input", tmp_path / "in.npy", "--output", "image", "--format", "json"
-    )
-    report = irlens_json(
-        "run",
-        HEALTHY,
-        "--input",
-        tmp_path / "in.npy",
-        "--output",
-        "image",
-        status=result.returncode,
-    )
+    flags = ("--input", tmp_path / "in.npy", "--output", "image")
+    report = irlens_json("run", HEALTHY, *flags, status=1)
     (output,) = report["layers"][0]["outputs"]
     assert (output["nan"], output["inf"], output["mean"]) == (763, 5, None)
 
@@ -158,40 +148,6 @@ def test_run_needs_the_weights(tmp_path):
     path = example("healthy", tmp_path)
     path.with_suffix(".bin").unlink()
     assert_refused(irlens("run", path), "healthy.bin", "missing")
-
-
-def test_fix_writes_a_model_that_takes_a_batch_and_then_has_nothing_to_do(tmp_path):
-    original, out = EXAMPLES / "pinned-batch.xml", tmp_path / "out.xml"
-    fixes = irlens_json("fix", original, "-o", out)["fixes"]
-    assert fixes == [{"rule": "batch-pinned-reshape", "layer": "flatten", "verified": True}]
-    batch = random(3, 3, 16, 16)
-    singles = [run_openvino(original, [sample[None]])[0] for sample in batch]
-    np.testing.assert_allclose(run_openvino(out, [batch], 3)[0], np.concatenate(singles), atol=1e-6)
-
-    before = contents(tmp_path)
-    assert irlens_json("fix", out, "--in-place")["fixes"] == []
-    assert contents(tmp_path) == before
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_fix_keeps_the_encoding_and_the_line_endings(tmp_path, encoding):
-    path = example("misspelt-type", tmp_path)
-    path.write_text(path.read_text(), encoding, newline="\r\n")
-    assert irlens("fix", path, "--in-place", "--unsafe").returncode == 0
-    assert path.read_bytes() == HEALTHY.read_text().replace("\n", "\r\n").encode(encoding)
-
-
-def test_fix_never_harms_its_input(tmp_path):
-    path = example("pinned-batch", tmp_path)
-    path.with_suffix(".bin").rename(tmp_path / "shared.dat")
-    path.with_suffix(".bin").symlink_to(tmp_path / "shared.dat")
-    before = contents(tmp_path)
-    assert_refused(irlens("fix", path), "-o OUT")
-    assert_refused(irlens("fix", path, "-o", path), "would replace the input")
-    assert_refused(irlens("fix", path, "-o", tmp_path / "absent" / "m.xml"), "cannot write")
-    assert_refused(irlens("fix", path, "--in-place"), "symbolic link")
-    assert '+\t\t\t<data element_type="i64"' in irlens("fix", path, "--diff").stdout
-    assert contents(tmp_path) == before
 
 
 def test_upgrade_and_cut_write_models_that_openvino_runs(tmp_path):

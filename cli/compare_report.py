@@ -12,6 +12,7 @@ from ..model.model import Model
 from ..model.text import printable
 from ..runtime.compare.messages import Comparison, OutputCheck, Pair, Tensor
 from ..runtime.formatting import format_number
+from .columns import aligned, output_name
 from .findings import render
 
 _HEADINGS = ("candidate", "reference", "shape", "max diff", "mean diff", "rel L2", "cosine", "")
@@ -39,13 +40,7 @@ def print_comparison(result: Comparison, findings: Sequence[Finding], model: Mod
 
 def _print_table(pairs: Sequence[Pair]) -> None:
     rows = [_HEADINGS, *map(_row, pairs)]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    for row in rows:
-        cells = (
-            cell.rjust(width) if column in _NUMBER_COLUMNS else cell.ljust(width)
-            for column, (cell, width) in enumerate(zip(row, widths))
-        )
-        line = "  ".join(cells).rstrip()
+    for row, line in zip(rows, aligned(rows, _NUMBER_COLUMNS)):
         typer.echo(typer.style(line, fg=_COLOURS.get(row[-1]), bold=row is rows[0]))
 
 
@@ -64,7 +59,7 @@ def _row(pair: Pair) -> tuple[str, ...]:
 
 
 def _name(tensor: Tensor) -> str:
-    return printable(f"{tensor.name}:{tensor.port}" if tensor.port else tensor.name)
+    return printable(output_name(tensor.name, tensor.port))
 
 
 def _unpaired(result: Comparison) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The table of a run. Columns are padded by hand: a layout engine takes seconds on a big model."""
+"""Prints the table of a run."""
 
 from __future__ import annotations
 
@@ -17,12 +17,13 @@ from ..runtime.formatting import (
 )
 from ..runtime.messages import RunResult
 from ..runtime.simulation import LayerResult
+from .columns import aligned, output_name
 
 _HEADINGS = (
     *("layer", "type", "output", "min", "max", "mean", "std", "NaN", "Inf", "zeros"),
     *("params", "FLOPs", "bytes", "ms"),
 )
-_TEXT_COLUMNS = 3
+_NUMBER_COLUMNS = range(3, len(_HEADINGS))
 _NAN_COLUMNS = slice(7, 9)
 
 
@@ -37,13 +38,7 @@ def print_layers(result: RunResult) -> None:
     )
     rows = [_HEADINGS, *(row for layer in layers for row in _rows(layer))]
     rows.append(("total", *[""] * (len(_HEADINGS) - len(totals) - 1), *totals))
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    for row in rows:
-        cells = (
-            cell.ljust(width) if column < _TEXT_COLUMNS else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths))
-        )
-        line = "  ".join(cells).rstrip()
+    for row, line in zip(rows, aligned(rows, _NUMBER_COLUMNS)):
         if row is rows[0] or row is rows[-1]:
             line = typer.style(line, bold=True)
         elif row[_NAN_COLUMNS] != ("0", "0"):
@@ -59,7 +54,7 @@ def _rows(layer: LayerResult) -> Iterator[tuple[str, ...]]:
     costs = _costs(layer.parameters, layer.flops, layer.activation_bytes, layer.seconds)
     for port, output in enumerate(layer.outputs):
         yield (
-            f"{name}:{port}" if port else name,
+            output_name(name, port),
             printable(layer.type),
             f"{output.dtype} {format_shape(output.shape)}",
             *map(format_number, (output.min, output.max, output.mean, output.std)),
