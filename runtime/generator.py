@@ -39,6 +39,8 @@ def generate_inputs(
     missing = [layer for layer in needed if layer not in given]
     if not missing:
         return {}
+    if seed < 0:
+        raise IrlensError(f"expected a seed of 0 or more, found {seed}")
     # The others still have a say in the sizes, so that a part of the model gets the same values.
     roles = {
         layer: role_of(model, layer)

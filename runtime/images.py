@@ -28,11 +28,13 @@ class Preprocessing(NamedTuple):
 
 
 def read_image(
-    path: Path, layer: Layer, shape: tuple[int, ...] | None, preprocessing: Preprocessing
+    file: str,
+    folder: str,
+    layer: Layer,
+    shape: tuple[int, ...] | None,
+    preprocessing: Preprocessing,
 ) -> Array:
     """Pixels from 0 to 255, resized to the input, preprocessed, and repeated over its batch."""
-    from PIL import Image, ImageOps
-
     dims = shape or layer.lowered.outputs[0].shape or ()
     if reason := explain_excess(TensorInfo("f32", tuple(dims))):
         raise IrlensError(f"cannot fill input '{layer.name}': {reason}")
@@ -42,19 +44,35 @@ def read_image(
     if not is_image:
         raise IrlensError(
             f"input '{layer.name}' has the shape {format_shape(dims)}, which is no image; "
-            "give it an .npy file"
+            + ("set its dims with --shape, or " if None in sizes or not sizes else "")
+            + "give it an .npy file"
         )
     is_channels_last = sizes[-1] in _MODES and (sizes[-3] not in _MODES or layout.endswith("C]"))
     height, width, channels = sizes[-3:] if is_channels_last else (*sizes[-2:], sizes[-3])
-    try:
-        with Image.open(path) as file:
-            image = (ImageOps.exif_transpose(file) or file).convert(_MODES[channels or 3])
-    except Image.DecompressionBombError:
-        raise IrlensError(f"cannot read {path}: the image has too many pixels") from None
-    image = image.resize((width or image.width, height or image.height), Image.Resampling.BILINEAR)
-    pixels = _preprocessed(np.atleast_3d(np.asarray(image)), layer, preprocessing)
+    pixels = _read_pixels(file, folder, width, height, _MODES[channels or 3])
+    pixels = _preprocessed(np.atleast_3d(pixels), layer, preprocessing)
     pixels = pixels if is_channels_last else pixels.transpose(2, 0, 1)
     return pixels if len(sizes) == 3 else np.stack([pixels] * (sizes[0] or 1))
+
+
+def _read_pixels(file: str, folder: str, width: int | None, height: int | None, mode: str) -> Array:
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(Path(folder, file)) as opened:
+            image = ImageOps.exif_transpose(opened) or opened
+            if image.mode.startswith("I;16") or (image.mode, opened.format) == ("I", "PPM"):
+                # Converting would cut 16-bit grey off at 255.
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert(mode)
+    except Image.DecompressionBombError:
+        raise IrlensError(f"cannot read {file}: the image has too many pixels") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        expected = "expected an .npy file, an .npz file or an image"
+        reason = getattr(error, "strerror", None) or expected
+        raise IrlensError(f"cannot read {file}: {reason}") from None
+    size = width or image.width, height or image.height
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR))
 
 
 def _preprocessed(pixels: Array, layer: Layer, preprocessing: Preprocessing) -> Array:

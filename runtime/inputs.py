@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -143,27 +142,17 @@ def _preprocessing(model: Model, layer: Layer, options: InputOptions) -> Preproc
 def _read_file(
     model: Model, argument: str, options: InputOptions, shapes: Mapping[Layer, tuple[int, ...]]
 ) -> dict[Layer, Array]:
+    from .array_files import read_npy, read_npz  # `check` should not load zipfile.
+
     name, file = _split(argument, Path(options.folder))
-    path = Path(options.folder, file)
-    try:
-        if path.suffix.lower() == ".npz":
-            with np.load(path) as archive:
-                keys = [name] if name else list(archive)
-                return {find_input(model, key): archive[key] for key in keys}
-        layer = find_input(model, name) if name else _only_input(model, file)
-        if path.suffix.lower() == ".npy":
-            return {layer: np.load(path)}
-        preprocessing = _preprocessing(model, layer, options)
-        return {layer: read_image(path, layer, shapes.get(layer), preprocessing)}
-    except OSError as error:
-        reason = error.strerror or "expected an .npy file, an .npz file or an image"
-        raise IrlensError(f"cannot read {file}: {reason}") from None
-    except KeyError:
-        raise IrlensError(f"{file} holds no array called '{name}'") from None
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
-        raise IrlensError(
-            f"cannot read {file}: expected numbers written by numpy.save or numpy.savez"
-        ) from None
+    suffix = Path(file).suffix.lower()
+    if suffix == ".npz":
+        return {find_input(model, key): a for key, a in read_npz(file, options.folder, name)}
+    layer = find_input(model, name) if name else _only_input(model, file)
+    if suffix == ".npy":
+        return {layer: read_npy(file, options.folder)}
+    preprocessing = _preprocessing(model, layer, options)
+    return {layer: read_image(file, options.folder, layer, shapes.get(layer), preprocessing)}
 
 
 def _only_input(model: Model, file: str) -> Layer:
@@ -174,12 +163,16 @@ def _only_input(model: Model, file: str) -> Layer:
     return model.inputs[0]
 
 
+def describe_shape(layer: Layer) -> str:
+    """An input's shape, without the names that inference gave its open dims."""
+    shape = layer.lowered.outputs[0].shape or ()
+    return format_shape([OpenDim(d.low, d.high) if isinstance(d, OpenDim) else d for d in shape])
+
+
 def _check_shape(layer: Layer, shape: tuple[int, ...]) -> None:
-    expected = layer.lowered.outputs[0].shape
-    if shapes_conflict(expected, shape):
-        plain = [OpenDim(d.low, d.high) if isinstance(d, OpenDim) else d for d in expected or ()]
+    if shapes_conflict(layer.lowered.outputs[0].shape, shape):
         raise IrlensError(
-            f"input '{layer.name}' expects the shape {format_shape(plain)}, "
+            f"input '{layer.name}' expects the shape {describe_shape(layer)}, "
             f"found {format_shape(shape)}"
         )
 

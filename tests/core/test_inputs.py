@@ -1,5 +1,8 @@
-"""Images with their preprocessing, and folders of inputs."""
+"""Images with their preprocessing, files of arrays, and folders of inputs."""
 
+import zipfile
+
+import ml_dtypes
 import numpy as np
 import pytest
 from PIL import Image
@@ -51,6 +54,32 @@ def test_images_are_preprocessed_and_arrays_are_not(given, options, pixel):
 def test_a_mean_that_does_not_fit_is_refused(given, mean, words):
     with pytest.raises(IrlensError, match=words):
         given("a.png", mean=mean)
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.pgm", "deep.tiff"])
+def test_16_bit_grey_is_scaled_and_not_cut_off(given, name, tmp_path):
+    Image.fromarray(np.full((4, 4), 257 * 100, np.uint16)).save(tmp_path / name)
+    assert given(name) == [100, 100, 100]
+
+
+def test_files_without_usable_arrays_are_refused(given, tmp_path):
+    image = np.zeros((1, 3, 16, 16), np.float32)
+    np.save(tmp_path / "raw.npy", image.astype(ml_dtypes.bfloat16))
+    np.savez(tmp_path / "empty.npz")
+    np.savez_compressed(packed := tmp_path / "damaged.npz", image=image)
+    (tmp_path / "archive.npy").write_bytes(data := packed.read_bytes())
+    packed.write_bytes(data[:59] + b"\xff" * 4 + data[63:])
+    with zipfile.ZipFile(tmp_path / "text.npz", "w") as archive:
+        archive.writestr("image", "no array")
+    for name, words in (
+        ("raw.npy", "save it as float32"),
+        ("empty.npz", "holds no array"),
+        ("damaged.npz", r"written by numpy\.savez"),
+        ("archive.npy", r"written by numpy\.save"),
+        ("text.npz", "found no array"),
+    ):
+        with pytest.raises(IrlensError, match=words):
+            given(name)
 
 
 def test_a_single_inference_takes_the_first_file_of_a_folder(given):
