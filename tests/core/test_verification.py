@@ -1,11 +1,17 @@
 """The check of a fix can fail."""
 
+import numpy as np
+from openvino import opset16 as ops
+
 from irlens.analyzers.fixing import Fixed
+from irlens.analyzers.rebatching import rebatch
 from irlens.model import load
+from irlens.runtime.executor import Executor
 from irlens.runtime.inputs import InputOptions
 from irlens.runtime.messages import BatchTrial, ModelSource, Probe, VerifyRequest
 from irlens.runtime.verification import verify
 from support.models import EXAMPLES, example
+from support.oracle import save_ir
 
 
 def verdict(request):
@@ -24,6 +30,38 @@ def test_a_batch_fix_that_does_nothing_fails():
     trial = BatchTrial(source, {"0": 0}, [Probe(output, 0, 0)])
     assert verdict(VerifyRequest(source, source)).status == "verified"
     assert verdict(VerifyRequest(source, source, batch=trial)).status == "failed"
+
+
+def test_an_unchanged_model_runs_once_for_each_sample_and_once_for_the_batch(monkeypatch):
+    batches, infer = [], Executor.infer
+
+    def counted(self, view, inputs, outputs):
+        batches.extend(len(array) for array in inputs.values())
+        return infer(self, view, inputs, outputs)
+
+    monkeypatch.setattr(Executor, "infer", counted)
+    request = rebatch(load(EXAMPLES / "healthy.xml"), "dynamic", {}, InputOptions()).verification
+    assert (verdict(request).status, batches) == ("verified", [1, 1, 1, 3])
+
+
+def verdict_between(before, after, folder):
+    sources = []
+    for name, build in (("before", before), ("after", after)):
+        (folder / name).mkdir()
+        sources.append(ModelSource.of(load(save_ir(build, np.int64([0]), folder=folder / name))))
+    return verdict(VerifyRequest(*sources))
+
+
+def test_an_index_that_is_off_by_one_fails(tmp_path):
+    sides = (lambda x: x + np.int64(50_000)), (lambda x: x + np.int64(50_001))
+    assert verdict_between(*sides, tmp_path).status == "failed"
+
+
+def test_nothing_but_nan_verifies_nothing(tmp_path):
+    def build(x):
+        return ops.convert(x, "f32") + np.float32([np.nan])
+
+    assert verdict_between(build, build, tmp_path).status == "not-run"
 
 
 def test_a_model_that_cannot_run_is_not_called_verified():
