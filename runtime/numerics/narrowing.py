@@ -159,7 +159,7 @@ class _Plan:
                 others = [each for each in layer.producers if each and each != producer]
                 is_arithmetic = all(n.op.name in _PREPROCESSING for n in layer.lowered.nodes)
                 is_plain = is_arithmetic or _only_moves(layer.lowered)
-                if is_plain and all(each.is_constant for each in others):
+                if is_plain and layer not in found and all(each.is_constant for each in others):
                     found.update(others, [layer])
                     stack.append(layer)
         return {layer.position for layer in found}

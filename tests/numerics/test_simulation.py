@@ -1,5 +1,7 @@
 """What a 16-bit simulation rounds, and what it leaves alone."""
 
+from itertools import pairwise
+
 import ml_dtypes
 import numpy as np
 import openvino as ov
@@ -48,6 +50,14 @@ def test_sizes_computed_in_floats_are_not_damaged(precision, form, tmp_path):
     path = build(tmp_path, body, x, form, one=1, scales=[1, 1, 1, 1.0009])
     (expected,) = run_plainly(tmp_path / "model.onnx", {"x": x})
     assert simulate(load(path), {"x": x}, precision=precision).outputs[0].shape == expected.shape
+
+
+def test_layers_that_take_one_tensor_twice_are_visited_once(tmp_path):
+    """Visiting each for both of its inputs would take 2**40 steps."""
+    names = ["x", *(f"t{n}" for n in range(39)), "y"]
+    body = "  ".join(f"{after} = Add({before}, {before})" for before, after in pairwise(names))
+    (actual,) = simulate(load(build(tmp_path, body, X)), {"x": X}, precision="bf16").outputs
+    np.testing.assert_allclose(actual.astype(np.float32), X * 2.0**40, rtol=2**-8)
 
 
 def test_a_precise_layer_stays_f32_until_a_16_bit_layer_takes_its_values(tmp_path):
