@@ -16,12 +16,12 @@ from ..messages import Report, RunRequest, RunResult
 from ..running import Runs
 from ..statistics import summarize
 from .blaming import Blame
-from .limits import LIMITS
 from .messages import CompareRequest, Comparison, Pair, Status, Tensor, is_recording
 from .metrics import check_output, measure, relative_error
 from .pairing import Link
 from .sides import Side
 from .stage import Stage
+from .tolerances import LIMITS
 from .verdicts import ensure_meaningful, verdict_on
 
 _MOST_NAMES = 3
@@ -29,7 +29,7 @@ _MOST_NAMES = 3
 
 def compare(request: CompareRequest, report: Report) -> Comparison:
     """Of a folder of inputs, the first that shows a divergence; or else the one that is worst."""
-    setup, results = request.setup, list[Comparison]()
+    setup, agreeing = request.setup, list[Comparison]()
     sets = input_sets(setup.inputs)
     if len(sets) > 1 and (setup.recording or is_recording(setup.reference)):
         raise IrlensError("a recording holds the tensors of one input; name a file, not a folder")
@@ -41,8 +41,9 @@ def compare(request: CompareRequest, report: Report) -> Comparison:
             result = replace(result, notes=[*result.notes, note])
         if result.divergences:
             return result
-        results = [max([*results, result], key=_worst_output)]
-    return results[0]
+        # A folder may be large, so only the worst so far is kept.
+        agreeing = [max([*agreeing, result], key=_worst_output)]
+    return agreeing[0]
 
 
 def _worst_output(comparison: Comparison) -> float:
@@ -58,19 +59,18 @@ def _compare_once(request: CompareRequest, report: Report) -> Comparison:
         pairs = list(_pairs(stage, blame))
         verdict = verdict_on(stage, blame, pairs)
     links = stage.pairing.links.values()
-    sides = [
-        (_title(stage.other, "f32", None), _unpaired(stage.other, {link.other for link in links})),
-        (_title_of_own(stage), _unpaired(stage.own, {k.own for k in links if stage.arrays(k)})),
-    ]
-    reference, candidate = reversed(sides) if stage.is_recorded else sides
+    title, other_title = _title_of_own(stage), _title(stage.other, "f32", None)
+    unpaired = _unpaired(stage.own, {link.own for link in links if stage.arrays(link)})
+    other_unpaired = _unpaired(stage.other, {link.other for link in links})
+    is_own_reference = stage.is_recorded
     return Comparison(
-        reference[0],
-        candidate[0],
+        title if is_own_reference else other_title,
+        other_title if is_own_reference else title,
         pairs,
         blame.divergences,
         verdict,
-        unpaired_reference=reference[1],
-        unpaired_candidate=candidate[1],
+        unpaired_reference=unpaired if is_own_reference else other_unpaired,
+        unpaired_candidate=other_unpaired if is_own_reference else unpaired,
         notes=list(_notes(stage)),
         run=_numeric_run(request, stage, blame, pairs),
         setup=request.setup,
@@ -144,6 +144,7 @@ def _title_of_own(stage: Stage) -> str:
 
 def _notes(stage: Stage) -> Iterator[str]:
     own, asked = stage.own, stage.setup.precision
+    yield from stage.mapping_notes
     for side in (stage.other, own):
         if side.failure:
             yield f"The run stopped early. {side.failure}."

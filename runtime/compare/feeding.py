@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ...model.dims import OpenDim, format_shape
+from ...model.dims import format_shape
 from ...model.dtypes import Array, is_float
 from ...model.graph import Layer, Output
 from ...model.model import Model
 from ...model.ops.windows import Windowed
 from ...model.problems import IrlensError
 from ...model.tensor import shapes_conflict
-from ..inputs import InputOptions, prepare_inputs
+from ..inputs import InputOptions, describe_shape, prepare_inputs
 from .alignment import channel_moves
+from .kinds import ops_of
+from .messages import is_recording
 from .names import Aliases, aliases_of, shared_names
 from .sides import Side, read_recording, title_of
 
@@ -36,6 +38,7 @@ def feed_both(
             f"the inputs do not fit: {_list(reference)}, but {_list(candidate)}; {advice}"
         )
     extra = replace(options, files=theirs, shapes={}, mean={}, scale={})
+    # Generated values are made for the side that demands more of them.
     if not (ours.files or ours.shapes) and any(_is_narrower(r, c) for c, r in pairs.items()):
         first = prepare_inputs(reference, extra)
         given = {c.name: _moved(first[r.position], r, c, candidate) for c, r in pairs.items()}
@@ -52,17 +55,13 @@ def feed_beside(
     model: Model, recording: Side, options: InputOptions
 ) -> tuple[dict[int, Array], bool]:
     """The model's inputs, and whether any is generated. A recording may hold them itself."""
-    archives = [
-        f for f in options.files if f.endswith(".npz") and Path(options.folder, f).is_file()
-    ]
+    archives = [f for f in options.files if is_recording(f) and Path(options.folder, f).is_file()]
     sources = [read_recording(str(Path(options.folder, file))) for file in archives]
     given: dict[str, Array] = {}
     for source in sources if options.files else [recording]:
         for layer, array in _recorded_inputs(model, source).items():
             # What was recorded of an input with a mean has had the mean taken off.
-            if source is not recording or not any(
-                n.op.name == "Subtract" for n in layer.lowered.nodes
-            ):
+            if source is not recording or "Subtract" not in ops_of(layer):
                 given[layer.name] = _moved(array, None, layer, model)
     rest = replace(options, files=[f for f in options.files if not given or f not in archives])
     is_generated = not rest.files and len(given) < len(model.inputs)
@@ -116,10 +115,10 @@ def _moved(array: Array, origin: Layer | None, target: Layer, model: Model) -> A
     for option in options:
         if not shapes_conflict(shape, option.shape):
             return option
-    plain = [OpenDim(d.low, d.high) if isinstance(d, OpenDim) else d for d in shape or ()]
     raise IrlensError(
         f"the inputs do not fit: '{target.name}' of {title_of(model)} expects the shape "
-        f"{format_shape(plain)}, found {format_shape(array.shape)}, which is no other layout of it"
+        f"{describe_shape(target)}, found {format_shape(array.shape)}, "
+        "which is no other layout of it"
     )
 
 
@@ -134,10 +133,8 @@ def _is_channels_last(layer: Layer) -> bool | None:
                     return is_transposed
                 is_transposed ^= op.name == "Transpose"
                 carried.update(value.slot for value in outputs)
-        uses = (user for user, index in layer.consumers() if not index)
-        following = next(
-            (u for u in uses if not any(n.op.name == "ShapeOf" for n in u.lowered.nodes)), None
-        )
+        users = (user for user, index in layer.consumers() if not index)
+        following = next((user for user in users if "ShapeOf" not in ops_of(user)), None)
         if following is None:
             break
         layer = following

@@ -8,9 +8,7 @@ from enum import IntEnum
 from typing import TypeAlias
 
 from ...model.document import Document
-from ...model.formats import read_text
 from ...model.formats.ir.document import IrDocument
-from ...model.formats.ir.markup import parse
 from ...model.graph import Layer, Output
 from ...model.model import Model
 from .sides import Side
@@ -38,13 +36,13 @@ def aliases_of(side: Side, tensors: Iterable[Output]) -> dict[Output, Aliases]:
     model = side.model
     if model is None:
         return {tensor: {_plain(side.name(tensor)): Basis.TENSOR_NAME} for tensor in tensors}
-    mapped, document = _read_mapping(model), model.document
+    document = model.document
     has_fusions = isinstance(document, IrDocument) and "fused_names" in document.text.content
     listed: dict[Output, list[tuple[str, Basis]]] = {}
     for tensor in tensors:
         layer = side.layer(tensor)
         names = [*_names(model, layer, tensor.port)]
-        names += ((name, Basis.MAPPING) for name in _mapped(layer, tensor.port, mapped))
+        names += ((name, Basis.MAPPING) for name in side.mapping.names(layer, tensor.port))
         if has_fusions and not tensor.port:
             names += ((name, Basis.FUSED_NAMES) for name in _fused(document, layer))
         listed[tensor] = [(_plain(name), basis) for name, basis in names if name]
@@ -52,6 +50,7 @@ def aliases_of(side: Side, tensors: Iterable[Output]) -> dict[Output, Aliases]:
     counts = Counter(
         entry for names in listed.values() for entry in set(names) if entry[1] is Basis.TENSOR_NAME
     )
+    # The surest basis of a name comes last, and so stays.
     return {
         tensor: dict(sorted((e for e in names if counts[e] <= 1), key=lambda entry: -entry[1]))
         for tensor, names in listed.items()
@@ -95,37 +94,3 @@ def _fused(document: Document, layer: Layer) -> list[str]:
 
 def _plain(name: str) -> str:
     return name.removesuffix(":0")
-
-
-def _mapped(layer: Layer, port: int, mapping: dict[str, dict[str, list[str]]]) -> list[str]:
-    by_port, outputs = mapping.get(layer.name, {}), layer.source.outputs
-    if len(outputs) == 1:
-        return [name for names in by_port.values() for name in names]
-    return by_port.get(outputs[port].id, [])
-
-
-def _read_mapping(model: Model) -> dict[str, dict[str, list[str]]]:
-    """The framework's names for each port of each layer, from the `.mapping` beside an IR."""
-    path = model.path and model.path.with_suffix(".mapping")
-    if not (path and isinstance(model.document, IrDocument) and path.is_file()):
-        return {}
-    root = parse(read_text(path)[0])[0]
-    found: dict[str, dict[str, list[str]]] = {}
-    for entry in () if root is None else root.iterfind("map"):
-        source, target = entry.find("framework"), entry.find("IR")
-        if source is not None and target is not None:
-            name, port = source.get("name", ""), _port(source.attrib)
-            ports = found.setdefault(target.get("name", ""), {})
-            ports.setdefault(_port(target.attrib), []).append(_framework_name(name, port))
-    return found
-
-
-def _framework_name(node: str, port: str) -> str:
-    """The port is a number, or the tensor's name. Caffe's is shared by the layers run in place."""
-    if port.startswith(f"{node}:"):
-        return port
-    return f"{node}:{port}" if port.isdecimal() and len(port) == 1 and port != node else node
-
-
-def _port(attributes: dict[str, str]) -> str:
-    return attributes.get("out_port_id") or attributes.get("output_port_id") or "0"

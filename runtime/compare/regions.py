@@ -33,6 +33,7 @@ class Region:
         """What enters the region, and what it computes, in order."""
         inner = (t for t in self.tensors if t in reached and not self.side.is_input(t))
         self.layers = list(dict.fromkeys(map(self.side.layer, inner)))
+        self._layer_set = set(self.layers)
         self.mended: Link | None = None
         """The link with its proven fault taken out, which settles how its sides align."""
         self._given = dict(self.side.inputs)
@@ -76,7 +77,7 @@ class Region:
     def uses(self, tensor: Output) -> list[tuple[Layer, int]]:
         """The region's layers that take a tensor, each with the input at which it does."""
         uses = self.side.layer(tensor).consumers(tensor.port)
-        return [use for use in uses if use[0] in self.layers]
+        return [use for use in uses if use[0] in self._layer_set]
 
     @cached_property
     def other_tensors(self) -> list[Output]:

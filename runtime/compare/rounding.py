@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ...model.graph import Layer, Output
 from .kinds import RECTIFYING, SATURATING, WEIGHTED, data_sources, is_deciding, ops_of
-from .limits import format_of
 from .metrics import relative_error
 from .sides import Side
+from .tolerances import format_of
 
 SPOILED = {"f16": 0.1, "bf16": 0.2}
 """The relative error from which a result is no longer taken for a rounded one."""

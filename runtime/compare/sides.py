@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -15,9 +13,11 @@ from ...model.dtypes import Array
 from ...model.graph import Layer, Output
 from ...model.model import Model
 from ...model.problems import IrlensError
+from ..array_files import read_npz
 from ..computed import Computed, LayerError
 from ..executor import Precision
 from ..runners import Runner, create_runner
+from .mapping import NameMapping, read_mapping
 from .metrics import is_numeric
 
 _MOST_BYTES_IN_MEMORY = 1 << 29
@@ -51,6 +51,10 @@ class Side:
     @cached_property
     def outputs(self) -> set[Output]:
         return set(self.model.graph.outputs) if self.model else set()
+
+    @cached_property
+    def mapping(self) -> NameMapping:
+        return read_mapping(self.model) if self.model else NameMapping()
 
     def sources(self, position: int) -> list[Output]:
         return [s for s in self.model.graph.sources[position] if s] if self.model else []
@@ -104,20 +108,10 @@ def run_side(
 
 def read_recording(path: str) -> Side:
     side = Side(path)
-    try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            side.names = list(archive)
-            for index, name in enumerate(side.names):
-                if not isinstance(array := archive[name], np.ndarray) or array.dtype.kind in "cmMV":
-                    raise ValueError
-                wide = array.astype(np.float32) if array.dtype == np.float16 else array
-                side.keep(Output(index, 0), wide)
-    except OSError as error:
-        raise IrlensError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        raise IrlensError(
-            f"cannot read {path}: expected arrays written by numpy.savez, keyed by layer name"
-        ) from None
+    for index, (name, array) in enumerate(read_npz(path)):
+        side.names.append(name)
+        wide = array.astype(np.float32) if array.dtype == np.float16 else array
+        side.keep(Output(index, 0), wide)
     return side
 
 

@@ -17,10 +17,10 @@ from ..messages import ModelSource, Report
 from ..numerics.narrowing import HALVES
 from .changes import changed_model
 from .feeding import feed_beside, feed_both
-from .limits import LIMITS, coarsest, computing_format, format_of
 from .messages import Change, CompareRequest, is_recording
 from .pairing import Link, Pairing
 from .sides import Side, read_recording, run_side
+from .tolerances import LIMITS, coarsest, computing_format, format_of
 
 
 class Stage:
@@ -34,7 +34,9 @@ class Stage:
         setup = self.setup = request.setup
         self.report = report
         self.is_recorded = bool(setup.recording and request.model)
+        """Whether the candidate is a recording, which makes `own` the reference."""
         self.is_generated = False
+        """Whether random inputs stand in for those that a recording does not hold."""
         self.device: Side | None = None
         if setup.recording and setup.backend:
             raise IrlensError("a recording has been run already; leave out --backend")
@@ -144,6 +146,11 @@ class Stage:
                 added[tensor] = pairing.link(tensor, link.other, link.basis)
         pairing.extend(added)
         return list(added.values())
+
+    @property
+    def mapping_notes(self) -> list[str]:
+        notes = (side.mapping.note for side in (self.other, self.own))
+        return list(dict.fromkeys(filter(None, notes)))
 
     @property
     def candidate(self) -> Side:

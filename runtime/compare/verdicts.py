@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from ...model.problems import IrlensError
 from .blaming import Blame
-from .limits import LIMITS
 from .messages import Pair
 from .names import Basis
 from .rounding import SPOILED
 from .sides import Side
 from .stage import Stage
+from .tolerances import LIMITS
 from .wording import percent
 
 _MOST_NAMES = 3
@@ -32,6 +32,8 @@ def ensure_meaningful(stage: Stage, blame: Blame) -> None:
         advice = "put the .mapping file beside the IR"
         if not (own.model and other.model):
             advice = "key the recording by layer name, as `irlens run --save` does"
+        elif stage.mapping_notes:
+            advice = f"mend the .mapping file. {' '.join(stage.mapping_notes).rstrip('.')}"
         raise IrlensError(
             f"the two share no tensor, by name or by value: {_sample(other)}, and {_sample(own)}. "
             f"Check that they are the same network, and {advice}"

@@ -2,13 +2,11 @@
 
 import numpy as np
 import pytest
-import pytest_lsp
-from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from support.command import IRLENS, assert_refused, irlens, irlens_json
+from support.command import assert_refused, irlens, irlens_json
 from support.conversions import IMAGE, write_ir
-from support.editor import Editor, with_code
+from support.editor import with_code
 from support.onnx_models import run_plainly
 from support.oracle import run_openvino
 
@@ -45,16 +43,8 @@ def test_a_missing_side_is_refused(source, tmp_path):
     assert_refused(irlens("compare", tmp_path / "absent.xml", source), "cannot read", "absent.xml")
 
 
-@pytest_lsp.fixture(config=pytest_lsp.ClientServerConfig(server_command=[*IRLENS, "serve"]))
-async def client(lsp_client: pytest_lsp.LanguageClient):
-    capabilities = pytest_lsp.client_capabilities("visual-studio-code")
-    await lsp_client.initialize_session(types.InitializeParams(capabilities))
-    yield
-    await lsp_client.shutdown_session()
-
-
-async def test_the_editor_blames_shows_both_sides_and_mends(client, source, image, tmp_path):
-    editor, swap = Editor(client), ("Reshape(last", "Reshape(pooled")
+async def test_the_editor_blames_shows_both_sides_and_mends(editor, source, image, tmp_path):
+    swap = ("Reshape(last", "Reshape(pooled")
     await editor.open(path := write_ir(tmp_path / "model.xml", swap))
     with pytest.raises(JsonRpcException, match="nothing to compare with"):
         await editor.execute("irlens.compare", editor.uri)
@@ -66,7 +56,7 @@ async def test_the_editor_blames_shows_both_sides_and_mends(client, source, imag
     assert all(word in hover for word in ("inherited", "reference  [36,6]", "candidate  [36,6]"))
 
     assert with_code(await editor.fix(diagnostic), "model-divergence") == []
-    assert "now agrees with the reference" in client.messages[-1].message
+    assert "now agrees with the reference" in editor.client.messages[-1].message
     assert "Outdated" in await editor.hover("dense")
     editor.save(path)
     expected = run_plainly(source, {"image": IMAGE})[0]

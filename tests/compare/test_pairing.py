@@ -48,6 +48,24 @@ def test_the_mapping_file_pairs_what_differs(port, mark, end, source, image, tmp
     model.with_suffix(".mapping").write_bytes(text.encode())
     result = compared(source, model, image)
     assert (evidence(result)["bent"], blame(result)) == ((name, "mapping"), [(name, None)])
+    assert result.notes == []
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("<mapping>\n<map>\n</mapping>", "in line 2, <map> is still open"),
+        ("", "expected an element"),
+        ("<net><layers/></net>", "expected <map> elements in <net>"),
+        ('<mapping><map><IR name="bent"/></map></mapping>', "1 could not be used"),
+        ('<mapping><map><framework name="a"/><IR name="b"/></map></mapping>', "names no layer"),
+    ],
+)
+def test_a_mapping_file_that_cannot_be_used_is_mentioned(text, words, source, image, tmp_path):
+    model = write_ir(tmp_path / "model.xml")
+    model.with_suffix(".mapping").write_text(text)
+    (note,) = compared(source, model, image).notes
+    assert "model.mapping" in note and words in note
 
 
 def test_fused_names_pair_with_the_last_of_them(source, image, tmp_path):
