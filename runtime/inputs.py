@@ -106,7 +106,7 @@ def _list_inputs(model: Model) -> str:
     return ", ".join(f"'{layer.name}'" for layer in model.inputs) or "none"
 
 
-def _split(argument: str, folder: Path) -> tuple[str, str]:
+def split_argument(argument: str, folder: Path) -> tuple[str, str]:
     """The input's name, which may be empty, and the file."""
     name, separator, file = argument.partition("=")
     return (name, file) if separator and not (folder / argument).exists() else ("", argument)
@@ -115,7 +115,7 @@ def _split(argument: str, folder: Path) -> tuple[str, str]:
 def _expand(argument: str, folder: Path) -> list[str]:
     """An argument for each input file in the folder that `argument` names; none for a file."""
     try:
-        name, file = _split(argument, folder)
+        name, file = split_argument(argument, folder)
         if not file or not (folder / file).is_dir():
             return []
         names = sorted(path.name for path in (folder / file).iterdir() if _is_input_file(path))
@@ -144,7 +144,7 @@ def _read_file(
 ) -> dict[Layer, Array]:
     from .array_files import read_npy, read_npz  # `check` should not load zipfile.
 
-    name, file = _split(argument, Path(options.folder))
+    name, file = split_argument(argument, Path(options.folder))
     suffix = Path(file).suffix.lower()
     if suffix == ".npz":
         return {find_input(model, key): a for key, a in read_npz(file, options.folder, name)}

@@ -14,7 +14,7 @@ from .compare.messages import CompareRequest, CompareSetup
 from .compare.stage import aligned_tensors
 from .computed import Computed
 from .executor import Precision
-from .inputs import InputOptions, input_sets, prepare_inputs
+from .inputs import InputOptions, prepare_inputs
 from .messages import ModelSource, Report, Request, message
 from .picture import Framing, Picture, take_picture
 from .runners import create_runner
@@ -44,6 +44,7 @@ class TensorRequest(Request[Picture]):
 
 
 _kept: list[tuple[Subject, dict[str, Array]]] = []
+"""The last subject with its tensors, if there is one."""
 
 
 def inspect(request: TensorRequest, report: Report) -> Picture:
@@ -75,7 +76,7 @@ def _compute(subject: Subject, report: Report) -> Array:
     assert layer is not None
     outer = layer.outermost
     wanted = [Output(outer.position, subject.port if outer is layer else 0)]
-    inputs = prepare_inputs(model, input_sets(subject.inputs)[0], ends=wanted)
+    inputs = prepare_inputs(model, subject.inputs, ends=wanted)
     turn = {at: n for n, at in enumerate(schedule(model.graph, wanted, frozenset(inputs)))}
     seen: list[Array] = []
 

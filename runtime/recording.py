@@ -41,9 +41,9 @@ def recording(
             layer = computed.layer
             for port, array in enumerate(computed.outputs):
                 own = f"{layer.name}:{port}" if port else layer.name
-                names = (
-                    set() if layer.view.owner else set(extra.get(Output(layer.position, port), ()))
-                )
+                names = set[str]()
+                if layer.view.owner is None:
+                    names.update(extra.get(Output(layer.position, port), ()))
                 if own not in reserved and (names or not layer.is_constant):
                     names.add(own)
                 kind = storage_type(simulation.dtype(layer, port, array))

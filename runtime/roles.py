@@ -43,6 +43,7 @@ class Role(NamedTuple):
 
 _BAGS = ("EmbeddingBagOffsetsSum", "EmbeddingBagOffsets")
 _TABLES = (*_BAGS, "EmbeddingBagPackedSum", "EmbeddingBagPacked", "EmbeddingSegmentsSum")
+# A place is an op's name and the index of one of its inputs.
 _BY_PLACE = {
     **{(name, 1): Kind.INDICES for name in ("Gather", "GatherElements", "GatherND", *_TABLES)},
     **{(name, 2): Kind.OFFSETS for name in _BAGS},
@@ -64,17 +65,29 @@ _BY_PLACE = {
 _DIVISORS = (("Divide", 1), ("Mod", 1), ("FloorMod", 1))
 _ATTENTION = (("Softmax", 0), ("ScaledDotProductAttention", 3))
 
-# Each has the highest rank that such an input can have, and says whether it can be a float.
+
+class _NameHint(NamedTuple):
+    pattern: str
+    kind: Kind
+    most_rank: int
+    may_be_float: bool = True
+
+
 _BY_NAME = (
-    (r"(attention|attn|causal)_?mask", Kind.MASK, 4, True),
-    (r"mask", Kind.MASK, 2, True),
-    (r"position_?ids?|cache_position|^pos(itions?|_ids)?\b", Kind.POSITIONS, 3, False),
-    (r"token_?type|segment_?ids?|type_ids", Kind.ZEROS, 2, True),
-    (r"beam_?i", Kind.BEAMS, 1, False),
-    (r"past|cache", Kind.CACHE, 5, True),
-    (r"im(age|g)?_?(info|shape|size)|orig.*size", Kind.IMAGE_INFO, 2, True),
-    (r"scale_factor|seq_ind", Kind.ONES, 2, True),
-    (r"len(gth)?s?\b", Kind.LENGTHS, 2, False),
+    _NameHint(r"(attention|attn|causal)_?mask", Kind.MASK, 4),
+    _NameHint(r"mask", Kind.MASK, 2),
+    _NameHint(
+        r"position_?ids?|cache_position|^pos(itions?|_ids)?\b",
+        Kind.POSITIONS,
+        3,
+        may_be_float=False,
+    ),
+    _NameHint(r"token_?type|segment_?ids?|type_ids", Kind.ZEROS, 2),
+    _NameHint(r"beam_?i", Kind.BEAMS, 1, may_be_float=False),
+    _NameHint(r"past|cache", Kind.CACHE, 5),
+    _NameHint(r"im(age|g)?_?(info|shape|size)|orig.*size", Kind.IMAGE_INFO, 2),
+    _NameHint(r"scale_factor|seq_ind", Kind.ONES, 2),
+    _NameHint(r"len(gth)?s?\b", Kind.LENGTHS, 2, may_be_float=False),
 )
 
 
@@ -155,9 +168,8 @@ def _measured_axes(use: Use) -> tuple[Dim, ...]:
         return (data.dims[2] - 1,)
     if "ND" in op.name:
         depth = inputs[1].dims[-1]
-        return data.dims[getattr(op, "batch_dims", 0) :][
-            : depth if isinstance(depth, int) else None
-        ]
+        indexed = data.dims[getattr(op, "batch_dims", 0) :]
+        return indexed[:depth] if isinstance(depth, int) else indexed
     if op.name in _TABLES:
         return data.dims[:1]
     axis = getattr(op, "axis", None)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..model.dtypes import Array
 from ..model.problems import IrlensError
 from .computed import Computed, LayerError
-from .inputs import InputOptions, input_sets, prepare_inputs
+from .inputs import InputOptions, input_sets, prepare_inputs, split_argument
 from .messages import Report, RunRequest, RunResult, RunSetup
 from .numerics.diagnosis import Diagnosis
 from .numerics.observations import Observation, pool_observations
@@ -105,7 +105,8 @@ class Runs:
     def _name(self, options: InputOptions) -> str:
         """The files that set this inference apart from the others."""
         own = [file for file in options.files if file not in self._request.inputs.files]
-        return ", ".join(Path(file.rpartition("=")[2]).name for file in own or options.files)
+        files = (split_argument(each, Path(options.folder))[1] for each in own or options.files)
+        return ", ".join(Path(file).name for file in files)
 
     def _pool(self, layer: LayerResult) -> None:
         """Costs stay those of one inference: the time is the mean, the rest the first's."""

@@ -37,14 +37,14 @@ class Worker:
             # -P keeps the current folder, which may hold anything, off the module path.
             command = [sys.executable, "-P", "-m", f"{__package__}.jobs"]
             # BLAS threads spin for one another, which is several times slower on a busy machine.
-            environment, pipe = {"OPENBLAS_NUM_THREADS": "1", **os.environ}, subprocess.PIPE
-            process = subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, env=environment)
+            environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
+            process = subprocess.Popen(
+                command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+            )
             self._process = process
             assert isinstance(process.stdin, io.RawIOBase) and process.stdout is not None
-            self._requests, self._answers = (
-                io.BufferedWriter(process.stdin),
-                receive(process.stdout),
-            )
+            self._requests = io.BufferedWriter(process.stdin)
+            self._answers = receive(process.stdout)
         return self._process
 
     def stop(self) -> None:

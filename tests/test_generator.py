@@ -1,3 +1,5 @@
+"""Generated inputs: their sizes fit together, and their values suit what the graph does."""
+
 import numpy as np
 import openvino as ov
 import pytest

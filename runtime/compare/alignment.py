@@ -36,10 +36,15 @@ def channel_moves(rank: int) -> list[Axes]:
     return [(0, rank - 1, *range(1, rank - 1)), (0, *range(2, rank), 1)] if rank > 3 else []
 
 
+def usual_orders(rank: int) -> list[Axes]:
+    """The plain order, then those that move the channels."""
+    return [tuple(range(rank)), *channel_moves(rank)]
+
+
 def all_orders(rank: int) -> list[Axes]:
-    """The plain order, then the usual ones, then the rest."""
+    """The usual orders, then the rest."""
     rest = permutations(range(rank)) if rank <= _MOST_AXES_PERMUTED else ()
-    return list(dict.fromkeys([tuple(range(rank)), *channel_moves(rank), *rest]))
+    return list(dict.fromkeys([*usual_orders(rank), *rest]))
 
 
 def align(own: Array, other: Array, *, layouts_differ: bool) -> Alignment | None:
@@ -58,7 +63,7 @@ def align(own: Array, other: Array, *, layouts_differ: bool) -> Alignment | None
 
 
 def _orders(wanted: tuple[int, ...], shape: tuple[int, ...]) -> list[Axes]:
-    usual = [tuple(range(len(shape))), *channel_moves(len(shape))]
+    usual = usual_orders(len(shape))
     # An unusual order is no layout but a fault, unless nothing else gives the shape.
     for orders in (usual, all_orders(len(shape))):
         for outline in (tuple, _without_ones):

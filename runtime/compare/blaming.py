@@ -23,6 +23,8 @@ _DEVICE_SLACK = 5
 
 
 class Blame:
+    """Making one traces the comparison, and leaves what was found in `divergences`."""
+
     def __init__(self, stage: Stage) -> None:
         self._stage, self._own = stage, stage.own
         self.divergences: list[Divergence] = []

@@ -18,7 +18,7 @@ Hypothesis: TypeAlias = Callable[[Region], Iterator[Trial]]
 
 # From the narrow to the broad: other weights would explain a scale folded into them too.
 OF_MODELS: Sequence[Hypothesis] = (
-    layout.usual_orders,
+    layout.usual_order,
     attributes.trials,
     preprocessing.spare_layers,
     preprocessing.channel_orders,

@@ -155,8 +155,9 @@ def _notes(stage: Stage) -> Iterator[str]:
             f"'{own.name(t)}'" for t in own.model.graph.outputs if t not in stage.pairing.links
         ]
         if missing:
-            names = ", ".join(missing[:_MOST_NAMES]) + " and more" * (len(missing) > _MOST_NAMES)
-            yield f"Not compared, for want of a counterpart: the output {names}."
+            more = " and more" if len(missing) > _MOST_NAMES else ""
+            names = ", ".join(missing[:_MOST_NAMES])
+            yield f"Not compared, for want of a counterpart: the output {names}{more}."
 
 
 def _numeric_run(

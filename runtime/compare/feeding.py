@@ -13,7 +13,7 @@ from ...model.ops.windows import Windowed
 from ...model.problems import IrlensError
 from ...model.tensor import shapes_conflict
 from ..inputs import InputOptions, describe_shape, prepare_inputs
-from .alignment import channel_moves
+from .alignment import usual_orders
 from .kinds import ops_of
 from .messages import is_recording
 from .names import Aliases, aliases_of, shared_names
@@ -105,8 +105,9 @@ def _is_narrower(one: Layer, other: Layer) -> bool:
 
 
 def _moved(array: Array, origin: Layer | None, target: Layer, model: Model) -> Array:
+    """The values of the input `origin`, in the layout that `target` takes."""
     shape = target.lowered.outputs[0].shape
-    options = [array, *(array.transpose(axes) for axes in channel_moves(array.ndim))]
+    options = [array.transpose(axes) for axes in usual_orders(array.ndim)]
     layouts = (origin and _is_channels_last(origin), _is_channels_last(target))
     if array.ndim > 3 and layouts in ((True, False), (False, True)):
         options.insert(0, options[1 if layouts[0] else 2])

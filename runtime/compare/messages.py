@@ -182,7 +182,7 @@ class Comparison:
 
     reference: str
     candidate: str
-    """What each side is and how it ran, such as "model.xml (simulated, f16)"."""
+    """What each side is and how it ran, such as "model.xml (simulated in f16)"."""
     pairs: Sequence[Pair]
     """In the order in which they are computed."""
     divergences: Sequence[Divergence]

@@ -12,7 +12,7 @@ import numpy as np
 from ...model.dtypes import Array
 from ...model.formats.ir.document import IrDocument
 from ...model.graph import Output
-from .alignment import Alignment, align, aligned_error, channel_moves
+from .alignment import Alignment, align, aligned_error, usual_orders
 from .kinds import AFFINE, MOVING, RECTIFYING, does_only, foldable_after, ops_of
 from .metrics import is_numeric, rms
 from .names import Basis, aliases_of, shared_names
@@ -28,6 +28,8 @@ _MOST_SIZE_CHANGE = 2
 
 @dataclass(eq=False)
 class Link:
+    """A tensor of the own side, and the one that it is taken for on the other."""
+
     own: Output
     other: Output
     basis: Basis
@@ -195,7 +197,7 @@ def _moments(array: Array) -> tuple[float, float] | None:
 
 def _are_alike(one: Array, other: Array) -> bool:
     """Whether another padding or rounding could account for the two shapes."""
-    shapes = [other.shape, *(other.transpose(axes).shape for axes in channel_moves(other.ndim))]
+    shapes = [other.transpose(axes).shape for axes in usual_orders(other.ndim)]
     return one.ndim == other.ndim and any(
         all(abs(a - b) <= _MOST_SIZE_CHANGE for a, b in zip(one.shape, shape)) for shape in shapes
     )

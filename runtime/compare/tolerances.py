@@ -6,6 +6,7 @@ import numpy as np
 
 from ...model.dtypes import ELEMENT_TYPES, rounded
 from ...model.graph import Layer
+from ..numerics.narrowing import HALVES
 from .sides import Side
 
 LIMITS = {"f32": 1e-3, "f16": 2e-2, "bf16": 8e-2, "quantized": 0.15}
@@ -34,7 +35,7 @@ def format_of(side: Side) -> str:
 def computing_format(side: Side) -> str:
     """The coarsest float type that a model declares for what it computes."""
     declared = {side.layer(t).lowered.outputs[t.port].dtype for t in side.tensors if side.model}
-    return coarsest("f32", *(name for name in ("f16", "bf16") if name in declared))
+    return coarsest("f32", *(name for name in HALVES if name in declared))
 
 
 def _stored_format(layer: Layer) -> str:
@@ -43,9 +44,10 @@ def _stored_format(layer: Layer) -> str:
     formats = ["f32"]
     for node in layer.lowered.nodes:
         info = node.outputs[0].info if node.op.name == "Constant" else None
-        if info and info.dtype in ("f16", "bf16"):
+        if info and info.dtype in HALVES:
             formats.append(str(info.dtype))
         elif info and info.dtype and ELEMENT_TYPES[info.dtype].bits <= 8:
             is_weights = np.prod(info.static_shape or ()) >= _FEWEST_WEIGHTS
-            formats += ["quantized"] * bool(is_weights and info.dtype not in ("boolean", "string"))
+            if is_weights and info.dtype not in ("boolean", "string"):
+                formats.append("quantized")
     return coarsest(*formats)

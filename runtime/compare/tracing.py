@@ -26,7 +26,7 @@ class Tracer:
     """Goes through the links in order. One that differs is run again on the other side's inputs.
 
     `allowances` raises the limit where rounding is known to cause more. `is_lossy` says that
-    rounding is expected at all, and `is_converted` that the graphs may differ in their means.
+    rounding is expected at all, and `is_converted` that the graphs may get there in other ways.
     """
 
     def __init__(

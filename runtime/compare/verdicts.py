@@ -61,7 +61,7 @@ def verdict_on(stage: Stage, blame: Blame, pairs: Sequence[Pair]) -> str:
     if blame.divergences:
         first = blame.divergences[0]
         if first.cause == "device":
-            half = "16-bit rounding does not explain the difference. " * bool(stage.rounded)
+            half = "16-bit rounding does not explain the difference. " if stage.rounded else ""
             return f"{half}The device or its plugin is the likely cause, first at '{first.layer}'."
         if first.cause == "rounding":
             return f"16-bit rounding explains the difference; the harm is done at '{first.layer}'."

@@ -17,7 +17,7 @@ from ..simulation import Simulation
 from .losses import Losses
 from .narrowing import HALVES, op_names
 from .observations import Observation
-from .origins import Birth, Tracer
+from .origins import Birth, Origins
 from .sampling import DAMAGE, Samples, output_error
 
 # These leave a value out, or only look at it, which is how models deal with NaN and Inf.
@@ -31,7 +31,7 @@ _MOST_FEATURES = 4096
 class Diagnosis:
     def __init__(self, model: Model, simulation: Simulation) -> None:
         self._model, self._simulation = model, simulation
-        self._tracer = Tracer()
+        self._origins = Origins()
         self._samples = Samples()
         self._dtypes: dict[Layer, str] = {}
         self._offsets: dict[str, Array] = {}
@@ -41,7 +41,7 @@ class Diagnosis:
     @property
     def birthplaces(self) -> list[Layer]:
         """Every NaN and Inf of the run lies in these layers, or in those that they feed."""
-        return [birth.layer for birth in self._tracer.births]
+        return [birth.layer for birth in self._origins.births]
 
     def conclude(
         self, inputs: Mapping[int, Array], steps: int, stopped_at: Layer | None = None
@@ -50,16 +50,16 @@ class Diagnosis:
         top, ends = self._model.top, self._simulation.outputs
         if stopped_at:
             top, ends = stopped_at.view, stopped_at.view.graph.sources[stopped_at.position]
-        self._tracer.finish((top.layer(end.layer), end.port) for end in ends if end)
+        self._origins.finish((top.layer(end.layer), end.port) for end in ends if end)
         losses = self._compare(inputs, steps)
-        found = [each for birth in self._tracer.births for each in self._judge(birth, losses)]
+        found = [each for birth in self._origins.births for each in self._judge(birth, losses)]
         for each in losses.observe():
             offset = self._offsets.get(each.key) if each.kind == "cancellation" else None
             found.append(each if offset is None else replace(each, offset=offset.tolist()))
         return found
 
     def _see(self, computed: Computed) -> None:
-        self._tracer.see(computed)
+        self._origins.see(computed)
         layer, outputs = computed.layer, computed.outputs
         if outputs and (dtype := self._simulation.dtype(layer, 0, outputs[0])) in HALVES:
             self._dtypes[layer] = dtype
@@ -114,7 +114,7 @@ class Diagnosis:
             yield replace(found, fate="hidden", later=hider.key, error=error)
 
     def _has_escaped(self, layer: Layer) -> bool:
-        return any(birth.layer == layer and birth.escapes for birth in self._tracer.births)
+        return any(birth.layer == layer and birth.escapes for birth in self._origins.births)
 
     def _harmful_hider(self, birth: Birth, losses: Losses | None, dtype: str) -> Layer | None:
         """Without an f32 run to compare with, only a NaN is taken to be unintended."""

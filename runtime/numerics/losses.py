@@ -10,12 +10,14 @@ from functools import cached_property
 from ...model.graph import Layer
 from .narrowing import LARGEST, SMALLEST_NORMAL, op_names
 from .observations import Observation
-from .sampling import DAMAGE, Sample, Samples, relative_error
+from .sampling import DAMAGE, Sample, Samples, relative_l2
 
 # The relative error that one rounding leaves, as a root mean square.
 _ROUNDING = {"f16": 2**-12, "bf16": 2**-9}
 # Ordinary layers multiply the error by a few. Among a handful of values, chance does more.
-_JUMP, _JUMP_OF_FEW, _FEW = 16, 128, 4
+_JUMP = 16
+_JUMP_OF_FEW = 128
+_FEW = 4
 _SUMS = op_names(
     "Add Subtract SquaredDifference MatMul Einsum Convolution GroupConvolution ReduceSum "
     "ReduceMean CumSum MVN BatchNormInference GroupNormalization Log"
@@ -23,7 +25,10 @@ _SUMS = op_names(
 # These depend on small differences between their inputs, however large those are.
 _SHIFTS = frozenset(("Softmax", "LogSoftmax", "Sin", "Cos"))
 _LARGE_SHIFT = 64
-_TRACE, _MASK = 0.005, 9000
+# A layer with a smaller error passes no damage on.
+_LEAST_PASSED_ON = 0.005
+# Values of this size are taken for a mask, which is often -10000.
+_MASK = 9000
 _PRODUCTS = frozenset(("MatMul", "Convolution", "GroupConvolution"))
 
 
@@ -47,7 +52,7 @@ class Losses:
                 self._errors[layer] = math.inf
             else:
                 dtype = self._dtypes.get(layer, "bf16")
-                self._errors[layer] = relative_error(wide.values, narrow.values, dtype)
+                self._errors[layer] = relative_l2(wide.values, narrow.values, dtype)
         return self._errors[layer]
 
     def output_error(self, layer: Layer) -> float:
@@ -83,8 +88,8 @@ class Losses:
         )
         if self._cancels(layer, varying):
             # A bias only uncovers what the product before it has lost.
-            is_bias = len(varying) == 1 and _names(layer) <= {"Add", "Subtract"}
-            if is_bias and _names(varying[0]) & _PRODUCTS:
+            is_bias = len(varying) == 1 and _ops_of(layer) <= {"Add", "Subtract"}
+            if is_bias and _ops_of(varying[0]) & _PRODUCTS:
                 found = replace(found, key=varying[0].key, later=layer.key)
             peak = max(map(self.wide_peak, varying))
             region = self._large_sources(layer, 4 * wide.peak)
@@ -95,7 +100,7 @@ class Losses:
         return None
 
     def _cancels(self, layer: Layer, varying: list[Layer]) -> bool:
-        names, operands = _names(layer), [self._wide[producer] for producer in varying]
+        names, operands = _ops_of(layer), [self._wide[producer] for producer in varying]
         if names & _SHIFTS:
             return any(each.values.max(initial=0) > _LARGE_SHIFT for each in operands)
         is_tiny = self._is_tiny(layer, self._dtypes[layer])
@@ -124,7 +129,9 @@ class Losses:
         """An error reaches an output only through layers that are off too, or that hold a mask."""
         worst = dict(self._output_errors)
         for layer in reversed(self._narrow):
-            if worst.get(layer) and (self.error(layer) > _TRACE or self.wide_peak(layer) >= _MASK):
+            if not worst.get(layer):
+                continue
+            if self.error(layer) > _LEAST_PASSED_ON or self.wide_peak(layer) >= _MASK:
                 for producer in filter(None, layer.producers):
                     worst[producer] = max(worst.get(producer, 0.0), worst[layer])
         return worst
@@ -158,5 +165,5 @@ def _are_comparable(narrow: Sample, wide: Sample) -> bool:
     return narrow.shape == wide.shape and not has_new_infs
 
 
-def _names(layer: Layer) -> set[str]:
+def _ops_of(layer: Layer) -> set[str]:
     return {node.op.name for node in layer.lowered.nodes} - {"Constant", "Convert"}

@@ -221,7 +221,7 @@ def _counting_inputs(lowered: Lowered) -> Iterator[int]:
     if "Range" in names or (lowered.outputs and all(is_integer(o.dtype) for o in lowered.outputs)):
         yield from floats
     elif not names.isdisjoint(_RESIZES):
-        yield from filter(None, floats)
+        yield from (slot for slot in floats if slot > 0)
     else:
         converts = (node for node in lowered.nodes if node.op.name == "Convert")
         slots = (node.inputs[0].slot for node in converts if is_integer(node.outputs[0].dtype))

@@ -20,6 +20,8 @@ from .observations import Kind
 
 @dataclass(eq=False)
 class Birth:
+    """A layer that gives NaN or Inf without having been given them."""
+
     kind: Kind
     layer: Layer
     output: Statistics
@@ -33,14 +35,19 @@ class Birth:
     hiders: dict[Layer, None] = field(default_factory=dict)
     """The layers that took its values and gave finite ones."""
     escapes: bool = False
+    """Whether its values reach the end of the run."""
 
 
 class _Taint(NamedTuple):
+    """Where the NaN and the Inf of one tensor come from."""
+
     nan: frozenset[Birth] = frozenset()
     inf: frozenset[Birth] = frozenset()
 
 
-class Tracer:
+class Origins:
+    """Is shown every layer of a run, in order."""
+
     def __init__(self) -> None:
         self._births: dict[tuple[Layer, Kind], Birth] = {}
         self._taints: dict[tuple[Layer, int], _Taint] = {}

@@ -48,15 +48,15 @@ class Samples(dict[Layer, Sample]):
 
 
 def output_error(expected: Array, actual: Array, dtype: str = "bf16") -> float:
-    """None to speak of for an output that is all but zero either way, as unlikely classes are."""
-    error = relative_error(expected, actual, dtype)
+    """The relative L2; 0 if both outputs are nearly zero, as unlikely classes are."""
+    error = relative_l2(expected, actual, dtype)
     if 0 < error < math.inf:
         peak = max(abs(furthest(array.astype(np.float64))) for array in (expected, actual))
         return error if peak > SMALLEST_NORMAL["f16"] else 0.0
     return error
 
 
-def relative_error(expected: Array, actual: Array, dtype: str) -> float:
+def relative_l2(expected: Array, actual: Array, dtype: str) -> float:
     """The L2 difference over the values that are finite in `expected` and fit `dtype`."""
     if expected.shape != actual.shape:
         return math.inf
@@ -67,7 +67,7 @@ def relative_error(expected: Array, actual: Array, dtype: str) -> float:
     difference = _root_mean_square(actual[fits] - expected[fits])
     if not math.isfinite(difference):
         return math.inf
-    return difference and difference / (_root_mean_square(expected[fits]) or 1.0)
+    return difference / (_root_mean_square(expected[fits]) or 1.0)
 
 
 def _root_mean_square(values: Array) -> float:

@@ -20,7 +20,7 @@ BLOCKS = 6
 
 
 def network(x, h):
-    """Shared weights, a loop, two outputs of one layer, state and a long skip."""
+    """Shared weights, a loop, two outputs of one layer and a long skip."""
     shared, y = ops.constant(random(3, 3)), x
     for block in range(BLOCKS):
         weights = shared if block % 2 else random(3, 3, seed=block + 1)

@@ -102,7 +102,7 @@ async def test_a_worker_out_of_memory_names_the_layer(editor, tmp_path):
 async def test_weights_that_change_during_a_run_stop_it(editor, tmp_path):
     await editor.open(path := example("healthy", tmp_path))
     weights, copy = path.with_suffix(".bin"), tmp_path / "copy"
-    data, worker = weights.read_bytes(), None
+    data, workers = weights.read_bytes(), set()
     copy.write_bytes(data)
     for change in (
         lambda: os.truncate(weights, 10),
@@ -111,11 +111,12 @@ async def test_weights_that_change_during_a_run_stop_it(editor, tmp_path):
         weights.unlink,
     ):
         running = await start_endless_run(editor)
-        assert worker in (None, worker := worker_of(server_of(editor)))
+        workers.add(worker_of(server_of(editor)))
         change()
         with pytest.raises(JsonRpcException, match=r"healthy\.bin changed during the run"):
             await running
         weights.write_bytes(data)
+    assert len(workers) == 1
     assert (await editor.run())["layers"]
 
 

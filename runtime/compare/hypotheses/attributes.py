@@ -52,7 +52,8 @@ def trials(region: Region) -> Iterator[Trial]:
 def _trial(layer: Layer, cause: Cause, values: Values) -> Trial:
     words = " and ".join(f"no {k}" if v is None else f'{k}="{v}"' for k, v in values.items())
     fault = _FAULTS[cause]
-    if cause == "pool-padding" and {"true", "0"}.isdisjoint(values.values()):
+    excludes_padding = values.get("exclude-pad") == "true" or values.get("count_include_pad") == "0"
+    if cause == "pool-padding" and not excludes_padding:
         fault = "leaves the padding out of its average, where the reference counts it"
     remedy = Remedy(f"Give '{layer.name}' {words}", [set_attributes(layer, values)])
     return Trial(cause, layer, fault, f"it has {words}", [remedy])
@@ -61,19 +62,16 @@ def _trial(layer: Layer, cause: Cause, values: Values) -> Trial:
 def _switches(region: Region, layer: Layer) -> Iterator[tuple[Cause, Values]]:
     own, is_onnx = layer.source.attributes, "kernel_shape" in layer.source.attributes
     if layer.node(AvgPool):
-        name, values = (
-            ("count_include_pad", "10") if is_onnx else ("exclude-pad", ("false", "true"))
-        )
-        for value in values:
+        name = "count_include_pad" if is_onnx else "exclude-pad"
+        for value in ("1", "0") if is_onnx else ("false", "true"):
             yield "pool-padding", {name: value}
     if layer.node(Pooling):
-        name = "rounding-type" if "rounding-type" in own else "rounding_type"
-        name, values = ("ceil_mode", "10") if is_onnx else (name, ("ceil", "floor", "ceil_torch"))
-        for value in values:
-            yield "rounding-mode", {name: value}
+        in_ir = "rounding-type" if "rounding-type" in own else "rounding_type"
+        for value in ("1", "0") if is_onnx else ("ceil", "floor", "ceil_torch"):
+            yield "rounding-mode", {"ceil_mode" if is_onnx else in_ir: value}
     if layer.source.type == "Round" and "mode" in own:
-        for m in ("half_to_even", "half_away_from_zero"):
-            yield "rounding-mode", {"mode": m}
+        for mode in ("half_to_even", "half_away_from_zero"):
+            yield "rounding-mode", {"mode": mode}
     same = own.get("auto_pad", "")
     if same.lower().startswith("same"):
         other = "same_lower" if same.lower() == "same_upper" else "same_upper"
@@ -96,7 +94,9 @@ def _copied(region: Region, layer: Layer) -> Iterator[tuple[Cause, Values]]:
         theirs.pop("shape_calculation_mode", None)
         values = {name: v for name, v in theirs.items() if v and own.get(name, v) != v}
         options = [{name: value} for name, value in values.items()]
-        for option in options + [values] * (len(values) > 1):
+        if len(values) > 1:
+            options.append(values)
+        for option in options:
             fallback: Cause = "resize-mode" if op.name == "Interpolate" else "attribute"
             causes: set[Cause] = {_CAUSES.get(name, fallback) for name in option}
             yield causes.pop() if len(causes) == 1 else fallback, option
@@ -173,7 +173,7 @@ def _resizings(region: Region, layer: Layer) -> Iterator[tuple[Cause, Values]]:
     if kind == "Resample":
         options = [{"type": f"caffe.ResampleParameter.{m}"} for m in ("NEAREST", "LINEAR", "CUBIC")]
     elif kind == "Interp":
-        options = [{"align_corners": value} for value in "01"]
+        options = [{"align_corners": value} for value in ("0", "1")]
     elif kind in ("ResizeBilinear", "ResizeNearestNeighbor"):
         names = ("align_corners", "half_pixel_centers")
         options = [dict(zip(names, each)) for each in product(("false", "true"), repeat=2)]

@@ -10,7 +10,7 @@ import numpy as np
 from ....model.dims import format_shape
 from ....model.dtypes import Array
 from ....model.graph import Layer, Output
-from ..alignment import Axes, all_orders, channel_moves
+from ..alignment import Axes, all_orders, usual_orders
 from ..changes import bypass, insert_before, replace_by, set_attributes, set_constant, step
 from ..kinds import RESHAPING, does_only, ops_of
 from ..regions import Region
@@ -20,7 +20,7 @@ _MOST_AXES_SEARCHED = 4
 _Dim = TypeVar("_Dim")
 
 
-def usual_orders(region: Region) -> Iterator[Trial]:
+def usual_order(region: Region) -> Iterator[Trial]:
     """Channels first against channels last."""
     return _trials(region, is_thorough=False)
 
@@ -31,7 +31,7 @@ def any_order(region: Region) -> Iterator[Trial]:
 
 def _trials(region: Region, *, is_thorough: bool) -> Iterator[Trial]:
     def orders(rank: int) -> list[Axes]:
-        usual = all_orders(rank)[: 1 + len(channel_moves(rank))]
+        usual = usual_orders(rank)
         if not is_thorough:
             return usual
         return all_orders(rank)[len(usual) :] if rank <= _MOST_AXES_SEARCHED else []
@@ -51,7 +51,7 @@ def _trials(region: Region, *, is_thorough: bool) -> Iterator[Trial]:
                 moved = data.transpose(axes).reshape(result.shape)
                 yield _before(layer, data, result, axes)._replace(replaced={layer.position: moved})
             for axes in filter(lambda each: _moves(each, result), orders(result.ndim)):
-                for first in all_orders(data.ndim)[: 1 + len(channel_moves(data.ndim))]:
+                for first in usual_orders(data.ndim):
                     yield _around(layer, data, result, first, axes)
     for layer, source, data, result in moving:
         # A dense layer of legacy IR or Caffe flattens by itself.
@@ -67,6 +67,7 @@ def _trials(region: Region, *, is_thorough: bool) -> Iterator[Trial]:
 
 
 def _moves(axes: Axes, array: Array) -> bool:
+    """Whether the order changes the place of any value."""
     longer = [axis for axis in axes if array.shape[axis] != 1]
     return longer != sorted(longer)
 
@@ -121,11 +122,11 @@ def _around(layer: Layer, data: Array, result: Array, first: Axes, last: Axes) -
     declared = layer.lowered.outputs[0].shape or ()
     is_open = [not isinstance(dim, int) for dim in _before_transposing(declared, last)]
     target = [-1 if is_free else size for size, is_free in zip(shape, is_open)]
-    steps = [step("Transpose", first)] * _moves(first, data)
-    steps += [step("Reshape", target), step("Transpose", last)]
-    way = f"to {format_shape(shape)}, then transpose by {listed(last)}"
-    lead = f"transpose by {listed(first)}, " * _moves(first, data)
-    title = f"{lead}reshape {way}"
+    steps = [step("Reshape", target), step("Transpose", last)]
+    title = f"reshape to {format_shape(shape)}, then transpose by {listed(last)}"
+    if _moves(first, data):
+        steps.insert(0, step("Transpose", first))
+        title = f"transpose by {listed(first)}, {title}"
     can_be_written = len(target) == len(shape) and sum(is_open) <= 1
     return Trial(
         "layout",
@@ -133,7 +134,7 @@ def _around(layer: Layer, data: Array, result: Array, first: Axes, last: Axes) -
         f"reshapes {format_shape(data.shape)} straight to {format_shape(result.shape)} while the "
         "values lie in another axis order, which scrambles the layout",
         f"it is made to {title}",
-        [Remedy(title.capitalize(), [replace_by(layer, *steps)])] * can_be_written,
+        [Remedy(title.capitalize(), [replace_by(layer, *steps)])] if can_be_written else [],
         {layer.position: data.transpose(first).reshape(shape).transpose(last)},
     )
 

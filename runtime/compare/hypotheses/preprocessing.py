@@ -8,8 +8,8 @@ import numpy as np
 
 from ....model.dtypes import Array
 from ....model.graph import Layer, Output
-from ..alignment import all_orders
-from ..changes import bypass, insert_before, set_constant, step
+from ..alignment import usual_orders
+from ..changes import Step, bypass, insert_before, set_constant, step
 from ..kinds import AFFINE, WEIGHTED, data_sources, does_only, ops_of
 from ..messages import Cause
 from ..regions import Region
@@ -21,6 +21,7 @@ _COLORS = 3
 _MOST_CHANNELS_SOLVED = 4
 _MOST_SPARE_LAYERS = 4
 _MOST_PLACES = 4
+_MOST_NUMBERS_SHOWN = 4
 _USUAL_SCALES = (1.0, 1 / 255, 255.0)
 
 
@@ -47,9 +48,8 @@ def spare_layers(region: Region) -> Iterator[Trial]:
                 names = " and ".join(f"'{each.name}'" for each in run)
                 remedy = Remedy(f"Remove {names}", [bypass(each) for each in run])
                 cure = f"{names} {'are' if run[1:] else 'is'} left out"
-                yield Trial(
-                    described[0], first, described[1], cure, [remedy], {layer.position: data}
-                )
+                cause, fault = described
+                yield Trial(cause, first, fault, cure, [remedy], {layer.position: data})
             if len(uses := region.uses(Output(layer.position, 0))) != 1:
                 break
             layer = uses[0][0]
@@ -92,10 +92,8 @@ def channel_orders(region: Region) -> Iterator[Trial]:
                 title = f"Reverse the weights of '{layer.name}' along the input channels"
                 remedies.insert(0, Remedy(title, flipped))
             fault = "expects the channels in the opposite order to the reference: RGB against BGR"
-            cure, replaced = (
-                "its input's channels are reversed",
-                {tensor.layer: np.flip(data, axis)},
-            )
+            cure = "its input's channels are reversed"
+            replaced = {tensor.layer: np.flip(data, axis)}
             yield Trial("channel-order", layer, fault, cure, remedies, replaced)
 
 
@@ -141,7 +139,7 @@ def _seen_in_reference(region: Region, data: Array) -> Iterator[Affine]:
             and data.ndim
             and does_only(pairing.other.layer(tensor), AFFINE)
         ):
-            moved = (theirs.transpose(axes) for axes in all_orders(theirs.ndim)[:3])
+            moved = (theirs.transpose(axes) for axes in usual_orders(theirs.ndim))
             fitting = (each for each in moved if each.shape == data.shape)
             fits = (fit(data, each, axis) for each in fitting for axis in (1, -1))
             if (affine := next(filter(None, fits), None)) and affine.scale.all():
@@ -167,12 +165,17 @@ def _scaling(region: Region, tensor: Output, found: Affine) -> Trial:
     data, uses = region.values[tensor], region.uses(tensor)
     layer, affine = uses[0][0], found.tidied(data)
     is_scaled, is_shifted = bool((affine.scale != 1).any()), bool(affine.shift.any())
-    mean = _numbers(-affine.shift / affine.scale)
-    is_divided = np.abs(affine.scale).max() < 1
-    factor = f"divided by {_numbers(1 / affine.scale)}" if is_divided else None
-    parts = [f"less {mean}"] * is_shifted
-    parts += [factor or f"multiplied by {_numbers(affine.scale)}"] * is_scaled
-    steps = [step("Multiply", affine.scale)] * is_scaled + [step("Add", affine.shift)] * is_shifted
+    steps, parts = list[Step](), list[str]()
+    if is_shifted:
+        parts.append(f"less {_numbers(-affine.shift / affine.scale)}")
+    if is_scaled:
+        steps.append(step("Multiply", affine.scale))
+        if np.abs(affine.scale).max() < 1:
+            parts.append(f"divided by {_numbers(1 / affine.scale)}")
+        else:
+            parts.append(f"multiplied by {_numbers(affine.scale)}")
+    if is_shifted:
+        steps.append(step("Add", affine.shift))
     cause, way = _cause(is_scaled, is_shifted), ", then ".join(parts)
     changes = [insert_before(user, index, *steps) for user, index in uses]
     return Trial(
@@ -194,4 +197,5 @@ def _numbers(values: Array) -> str:
     texts = [f"{value:.4g}" for value in values.ravel()]
     if len(set(texts)) == 1:
         return texts[0]
-    return f"[{', '.join(texts[:_MOST_CHANNELS_SOLVED])}{', ...' * (len(texts) > 4)}]"
+    rest = ", ..." if len(texts) > _MOST_NUMBERS_SHOWN else ""
+    return f"[{', '.join(texts[:_MOST_NUMBERS_SHOWN])}{rest}]"

@@ -21,7 +21,7 @@ class Trial(NamedTuple):
     fault: str
     """What the layer does wrong, as a clause that starts with a verb."""
     cure: str
-    """What makes the sides agree, as a clause that follows "they agree when"."""
+    """What makes the sides agree, as a clause that follows "It agrees with the reference when"."""
     remedies: Sequence[Remedy]
     """Ways to write the cure into the model, the best first."""
     replaced: Mapping[int, Array] | None = None

@@ -91,15 +91,6 @@ def _trial(region: Region, chosen: list[tuple[Operand, Array]]) -> Trial:
     noun = "weights" if cause == "weights" else f"values for its {cause}"
     gap = float(np.abs(own.array - wanted).max(initial=0))
     names = " and ".join(dict.fromkeys(f"'{each.layer.name}'" for each, _ in chosen))
-    return Trial(
-        cause,
-        layer,
-        f"has different {noun} than the reference, by up to {gap:.3g}",
-        f"the reference's are put into {names}",
-        [
-            Remedy(
-                f"Give {names} the reference's {'weights' if cause == 'weights' else cause}",
-                changes,
-            )
-        ],
-    )
+    fault = f"has different {noun} than the reference, by up to {gap:.3g}"
+    remedy = Remedy(f"Give {names} the reference's {cause}", changes)
+    return Trial(cause, layer, fault, f"the reference's are put into {names}", [remedy])
