@@ -14,9 +14,10 @@ from ...ops.checks import expect_positive, expect_shape
 from ...problems import AttributeProblem
 from ..legacy import activations
 from ..legacy.base import LegacyLayer, all_layer_types
-from ..legacy.values import scaled, with_number
-from .base import axis_of, caffe_type, rows_at, rows_from
-from .blobs import Learned, learned, per_channel
+from ..legacy.elementwise import weighted
+from ..legacy.values import scaled, with_number, with_rank
+from .base import axis_of, caffe_type, flattened_from, gathered_rows
+from .blobs import Learned, learned, per_channel, plus, weights_and_biases
 
 _AS_IN_LEGACY_IR = {name: name for name in ("ReLU", "ReLU6", "ELU", "Sigmoid", "TanH", "Mish")} | {
     "Softmax": "SoftMax",
@@ -55,6 +56,8 @@ class Exponential(LegacyLayer):
             message = f"expected a positive 'base', or -1 for e, found {self.base:g}"
             raise AttributeProblem(message, attribute="base")
         factor = 1 if self.base == -1 else math.log(self.base)
+        if factor == 0 and b.layer.type == "Log":
+            raise AttributeProblem("expected a 'base' other than 1, found 1", attribute="base")
         inner = Power(scale=self.scale, shift=self.shift).lower(b, data)
         if b.layer.type == "Exp":
             return b.op("Exp", scaled(b, inner, factor))
@@ -94,14 +97,11 @@ class Eltwise(LegacyLayer):
 
     def lower(self, b: Builder, first: Value, second: Value, *more: Value) -> Value:
         values = b.inputs
-        if len(self.coeff) not in (0, len(values)):
-            message = f"expected a 'coeff' for each of its {len(values)} bottoms"
-            raise AttributeProblem(f"{message}, found {len(self.coeff)}", attribute="coeff")
         for value in values[1:]:
             if value.info.shape is not None:
                 expect_shape(value.info, first.dims, "a bottom", value.slot)
         if self.coeff and self.operation == "SUM":
-            values = [scaled(b, value, factor) for value, factor in zip(values, self.coeff)]
+            values = weighted(b, values, self.coeff)
         op = {"PROD": "Multiply", "SUM": "Add", "MAX": "Maximum"}[self.operation]
         return reduce(lambda left, right: b.op(op, left, right), values)
 
@@ -109,7 +109,7 @@ class Eltwise(LegacyLayer):
 @caffe_type("Axpy")
 class Axpy(LegacyLayer):
     def lower(self, b: Builder, factor: Value, data: Value, addend: Value) -> Value:
-        return b.op("Add", b.op("Multiply", _aligned(b, factor, data, 0), data), addend)
+        return b.op("Add", b.op("Multiply", with_rank(b, factor, data.rank), data), addend)
 
 
 @caffe_type("Bias")
@@ -122,15 +122,18 @@ class Bias(LegacyLayer):
         return b.op("Add", data, given or learned(b, self.blob("biases", data, other))[0])
 
     def operand(self, b: Builder, data: Value, other: Value | None) -> Value | None:
+        """The second bottom, if there is one, in a shape that broadcasts."""
         if other is None or not other.rank:
             return other
         axis = axis_of(data, self.axis)
         expect_shape(other.info, data.dims[axis : axis + other.rank], "a second bottom", 1)
-        return _aligned(b, other, data, axis)
+        return with_rank(b, other, data.rank - axis)
 
     def blob(self, role: str, data: Value, other: Value | None) -> Learned:
         axis = axis_of(data, self.axis)
-        count = other.rank if other else data.rank - axis if self.num_axes == -1 else self.num_axes
+        count = data.rank - axis if self.num_axes == -1 else self.num_axes
+        if other is not None:
+            count = other.rank
         if not 0 <= count <= data.rank - axis:
             raise AttributeProblem(
                 f"expected a 'num_axes' from -1 to {data.rank - axis} for the input "
@@ -146,19 +149,13 @@ class Scale(Bias):
     bias_term: bool = False
 
     def lower(self, b: Builder, data: Value, other: Value | None = None) -> Value:
-        given = self.operand(b, data, other)
-        wanted = [] if given else [self.blob("factors", data, other)]
+        factor = self.operand(b, data, other)
+        wanted = [] if factor else [self.blob("factors", data, other)]
         if self.bias_term:
             wanted.append(self.blob("biases", data, other)._replace(filler="bias_filler"))
-        factor, *biases = ([given] if given else []) + (learned(b, *wanted) if wanted else [])
-        result = b.op("Multiply", data, factor)
-        return b.op("Add", result, *biases) if biases else result
-
-
-def _aligned(b: Builder, value: Value, data: Value, axis: int) -> Value:
-    """`value`, whose first axis is `axis` of `data`, in a shape that broadcasts."""
-    added = range(value.rank, data.rank - axis)
-    return b.op("Unsqueeze", value, b.constant(added)) if added else value
+        blobs = learned(b, *wanted) if wanted else []
+        result = b.op("Multiply", data, factor or blobs[0])
+        return plus(b, result, blobs[-1] if self.bias_term else None)
 
 
 @caffe_type("InnerProduct", block="inner_product")
@@ -172,13 +169,10 @@ class InnerProduct(LegacyLayer):
         expect_positive(self.num_output, "num_output")
         axis = axis_of(data, self.axis)
         shape = (self.num_output, product(data.dims[axis:]))
-        weights, *biases = learned(
-            b,
-            Learned("weights", shape[::-1] if self.transpose else shape, None, "weight_filler"),
-            *[Learned("biases", (self.num_output,), None, "bias_filler")] * self.bias_term,
-        )
-        result = b.op("MatMul", rows_from(b, data, axis), weights, transpose_b=not self.transpose)
-        return b.op("Add", result, *biases) if biases else result
+        shape = shape[::-1] if self.transpose else shape
+        weights, biases = weights_and_biases(b, shape, (self.num_output,), self.bias_term)
+        rows = flattened_from(b, data, axis)
+        return plus(b, b.op("MatMul", rows, weights, transpose_b=not self.transpose), biases)
 
 
 @caffe_type("Embed")
@@ -190,13 +184,9 @@ class Embed(LegacyLayer):
     def lower(self, b: Builder, indices: Value) -> Value:
         expect_positive(self.num_output, "num_output")
         expect_positive(self.input_dim, "input_dim")
-        table, *biases = learned(
-            b,
-            Learned("weights", (self.input_dim, self.num_output), None, "weight_filler"),
-            *[Learned("biases", (self.num_output,), None, "bias_filler")] * self.bias_term,
-        )
-        result = rows_at(b, table, indices)
-        return b.op("Add", result, *biases) if biases else result
+        shape = (self.input_dim, self.num_output)
+        table, biases = weights_and_biases(b, shape, (self.num_output,), self.bias_term)
+        return plus(b, gathered_rows(b, table, indices), biases)
 
 
 @caffe_type("Reduction")

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from ...builder import Builder
 from ...graph import Value
 from ...ops.checks import normalize_axis
+from ...problems import Undecided
 from ..legacy.base import LegacyLayer
 from ..legacy.values import reshaped
 
@@ -19,6 +20,7 @@ class LayerType(NamedTuple):
     """The message that holds its attributes, such as `pooling_param`."""
 
 
+_WITHOUT_EFFECT = {"engine", "force_nd_im2col", "cudnn_math_override", "conv_algos_override"}
 TYPES: dict[str, LayerType] = {}
 _Definition = TypeVar("_Definition", bound=type[LegacyLayer])
 
@@ -36,11 +38,18 @@ def axis_of(data: Value, axis: int, attribute: str = "axis") -> int:
     return normalize_axis(axis, data.rank, attribute=attribute)
 
 
-def rows_from(b: Builder, data: Value, axis: int) -> Value:
+def flattened_from(b: Builder, data: Value, axis: int) -> Value:
     """`data` with the axes from `axis` on merged into one."""
     return data if axis == data.rank - 1 else reshaped(b, data, (*(0,) * axis, -1))
 
 
-def rows_at(b: Builder, data: Value, indices: Value) -> Value:
+def gathered_rows(b: Builder, data: Value, indices: Value) -> Value:
     """Caffe has only floats, for indices too."""
     return b.op("Gather", data, b.cast(indices, "i32"), b.constant(0))
+
+
+def require_known_attributes(b: Builder, layer: LegacyLayer) -> None:
+    """For the types whose output size forks change with attributes, such as DeepLab's `hole`."""
+    known = _WITHOUT_EFFECT | {field.spelling for field in layer.fields().values()}
+    if any(name not in known and "." not in name for name in b.layer.attributes):
+        raise Undecided

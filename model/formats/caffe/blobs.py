@@ -9,7 +9,7 @@ import numpy as np
 
 from ...attributes import parse_attribute
 from ...builder import Builder
-from ...dims import Shape, format_shape
+from ...dims import Shape, format_shape, product
 from ...dtypes import Array
 from ...graph import Value
 from ...ops.boundary import AbsentConstant
@@ -18,7 +18,7 @@ from ...tensor import TensorInfo
 from ..legacy.values import channel_count, channel_shape
 from .caffemodel import CaffeModel, SavedBlob
 
-_MOST_FILLED = 1 << 24
+_MOST_BILINEAR_KERNEL = 256
 
 
 class Learned(NamedTuple):
@@ -30,6 +30,7 @@ class Learned(NamedTuple):
     view: Shape | None = None
     """The shape in which the core op takes it, if that is another."""
     filler: str = "filler"
+    """The message that gives its start values."""
 
 
 def learned(b: Builder, *wanted: Learned) -> list[Value]:
@@ -40,9 +41,12 @@ def learned(b: Builder, *wanted: Learned) -> list[Value]:
     if saved is None and file.index.fault:
         cause, reason = "file", file.index.fault
     elif saved is None:
-        filled = [_filled(b, each, view) for each, view in zip(wanted, views)]
-        if all(array is not None for array in filled):
-            return [b.constant(array, "f32") for array in filled]
+        starts = [_start_values(b, each, view) for each, view in zip(wanted, views)]
+        if all(start is not None for start in starts):
+            return [
+                b.op("Broadcast", b.constant(start, "f32"), b.constant(view))
+                for start, view in zip(starts, views)
+            ]
         cause, reason = "layer", f"{file.name} has no weights for a layer of this name"
     elif misfit := _misfit(wanted, saved, file.name):
         cause, reason = "shape", misfit
@@ -55,9 +59,26 @@ def learned(b: Builder, *wanted: Learned) -> list[Value]:
     ]
 
 
-def per_channel(b: Builder, role: str, data: Value, is_shared: bool) -> Value:
+def weights_and_biases(
+    b: Builder, shape: Shape, bias_view: Shape, has_biases: bool, view: Shape | None = None
+) -> tuple[Value, Value | None]:
+    """The blobs of a convolution or a dense layer. `shape` and `view` are the weights'."""
+    wanted = [Learned("weights", shape, view, "weight_filler")]
+    if has_biases:
+        wanted.append(Learned("biases", (product(bias_view),), bias_view, "bias_filler"))
+    weights, *biases = learned(b, *wanted)
+    return weights, biases[0] if biases else None
+
+
+def plus(b: Builder, result: Value, biases: Value | None) -> Value:
+    return result if biases is None else b.op("Add", result, biases)
+
+
+def per_channel(
+    b: Builder, role: str, data: Value, is_shared: bool, filler: str = "filler"
+) -> Value:
     count = 1 if is_shared else channel_count(data)
-    return learned(b, Learned(role, (count,), channel_shape(data, count)))[0]
+    return learned(b, Learned(role, (count,), channel_shape(data, count), filler))[0]
 
 
 def saved_count(b: Builder) -> int:
@@ -84,17 +105,15 @@ def _misfit(wanted: Sequence[Learned], saved: Sequence[SavedBlob], file: str) ->
     return None
 
 
-def _filled(b: Builder, blob: Learned, view: tuple[int, ...]) -> Array | None:
-    """What Caffe starts the blob with, where the file sets that to fixed numbers on purpose."""
+def _start_values(b: Builder, blob: Learned, view: tuple[int, ...]) -> Array | None:
+    """What Caffe repeats over a new blob, where the file sets that to fixed numbers on purpose."""
     attributes = b.layer.attributes
     kind = attributes.get(f"{blob.filler}.type", "constant")
     name = f"{blob.filler}.value"
-    if np.prod(view, dtype=float) > _MOST_FILLED:
-        return None
-    if kind == "bilinear" and len(view) > 3 and view[-1] == view[-2]:
+    if kind == "bilinear" and len(view) > 3 and view[-1] == view[-2] <= _MOST_BILINEAR_KERNEL:
         factor = (view[-1] + 1) // 2
         ramp = 1 - abs(np.arange(view[-1]) - (view[-1] - 1) / 2) / factor
-        return np.broadcast_to(np.outer(ramp, ramp), view)
+        return np.outer(ramp, ramp)
     if kind == "constant" and (name in attributes or blob.filler == "bias_filler"):
-        return np.full(view, parse_attribute(name, attributes.get(name, "0"), float))
+        return np.array(parse_attribute(name, attributes.get(name, "0"), float))
     return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Literal
 
 from ...attributes import Floats
@@ -15,7 +14,7 @@ from ..legacy import detection, priors, reduction, resizing
 from ..legacy.base import LegacyLayer
 from ..legacy.values import add_spelled, sizes_of
 from ..legacy.window import spatial_sizes
-from .base import caffe_type, rows_from
+from .base import caffe_type, flattened_from, require_known_attributes
 
 
 @caffe_type("ArgMax")
@@ -42,6 +41,7 @@ class PriorBox(LegacyLayer):
     img_w: int = 0
 
     def lower(self, b: Builder, features: Value, image: Value) -> Value:
+        require_known_attributes(b, self)
         attributes = self.replace(step=self.step or self.step_h).spelled()
         if self.width:
             return priors.PriorBoxClustered.parse(attributes).lower(b, features, image)
@@ -63,7 +63,7 @@ class DetectionOutput(LegacyLayer):
     code_type: Literal["CORNER", "CENTER_SIZE", "CORNER_SIZE"] = "CORNER"
     variance_encoded_in_target: bool = False
     keep_top_k: int = -1
-    confidence_threshold: float = -3.4e38
+    confidence_threshold: float = detection.LOWEST_FLOAT
     objectness_score: float = 0
     spellings = {"nms_threshold": "nms_param.nms_threshold", "top_k": "nms_param.top_k"}
 
@@ -76,13 +76,13 @@ class DetectionOutput(LegacyLayer):
         attributes |= {"code_type": f"caffe.PriorBoxParameter.{self.code_type}", "normalized": "1"}
         # A single further bottom is the image, for drawing on; two are RefineDet's.
         flat = (locations, confidences, *(more if len(more) == 2 else ()))
-        rows = [rows_from(b, value, 1) for value in flat]
+        rows = [flattened_from(b, value, 1) for value in flat]
         inputs = (*rows[:2], boxes, *rows[2:])
         return add_spelled(b, "DetectionOutput", attributes, *inputs, opset=1)[0]
 
 
 @caffe_type("Proposal")
-class Proposal(LegacyLayer):
+class Proposal(detection.Proposal):
     feat_stride: int = 16
     base_size: int = 16
     min_size: int = 16
@@ -91,9 +91,6 @@ class Proposal(LegacyLayer):
     nms_thresh: float = 0.7
     ratio: Floats = (0.5, 1, 2)
     scale: Floats = (8, 16, 32)
-
-    def lower(self, b: Builder, scores: Value, deltas: Value, image_info: Value) -> Sequence[Value]:
-        return detection.Proposal.parse(self.spelled()).lower(b, scores, deltas, image_info)
 
 
 def _boxes(b: Builder, boxes: Value) -> Value:
@@ -139,6 +136,7 @@ class Interp(LegacyLayer):
     pad_end: int = 0
 
     def lower(self, b: Builder, data: Value, like: Value | None = None) -> Value:
+        require_known_attributes(b, self)
         expect_rank(data.info, 4, "an image", 0)
         expect_positive(self.zoom_factor, "zoom_factor")
         expect_positive(self.shrink_factor, "shrink_factor")

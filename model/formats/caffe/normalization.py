@@ -9,7 +9,7 @@ from ...graph import Value
 from ...problems import AttributeProblem, Undecided
 from ..legacy import normalization
 from ..legacy.base import LegacyLayer
-from ..legacy.values import channel_count, scaled
+from ..legacy.values import channel_count, filled, scaled, with_rank
 from .base import caffe_type
 from .blobs import Learned, learned, per_channel, saved_count
 
@@ -23,14 +23,14 @@ class BatchNorm(LegacyLayer):
 
     def lower(self, b: Builder, data: Value) -> Value:
         channels = channel_count(data)
-        has_scale = self.scale_bias or saved_count(b) == 5
-        mean, variance, count, *affine = learned(
-            b,
+        statistics = [
             Learned("means", (channels,)),
             Learned("variances", (channels,)),
             Learned("their factor", (1,)),
-            *[Learned("factors", (channels,)), Learned("biases", (channels,))] * has_scale,
-        )
+        ]
+        scaling = [Learned("factors", (channels,)), Learned("biases", (channels,))]
+        has_scale = self.scale_bias or saved_count(b) == len(statistics + scaling)
+        mean, variance, count, *affine = learned(b, *statistics, *(scaling if has_scale else ()))
         if not self.use_global_stats:
             if has_scale:
                 raise Undecided
@@ -41,9 +41,9 @@ class BatchNorm(LegacyLayer):
         if not affine:
             # The statistics are saved as running sums.
             total = count.info.scalar() if count.info.is_constant else 1
-            mean, variance = (scaled(b, v, total and 1 / total) for v in (mean, variance))
-            size = b.constant([channels])
-            affine = [b.op("Broadcast", b.constant(number, "f32"), size) for number in (1, 0)]
+            factor = 1 / total if total else 0
+            mean, variance = scaled(b, mean, factor), scaled(b, variance, factor)
+            affine = [filled(b, 1, (channels,)), filled(b, 0, (channels,))]
         return b.op("BatchNormInference", data, *affine, mean, variance, epsilon=self.eps)
 
 
@@ -76,8 +76,7 @@ class MVN(LegacyLayer):
     eps: float = 1e-9
 
     def lower(self, b: Builder, data: Value) -> Value:
-        if data.rank < 4:
-            data = b.op("Unsqueeze", data, b.constant(range(data.rank, 4)))
+        data = with_rank(b, data, 4)
         axes = b.constant(range(1 if self.across_channels else 2, data.rank))
         mode = {"eps": self.eps, "eps_mode": "OUTSIDE_SQRT"}
         return b.op("MVN", data, axes, normalize_variance=self.normalize_variance, **mode)
@@ -92,4 +91,8 @@ class Normalize(LegacyLayer):
     def lower(self, b: Builder, data: Value) -> Value:
         axes = b.constant(range(1, data.rank) if self.across_spatial else [1])
         unit = b.op("NormalizeL2", data, axes, eps=self.eps, eps_mode="add")
-        return b.op("Multiply", unit, per_channel(b, "factors", data, self.channel_shared))
+        if not b.layer.attributes and not saved_count(b):
+            # The layer of this name in the forks for face recognition learns nothing.
+            return unit
+        factors = per_channel(b, "factors", data, self.channel_shared, "scale_filler")
+        return b.op("Multiply", unit, factors)

@@ -7,13 +7,14 @@ from itertools import pairwise
 
 from ...attributes import Ints
 from ...builder import Builder
-from ...dims import OpenDim, format_shape, less, product
+from ...dims import format_shape, less
 from ...graph import Value
-from ...ops.checks import expect_positive, expect_rank
-from ...problems import AttributeProblem, ShapeProblem, Undecided
+from ...ops.checks import expect_rank
+from ...problems import AttributeProblem, ShapeProblem
+from ..legacy import blocks, joining, reshaping
 from ..legacy.base import LegacyLayer, blaming
-from ..legacy.values import sliced
-from .base import axis_of, caffe_type, rows_at
+from ..legacy.slicing import cropped_like
+from .base import axis_of, caffe_type, gathered_rows
 
 
 @caffe_type("Input")
@@ -73,14 +74,8 @@ class Slice(LegacyLayer):
 
 
 @caffe_type("Flatten")
-class Flatten(LegacyLayer):
-    axis: int = 1
-    end_axis: int = -1
-
-    def lower(self, b: Builder, data: Value) -> Value:
-        first, last = axis_of(data, self.axis), axis_of(data, self.end_axis, "end_axis")
-        target = [*(0,) * first, -1, *_fixed(data, last + 1)]
-        return b.op("Reshape", data, b.constant(target), special_zero=True)
+class Flatten(reshaping.Flatten):
+    axis: int | None = 1
 
 
 @caffe_type("Reshape")
@@ -92,47 +87,32 @@ class Reshape(LegacyLayer):
     num_axes: int = -1
 
     def lower(self, b: Builder, data: Value) -> Value:
-        target = list(self.shape)
-        if (self.axis, self.num_axes) != (0, -1):
-            start = self.axis if self.axis >= 0 else data.rank + self.axis + 1
-            end = data.rank if self.num_axes == -1 else start + self.num_axes
-            if not 0 <= start <= end <= data.rank:
-                raise AttributeProblem(
-                    f"expected 'axis' and 'num_axes' within the input {format_shape(data.dims)}, "
-                    f"found {self.axis} and {self.num_axes}",
-                    attribute="axis",
-                )
-            target = [*(0,) * start, *target, *_fixed(data, end)]
+        target = self._target(b, data)
         with blaming("shape"):
-            return b.op("Reshape", data, b.constant(target), special_zero=True)
+            return b.op("Reshape", data, target, special_zero=True)
 
-
-def _fixed(data: Value, start: int) -> list[int]:
-    if isinstance(product(data.dims[start:]), OpenDim):
-        raise Undecided
-    return [dim for dim in data.dims[start:] if isinstance(dim, int)]
+    def _target(self, b: Builder, data: Value) -> Value:
+        if (self.axis, self.num_axes) == (0, -1):
+            return b.constant(self.shape)
+        start = self.axis if self.axis >= 0 else data.rank + self.axis + 1
+        end = data.rank if self.num_axes == -1 else start + self.num_axes
+        if not 0 <= start <= end <= data.rank:
+            raise AttributeProblem(
+                f"expected 'axis' and 'num_axes' within the input {format_shape(data.dims)}, "
+                f"found {self.axis} and {self.num_axes}",
+                attribute="axis",
+            )
+        return reshaping.target_with_tail(b, data, [*[0] * start, *self.shape], end)
 
 
 @caffe_type("Permute")
-class Permute(LegacyLayer):
+class Permute(reshaping.Permute):
     order: Ints = ()
-
-    def lower(self, b: Builder, data: Value) -> Value:
-        rest = [axis for axis in range(data.rank) if axis not in self.order]
-        with blaming("order"):
-            return b.op("Transpose", data, b.constant([*self.order, *rest]))
 
 
 @caffe_type("Tile")
-class Tile(LegacyLayer):
-    tiles: int
+class Tile(joining.Tile):
     axis: int = 1
-
-    def lower(self, b: Builder, data: Value) -> Value:
-        expect_positive(self.tiles, "tiles")
-        repeats = [1] * data.rank
-        repeats[axis_of(data, self.axis)] = self.tiles
-        return b.op("Tile", data, b.constant(repeats))
 
 
 @caffe_type("Crop")
@@ -146,28 +126,18 @@ class Crop(LegacyLayer):
         if len(self.offset) not in (1, len(axes)):
             message = f"expected 1 offset or {len(axes)}, found {len(self.offset)}"
             raise AttributeProblem(message, attribute="offset")
-        ranges = {}
-        for axis, start, size in zip(axes, self.offset * len(axes), _fixed(reference, axes[0])):
-            if less(data.dims[axis], start + size):
-                raise ShapeProblem(
-                    f"expected a crop within axis {axis} of {format_shape(data.dims)}, "
-                    f"found one from {start} to {start + size}",
-                    attribute="offset",
-                )
-            ranges[axis] = (start, start + size)
-        return sliced(b, data, ranges)
+        if min(self.offset) < 0:
+            message = f"expected 0 or more in 'offset', found {min(self.offset)}"
+            raise AttributeProblem(message, attribute="offset")
+        starts = self.offset * len(axes) if len(self.offset) == 1 else self.offset
+        return cropped_like(b, data, reference, axes, starts)
 
 
 @caffe_type("BatchReindex")
 class BatchReindex(LegacyLayer):
     def lower(self, b: Builder, data: Value, indices: Value) -> Value:
         expect_rank(indices.info, 1, "indices", 1)
-        return rows_at(b, data, indices)
+        return gathered_rows(b, data, indices)
 
 
-@caffe_type("ShuffleChannel", block="shuffle_channel")
-class ShuffleChannel(LegacyLayer):
-    group: int = 1
-
-    def lower(self, b: Builder, data: Value) -> Value:
-        return b.op("ShuffleChannels", data, axis=1, group=self.group)
+caffe_type("ShuffleChannel", block="shuffle_channel")(blocks.ShuffleChannels)

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
-from ...attributes import Ints, format_attribute
+from ...attributes import Ints
 from ...builder import Builder
 from ...dims import OpenDim, format_shape
 from ...graph import Value
 from ...ops.checks import expect_positive, expect_rank
 from ...problems import AttributeProblem, ShapeProblem, Undecided
-from ...source import Port
-from ...tensor import TensorInfo
-from ..legacy import pooling
 from ..legacy.base import LegacyLayer
+from ..legacy.pooling import pooled, pooled_sizes
 from ..legacy.window import Window, spatial_sizes
-from .base import caffe_type
-from .blobs import Learned, learned
+from .base import caffe_type, require_known_attributes
+from .blobs import plus, weights_and_biases
 
 
 class _Sliding(LegacyLayer):
@@ -45,7 +42,9 @@ class _Sliding(LegacyLayer):
         pads = self._per_axis("pad", count, (self.pad_h, self.pad_w), 0)
         dilations = self._per_axis("dilation", count, (None, None), 1)
         names = ["kernel_size"] * count if self.kernel_size else ["kernel_h", "kernel_w"]
-        return Window(kernel, strides, dilations, pads, pads, "explicit", names, True)
+        return Window(
+            kernel, strides, dilations, pads, pads, "explicit", names, states_end_pads=True
+        )
 
     def _per_axis(self, name: str, count: int, pair: tuple[int | None, ...], least: int) -> Ints:
         values: Ints = getattr(self, name)
@@ -75,8 +74,11 @@ class Convolution(_Sliding):
     def lower(self, b: Builder, data: Value, *more: Value) -> list[Value]:
         expect_positive(self.num_output, "num_output")
         expect_positive(self.group, "group")
+        require_known_attributes(b, self)
+        if self.axis not in (1, 1 - data.rank):
+            raise Undecided
         window, channels = self.window(data), data.dims[1]
-        if isinstance(channels, OpenDim) or self.axis not in (1, 1 - data.rank):
+        if isinstance(channels, OpenDim):
             raise Undecided
         groups = channels if b.layer.type == "ConvolutionDepthwise" else self.group
         if channels % groups or self.num_output % groups:
@@ -92,16 +94,17 @@ class Convolution(_Sliding):
             window.check_fit(data)
         shape = (first, second // groups, *window.kernel)
         view = (groups, first // groups, *shape[1:]) if groups > 1 else shape
-        spread = (1, self.num_output, *(1,) * len(window.kernel))
-        weights, *biases = learned(
-            b,
-            Learned("weights", shape, view, "weight_filler"),
-            *[Learned("biases", (self.num_output,), spread, "bias_filler")] * self.bias_term,
-        )
+        bias_view = (1, self.num_output, *(1,) * len(window.kernel))
+        weights, biases = weights_and_biases(b, shape, bias_view, self.bias_term, view)
         op = f"Group{op}" if groups > 1 else op
-        attributes: dict[str, Any] = window.attributes() | {"dilations": window.dilations}
-        results = [b.op(op, each, weights, **attributes) for each in (data, *more)]
-        return [b.op("Add", result, *biases) if biases else result for result in results]
+        return [
+            plus(
+                b,
+                b.op(op, each, weights, dilations=window.dilations, **window.attributes()),
+                biases,
+            )
+            for each in (data, *more)
+        ]
 
 
 caffe_type("Deconvolution", block="convolution")(Convolution)
@@ -115,41 +118,35 @@ class Pooling(_Sliding):
     ceil_mode: bool = True
 
     def lower(self, b: Builder, data: Value) -> Value:
+        require_known_attributes(b, self)
         if self.pool == "STOCHASTIC" or len(b.layer.outputs) > 1:
             raise Undecided
         if self.global_pooling:
             expect_rank(data.info, (3, 4, 5), "an image", 0)
             op = "ReduceMax" if self.pool == "MAX" else "ReduceMean"
             return b.op(op, data, b.constant(range(2, data.rank)), keep_dims=True)
-        window, sizes = self.window(data), spatial_sizes(data)
+        # The field is not one of Caffe's own pooling, and forks differ on it.
+        if any(each != 1 for each in self.dilation):
+            raise Undecided
+        window = self.window(data)
         if any(pad >= size for pad, size in zip(window.pads_begin, window.kernel)):
             raise AttributeProblem(
                 f"expected a pad smaller than the kernel {format_shape(window.kernel)}, "
                 f"found {format_shape(window.pads_begin)}",
                 attribute="pad" if self.pad else "pad_h",
             )
-        rounds_up = self.ceil_mode and self.round_mode == "CEIL"
-        counts = self._counts(window, sizes, rounds_up) if sizes else None
-        if counts and min(counts) < 1:
-            window.check_fit(data)
-        # The legacy layer takes its way of rounding from the dims on its port.
-        names = ("kernel", "strides", "pads_begin", "pads_end")
-        b.layer = replace(
-            b.layer,
-            attributes={name: format_attribute(getattr(window, name)) for name in names},
-            outputs=(Port("0", TensorInfo("f32", counts and (1, 1, *counts))),),
-        )
-        return pooling.Pooling(
-            method="max" if self.pool == "MAX" else "avg",
-            rounding_type="ceil" if rounds_up else "floor",
-        ).lower(b, data)
+        rounding = self._rounding(window, spatial_sizes(data))
+        return pooled(b, data, window, rounding, is_average=self.pool == "AVE")
 
-    def _counts(self, window: Window, sizes: Ints, rounds_up: bool) -> Ints:
+    def _rounding(self, window: Window, sizes: Ints | None) -> str:
         """Only with padding does Caffe drop a last window that starts past the input."""
-        if not rounds_up:
-            return window.output_sizes(sizes)
-        steps = [-(-room // stride) for room, stride in zip(window.slack(sizes), window.strides)]
-        return tuple(
-            step + (not any(window.pads_begin) or step * stride < size + pad)
-            for step, stride, size, pad in zip(steps, window.strides, sizes, window.pads_begin)
-        )
+        if not self.ceil_mode or self.round_mode == "FLOOR":
+            return "floor"
+        if not any(window.pads_begin):
+            return "ceil"
+        # Where both give the same, take the one that converted IRs have.
+        if sizes and pooled_sizes(window, sizes, "ceil") == pooled_sizes(
+            window, sizes, "ceil_torch"
+        ):
+            return "ceil"
+        return "ceil_torch"

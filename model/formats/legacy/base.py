@@ -17,6 +17,7 @@ from ...dims import Dim, OpenDim
 from ...dtypes import ELEMENT_TYPES, is_float
 from ...graph import Value
 from ...problems import BlobProblem, Part, PortProblem, Problem, Undecided
+from ...source import Blob
 
 
 class LegacyLayer(Attributed):
@@ -49,11 +50,15 @@ def all_layer_types() -> dict[str, tuple[str, type[LegacyLayer]]]:
     return _TYPES
 
 
+def required_blob(b: Builder, name: str) -> Blob:
+    if name not in b.layer.blobs:
+        raise BlobProblem(f"expected a <{name}> blob, found none", part=Part("blob", name))
+    return b.layer.blobs[name]
+
+
 def blob(b: Builder, name: str, shape: Sequence[Dim]) -> Value:
     """One of the layer's blobs. Floats become f32, in which the old CPU engine computed."""
-    stored = b.layer.blobs.get(name)
-    if stored is None:
-        raise BlobProblem(f"expected a <{name}> blob, found none", part=Part("blob", name))
+    stored = required_blob(b, name)
     sizes = [dim for dim in shape if not isinstance(dim, OpenDim)]
     # Q78, a 16-bit fixed-point format, is the one precision without an element type.
     is_fixed_point = stored.dtype is None and stored.size == 2 * math.prod(sizes)

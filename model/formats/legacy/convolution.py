@@ -8,8 +8,8 @@ from ...attributes import Ints
 from ...builder import Builder
 from ...graph import Value
 from ...ops.checks import expect_positive
-from ...problems import BlobProblem, Part, ShapeProblem, Undecided
-from .base import LegacyLayer, declared_shape, layer_type
+from ...problems import Part, ShapeProblem, Undecided
+from .base import LegacyLayer, declared_shape, layer_type, required_blob
 from .filters import Filters, add_biases, input_size
 from .values import floats, reshaped
 from .window import Window
@@ -118,13 +118,10 @@ class BinaryConvolution(_Convolving):
         shape = (self.output, self.filters(b, window).inputs // self.group, *window.kernel)
         if weights is not None:
             weights = reshaped(b, weights, shape)
-        elif stored := b.layer.blobs.get("weights"):
-            # The layer's precision is that of its output; each weight is one bit.
-            weights = b.stored(
-                stored._replace(dtype="u1"), shape, Part("blob", "weights"), exact=True
-            )
         else:
-            raise BlobProblem("expected a <weights> blob, found none", part=Part("blob", "weights"))
+            # The layer's precision is that of its output; each weight is one bit.
+            bits = required_blob(b, "weights")._replace(dtype="u1")
+            weights = b.stored(bits, shape, Part("blob", "weights"), exact=True)
         if self.group > 1:
             raise Undecided
         result = b.op(

@@ -11,9 +11,9 @@ from ...graph import Value
 from ...ops import yolo
 from ...problems import Undecided
 from .base import LegacyLayer, assumed_shape, declared_shape, layer_type
-from .values import add_spelled, floats, integers, reshaped, sliced
+from .values import add_spelled, filled, floats, integers, reshaped, sliced
 
-_LOWEST_FLOAT = -3.4e38
+LOWEST_FLOAT = -3.4e38
 
 
 def _rows(b: Builder, value: Value) -> Value:
@@ -29,7 +29,7 @@ class DetectionOutput(LegacyLayer):
     keep_top_k: Ints = (-1,)
     top_k: int = -1
     background_label_id: int = 0
-    confidence_threshold: float = _LOWEST_FLOAT
+    confidence_threshold: float = LOWEST_FLOAT
     code_type: Literal["caffe.PriorBoxParameter.CORNER", "caffe.PriorBoxParameter.CENTER_SIZE"] = (
         "caffe.PriorBoxParameter.CORNER"
     )
@@ -144,7 +144,7 @@ class NonMaxSuppression(LegacyLayer):
         inputs = (floats(b, boxes), floats(b, scores), *(reshaped(b, v, ()) for v in limits))
         selected = add_spelled(b, "NonMaxSuppression", attributes, *inputs)[0]
         # The output has a fixed size, and -1 in the rows that are left over.
-        filler = b.op("Broadcast", b.constant(-1, "i32"), b.constant([rows, 3]))
+        filler = filled(b, -1, (rows, 3), "i32")
         return sliced(b, b.op("Concat", selected, filler, axis=0), {0: (0, rows)})
 
 

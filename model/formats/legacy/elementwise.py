@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import reduce
 
-import numpy as np
-
-from ...attributes import Floats
+from ...attributes import Floats, check_input_count
 from ...builder import Builder
 from ...dims import Shape
 from ...dtypes import is_float
 from ...graph import Value
 from ...ops.checks import broadcast_shapes
-from ...problems import AttributeProblem, BlobProblem, Part, PortProblem, ShapeProblem, Undecided
+from ...problems import AttributeProblem, PortProblem, ShapeProblem, Undecided
 from ...tensor import shapes_conflict
 from ..ir.elements import element_type
 from .base import LegacyLayer, declared_shape, layer_type
-from .values import channel_blob, floats, output_type, scaled, unified
+from .values import channel_blob, floats, output_type, reshaped, scaled, sliced, unified, with_rank
 
 _ARITHMETIC = {
     "sum": "Add",
@@ -51,6 +50,10 @@ class Eltwise(LegacyLayer):
 
     def lower(self, b: Builder, first: Value, *others: Value) -> Value:
         operation = self.operation.lower()
+        if operation == "select":
+            # An operation up to release 2019 R2, and a layer type from then on.
+            check_input_count(Select.lower, len(b.inputs), skip=2)
+            return Select().lower(b, first, *others)
         op = _OPERATIONS.get(operation)
         if op is None:
             raise AttributeProblem(
@@ -64,7 +67,7 @@ class Eltwise(LegacyLayer):
             raise PortProblem("expected at least 2 inputs, found 1")
         values = _aligned(b, [first, *others])
         if operation == "sum" and self.coeff:
-            values = self._weighted(b, values)
+            values = weighted(b, values, self.coeff)
 
         def combine(left: Value, right: Value) -> Value:
             if operation in _LOGIC:
@@ -76,14 +79,14 @@ class Eltwise(LegacyLayer):
             return scaled(b, result, 1 / len(values))
         return result if operation in _ARITHMETIC else b.cast(result, output_type(b))
 
-    def _weighted(self, b: Builder, values: Sequence[Value]) -> list[Value]:
-        if len(self.coeff) != len(values):
-            raise AttributeProblem(
-                f"expected {len(values)} values in 'coeff', one for each input, "
-                f"found {len(self.coeff)}",
-                attribute="coeff",
-            )
-        return [scaled(b, value, factor) for value, factor in zip(values, self.coeff)]
+
+def weighted(b: Builder, values: Sequence[Value], coeff: Floats) -> list[Value]:
+    if len(coeff) != len(values):
+        raise AttributeProblem(
+            f"expected {len(values)} values in 'coeff', one for each input, found {len(coeff)}",
+            attribute="coeff",
+        )
+    return [scaled(b, value, factor) for value, factor in zip(values, coeff)]
 
 
 def _aligned(b: Builder, values: list[Value]) -> list[Value]:
@@ -92,18 +95,14 @@ def _aligned(b: Builder, values: list[Value]) -> list[Value]:
         return values
     shapes, rank = [value.dims for value in values], max(value.rank for value in values)
     padded = [shape + (1,) * (rank - len(shape)) for shape in shapes]
-    if padded == shapes or _give(shapes, declared_shape(b)) or not _give(padded, declared_shape(b)):
+    declared = declared_shape(b)
+    if padded == shapes or _broadcast_to(shapes, declared) or not _broadcast_to(padded, declared):
         broadcast_shapes(*shapes)
         return values
-    return [
-        b.op("Unsqueeze", value, b.constant(range(value.rank, rank)))
-        if value.rank < rank
-        else value
-        for value in values
-    ]
+    return [with_rank(b, value, rank) for value in values]
 
 
-def _give(shapes: Sequence[Shape], declared: Shape | None) -> bool:
+def _broadcast_to(shapes: Sequence[Shape], declared: Shape | None) -> bool:
     try:
         return not shapes_conflict(broadcast_shapes(*shapes), declared)
     except ShapeProblem:
@@ -117,13 +116,12 @@ for _name, _operation in {"Add": "sum", "Mul": "mul", "Div": "div"}.items():
 @layer_type("ScaleShift")
 class ScaleShift(LegacyLayer):
     def lower(self, b: Builder, data: Value) -> Value:
-        steps = {"weights": "Multiply", "biases": "Add"}
-        if b.layer.blobs.keys().isdisjoint(steps):
-            raise BlobProblem("expected a <weights> blob, found none", part=Part("blob", "weights"))
-        result = floats(b, data)
-        for name, op in steps.items():
-            if name in b.layer.blobs:
-                result = b.op(op, result, channel_blob(b, name, data, may_be_shared=True))
+        result, blobs = floats(b, data), b.layer.blobs
+        # Either blob may be left out, but not both.
+        if "weights" in blobs or "biases" not in blobs:
+            result = b.op("Multiply", result, channel_blob(b, "weights", data, may_be_shared=True))
+        if "biases" in blobs:
+            result = b.op("Add", result, channel_blob(b, "biases", data, may_be_shared=True))
         return result
 
 
@@ -180,6 +178,7 @@ class PowerFile(LegacyLayer):
         sample = data.info.with_shape(data.dims[1:]).static_shape
         if sample is None:
             raise Undecided
-        return b.op(
-            "Add", floats(b, data), b.constant(np.resize([1, 0, 0, 0, 1, 0], sample), "f32")
-        )
+        count = math.prod(sample)
+        repeated = b.op("Tile", b.constant([1, 0, 0, 0, 1, 0], "f32"), b.constant([-(-count // 6)]))
+        pattern = reshaped(b, sliced(b, repeated, {0: (0, count)}), sample)
+        return b.op("Add", floats(b, data), pattern)

@@ -47,7 +47,7 @@ class Forerunner(LegacyLayer):
 
 @layer_type(*_WITHOUT_EQUIVALENT.split())
 class Opaque(LegacyLayer):
-    """Its declared outputs are trusted."""
+    """A layer that no core op computes. Its declared outputs are trusted."""
 
     def lower(self, b: Builder, *inputs: Value) -> Sequence[Value]:
         raise Undecided

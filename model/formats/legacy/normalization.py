@@ -7,8 +7,8 @@ from typing import Literal
 from ...builder import Builder
 from ...graph import Value
 from ...ops.checks import expect_positive, expect_rank, normalize_axis
-from .base import LegacyLayer, blob_length, layer_type
-from .values import channel_blob, floats
+from .base import LegacyLayer, layer_type
+from .values import channel_blob, filled, floats
 
 
 @layer_type("SoftMax")
@@ -59,8 +59,7 @@ class BatchNormalization(LegacyLayer):
 
     def lower(self, b: Builder, data: Value) -> Value:
         variance, mean = (channel_blob(b, n, data, is_flat=True) for n in ("weights", "biases"))
-        count = blob_length(b, "biases") or 0
-        gamma, beta = b.constant([1] * count, "f32"), b.constant([0] * count, "f32")
+        gamma, beta = filled(b, 1, mean.dims), filled(b, 0, mean.dims)
         inputs = (floats(b, data), gamma, beta, mean, variance)
         return b.op("BatchNormInference", *inputs, epsilon=self.epsilon)
 

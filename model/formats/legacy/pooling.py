@@ -29,33 +29,13 @@ class Pooling(LegacyLayer):
         window = Window.read(b.layer.attributes, data, is_pooling=True)
         sizes, declared = spatial_sizes(data), (declared_shape(b) or ())[2:]
         rounding = self._rounding(window, sizes, declared)
-        is_different = sizes and _output_sizes(window, sizes, rounding) != declared
+        is_different = sizes and pooled_sizes(window, sizes, rounding) != declared
         if is_different and (repadded := window.as_declared(b, data)) != window:
             window, rounding = repadded, "floor"
-        if sizes and rounding != "floor":
-            window = _cut_to_input(window, sizes)
-        window.check_fit(data)
-        if cuts := {axis: (0, pad) for axis, pad in enumerate(window.pads_end, 2) if pad < 0}:
-            # Core pooling takes no negative pads.
-            data = sliced(b, data, cuts)
-            window = window._replace(pads_end=tuple(max(pad, 0) for pad in window.pads_end))
-        data = floats(b, data)
-        if self.method == "avg" or (not self.method and (self.pool or "").endswith("AVE")):
-            return self._average(b, data, window, rounding)
-        return _pool(b, "MaxPool", data, window, rounding)
-
-    def _average(self, b: Builder, data: Value, window: Window, rounding: str) -> Value:
-        # Without a begin pad, the CPU left the end pads out of the average too.
-        sizes = spatial_sizes(data)
-        begin = (window.explicit(sizes) if sizes else window).pads_begin
-        counts_pads = not self.exclude_pad and any(begin)
-        if sizes and counts_pads and any(overhang := _overhang(window, sizes, rounding)):
-            # It counted the pads but not what rounding up adds; core ops count both or neither.
-            pads = (b.constant([0, 0, *side]) for side in (window.pads_begin, window.pads_end))
-            data = b.op("Pad", data, *pads, pad_mode="constant")
-            window = window._replace(pads_begin=(0,) * len(sizes), pads_end=overhang)
-            rounding, counts_pads = "floor", False
-        return _pool(b, "AvgPool", data, window, rounding, exclude_pad=not counts_pads)
+        is_average = self.method == "avg" if self.method else (self.pool or "").endswith("AVE")
+        return pooled(
+            b, data, window, rounding, is_average=is_average, exclude_pad=self.exclude_pad
+        )
 
     def _rounding(self, window: Window, sizes: Ints | None, declared: Ints) -> str:
         stated = self.rounding_type or self.old_rounding_type
@@ -65,11 +45,48 @@ class Pooling(LegacyLayer):
             return "ceil_torch"
         # Converters differ on a last window that starts in the padding, and on the default.
         readings = ("ceil", "ceil_torch") if stated else ("ceil", "floor", "ceil_torch")
-        fitting = (each for each in readings if _output_sizes(window, sizes, each) == declared)
+        fitting = (each for each in readings if pooled_sizes(window, sizes, each) == declared)
         return next(fitting, "ceil_torch")
 
 
-def _output_sizes(window: Window, sizes: Ints, rounding: str) -> Ints:
+def pooled(
+    b: Builder,
+    data: Value,
+    window: Window,
+    rounding: str,
+    *,
+    is_average: bool,
+    exclude_pad: bool = False,
+) -> Value:
+    """`rounding` is "floor", "ceil", or "ceil_torch" for no window that starts past the input."""
+    sizes = spatial_sizes(data)
+    if sizes and rounding != "floor":
+        window = _cut_to_input(window, sizes)
+    window.check_fit(data)
+    if cuts := {axis: (0, pad) for axis, pad in enumerate(window.pads_end, 2) if pad < 0}:
+        # Core pooling takes no negative pads.
+        data = sliced(b, data, cuts)
+        window = window._replace(pads_end=tuple(max(pad, 0) for pad in window.pads_end))
+    if is_average:
+        return _average(b, floats(b, data), window, rounding, exclude_pad)
+    return _pool(b, "MaxPool", floats(b, data), window, rounding)
+
+
+def _average(b: Builder, data: Value, window: Window, rounding: str, exclude_pad: bool) -> Value:
+    # Without a begin pad, the CPU left the end pads out of the average too.
+    sizes = spatial_sizes(data)
+    begin = (window.explicit(sizes) if sizes else window).pads_begin
+    counts_pads = not exclude_pad and any(begin)
+    if sizes and counts_pads and any(overhang := _overhang(window, sizes, rounding)):
+        # It counted the pads but not what rounding up adds; core ops count both or neither.
+        pads = (b.constant([0, 0, *side]) for side in (window.pads_begin, window.pads_end))
+        data = b.op("Pad", data, *pads, pad_mode="constant")
+        window = window._replace(pads_begin=(0,) * len(sizes), pads_end=overhang)
+        rounding, counts_pads = "floor", False
+    return _pool(b, "AvgPool", data, window, rounding, exclude_pad=not counts_pads)
+
+
+def pooled_sizes(window: Window, sizes: Ints, rounding: str) -> Ints:
     if rounding == "floor":
         return window.output_sizes(sizes)
     steps = [-(-room // stride) for room, stride in zip(window.slack(sizes), window.strides)]
@@ -87,7 +104,7 @@ def _cut_to_input(window: Window, sizes: Ints) -> Window:
 
 def _overhang(window: Window, sizes: Ints, rounding: str) -> Ints:
     """How far the last window reaches past the padded input."""
-    axes = zip(_output_sizes(window, sizes, rounding), window.strides, window.slack(sizes))
+    axes = zip(pooled_sizes(window, sizes, rounding), window.strides, window.slack(sizes))
     return tuple(max((count - 1) * stride - room, 0) for count, stride, room in axes)
 
 

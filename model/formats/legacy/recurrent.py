@@ -12,7 +12,7 @@ from ...graph import Value
 from ...ops.checks import expect_positive, expect_rank, expect_shape
 from ...problems import PortProblem, Undecided
 from .base import LegacyLayer, assumed_shape, blob, declared_shape, layer_type
-from .values import floats, integers, output_type
+from .values import filled, floats, integers, output_type, sizes_when_run
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 
@@ -47,10 +47,11 @@ class _Recurrent(LegacyLayer):
         rows = _GATES[self.family] * size
         both = blob(b, "weights", (*directions, rows, features + size))
         split = b.ops("VariadicSplit", both, b.constant(-1), b.constant([-1, size]), outputs=2)
-        shape = (*directions, rows + size * (self.family == "GRU" and self.linear_before_reset))
+        has_extra_biases = self.family == "GRU" and self.linear_before_reset
+        shape = (*directions, rows + size if has_extra_biases else rows)
         if "biases" in b.layer.blobs:
             return [*split, blob(b, "biases", shape)]
-        return [*split, b.op("Broadcast", b.constant(0, "f32"), b.constant(shape))]
+        return [*split, filled(b, 0, shape)]
 
     def step(self, b: Builder, data: Value, *states: Value) -> Sequence[Value]:
         batch, features = expect_rank(data.info, 2, "data", 0)
@@ -107,12 +108,13 @@ class RNNSequence(_Recurrent):
                 expect_shape(state.info, (data.dims[0], self.hidden_size), "a state", index)
             states = [b.op("Unsqueeze", floats(b, s), b.constant([1])) for s in others[:count]]
         else:
-            shape = b.op("Concat", _size(b, data, 0), b.constant([1, self.hidden_size]), axis=0)
+            batch = sizes_when_run(b, data, [0])
+            shape = b.op("Concat", batch, b.constant([1, self.hidden_size]), axis=0)
             states = [b.op("Broadcast", b.constant(0, "f32"), shape)] * count
         if others[count:]:
             lengths = integers(b, others[count])
         else:
-            lengths = b.op("Broadcast", _size(b, data, 1), _size(b, data, 0))
+            lengths = b.op("Broadcast", sizes_when_run(b, data, [1]), sizes_when_run(b, data, [0]))
         direction = "reverse" if self.direction in ("backward", "reverse") else "forward"
         inputs = (data, *states, lengths, *weights)
         results = b.ops(f"{self.family}Sequence", *inputs, direction=direction, **self.settings())
@@ -143,7 +145,7 @@ class Memory(LegacyLayer):
         if written is not None:
             return b.ops("Assign", written, variable_id=self.id)[: len(b.layer.outputs)]
         shape, dtype = assumed_shape(b), output_type(b)
-        zeros = b.op("Broadcast", b.constant(0, dtype), b.constant(shape))
+        zeros = filled(b, 0, shape, dtype)
         return b.ops(
             "ReadValue", zeros, variable_id=self.id, variable_type=dtype, variable_shape=shape
         )
@@ -156,24 +158,13 @@ class CTCGreedyDecoder(LegacyLayer):
     def lower(self, b: Builder, scores: Value, indicators: Value | None = None) -> Value:
         steps, batch, _ = expect_rank(scores.info, 3, "scores", 0)
         if indicators is None:
-            shape = b.op("Concat", _size(b, scores, 0), _size(b, scores, 1), axis=0)
-            mask = b.op("Broadcast", b.constant(1, "f32"), shape)
+            mask = b.op("Broadcast", b.constant(1, "f32"), sizes_when_run(b, scores, [0, 1]))
         else:
             expect_shape(indicators.info, (steps, batch), "sequence indicators", 1)
             # A 0 in the first row marked the start of a sequence; today it would end it.
-            times = b.op(
-                "Range",
-                b.constant(0),
-                b.op("Squeeze", _size(b, scores, 0)),
-                b.constant(1),
-                output_type="i64",
-            )
+            count = b.op("Squeeze", sizes_when_run(b, scores, [0]))
+            times = b.op("Range", b.constant(0), count, b.constant(1), output_type="i64")
             is_first = b.op("Unsqueeze", b.op("Equal", times, b.constant(0)), b.constant([1]))
             mask = b.op("Maximum", floats(b, indicators), floats(b, is_first))
         merges = self.ctc_merge_repeated
         return b.op("CTCGreedyDecoder", floats(b, scores), mask, ctc_merge_repeated=merges)
-
-
-def _size(b: Builder, value: Value, axis: int) -> Value:
-    """One dim, read when the model runs, so that neither the batch nor the length is pinned."""
-    return b.op("Gather", b.op("ShapeOf", value), b.constant([axis]), b.constant(0))

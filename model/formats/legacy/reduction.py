@@ -12,7 +12,7 @@ from ...graph import Value
 from ...ops.checks import expect_positive, normalize_axis
 from ...problems import ShapeProblem
 from .base import LegacyLayer, declared_shape, layer_type
-from .values import add_spelled, floats, integers, output_type, reshaped, unified
+from .values import add_spelled, floats, integers, output_type, reshaped, unified, with_rank
 
 _REDUCTIONS = "And L1 L2 LogSum LogSumExp Max Mean Min Or Prod Sum SumSquare"
 
@@ -36,7 +36,8 @@ class _Reduce(LegacyLayer):
             case "LogSumExp":
                 return b.op("Log", reduce("Sum", b.op("Exp", floats(b, data))))
             case "SumSquare":
-                return reduce("Sum", b.op("Multiply", *unified(b, [data]) * 2))
+                (numbers,) = unified(b, [data])
+                return reduce("Sum", b.op("Multiply", numbers, numbers))
             case "L2":
                 return reduce("L2", floats(b, data))
             case kind:
@@ -67,7 +68,7 @@ class ArgMax(LegacyLayer):
         else:
             rows = b.cast(indices, dtype)
         rank = 3 if len(declared_shape(b) or ()) == 3 else data.rank
-        return b.op("Unsqueeze", rows, b.constant(range(3, rank))) if rank > 3 else rows
+        return with_rank(b, rows, rank)
 
     def _largest(self, b: Builder, data: Value, axis: int) -> Sequence[Value]:
         if less(data.dims[axis], self.top_k):

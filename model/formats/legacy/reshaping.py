@@ -42,7 +42,7 @@ class Reshape(LegacyLayer):
         # As in Caffe, the target replaces only `num_axes` dims, from `axis` on.
         start = normalize_axis(self.axis, data.rank + 1)
         end = data.rank if self.num_axes < 0 else start + self.num_axes
-        return _keeping_tail(b, data, [*[0] * start, *self.dim], end)
+        return target_with_tail(b, data, [*[0] * start, *self.dim], end)
 
 
 def shape_input(b: Builder, shape: Value) -> Value:
@@ -88,7 +88,7 @@ def _check_declared_count(b: Builder, data: Value) -> None:
         )
 
 
-def _keeping_tail(b: Builder, data: Value, head: list[int], end: int) -> Value:
+def target_with_tail(b: Builder, data: Value, head: list[int], end: int) -> Value:
     """A target made of `head` and the input's dims from `end` on."""
     tail = data.dims[end:]
     if len(head) == end:
@@ -115,7 +115,7 @@ class Flatten(LegacyLayer):
                 f"expected an 'end_axis' of at least {start}, the first axis, found {end}",
                 attribute="end_axis",
             )
-        target = _keeping_tail(b, data, [*[0] * start, -1], end + 1)
+        target = target_with_tail(b, data, [*[0] * start, -1], end + 1)
         return b.op("Reshape", data, target, special_zero=True)
 
 

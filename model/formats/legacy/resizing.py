@@ -17,6 +17,8 @@ from .base import LegacyLayer, assumed_shape, declared_shape, layer_type
 from .values import floats, reshaped, sizes_of
 from .window import spatial_sizes
 
+_MOST_SAMPLED_PIXELS = 1 << 22
+"""A SpatialTransformer's grid is made at every check, so a mistyped dim must not size it."""
 _NEAREST = {
     "mode": "nearest",
     "coordinate_transformation_mode": "half_pixel",
@@ -89,15 +91,25 @@ class Interp(_Resizing):
             expect_rank(data.info, 4, "an image", 0)
             pads = (b.constant([0, 0, pad, pad]) for pad in (self.pad_beg, self.pad_end))
             data = b.op("Pad", data, *pads, pad_mode="constant")
+        corners = "align_corners" if self.align_corners else "asymmetric"
+        return self.resize(
+            b,
+            data,
+            size,
+            self._factors(),
+            mode="linear_onnx",
+            coordinate_transformation_mode=corners,
+        )
+
+    def _factors(self) -> Floats:
         zoom = _positive("zoom_factor", (self.zoom_factor,))
         shrink = _positive("shrink_factor", (self.shrink_factor,))
         factor = _positive("factor", self.factor)
-        growth = (factor or zoom) if zoom == (1,) else (zoom or factor)
-        factors = tuple(f / (self.shrink_factor or 1) for f in growth or (1,) * len(shrink))
-        corners = "align_corners" if self.align_corners else "asymmetric"
-        return self.resize(
-            b, data, size, factors, mode="linear_onnx", coordinate_transformation_mode=corners
-        )
+        # A zoom of 1 is Caffe's default, which converters also wrote beside a factor.
+        growth = factor if factor and self.zoom_factor in (0, 1) else zoom
+        if not shrink:
+            return growth
+        return tuple(each / self.shrink_factor for each in growth or (1,))
 
     def readings(self, sizes: Ints, factors: Floats) -> Sequence[Ints]:
         # Caffe scales the gaps between the pixels.
@@ -144,6 +156,8 @@ class SpatialTransformer(LegacyLayer):
         expect_rank(data.info, 4, "an image", 0)
         sizes, new_sizes = spatial_sizes(data), assumed_shape(b)[2:]
         if sizes is None or len(new_sizes) != 2:
+            raise Undecided
+        if math.prod(new_sizes) > _MOST_SAMPLED_PIXELS:
             raise Undecided
         rows, columns = (np.linspace(-1, 1, size, endpoint=False) for size in new_sizes)
         pixels = np.stack(np.broadcast_arrays(rows[:, None], columns, 1), -1)

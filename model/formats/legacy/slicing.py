@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...attributes import Ints, parse_attribute
 from ...builder import Builder
 from ...dims import Dim, OpenDim, format_shape, less
@@ -74,15 +76,22 @@ class Crop(LegacyLayer):
             axes = list(range(axes[0], data.rank))
         offsets = self.offset * len(axes) if len(self.offset) == 1 else self.offset
         starts = self.replace(offset=offsets)._per_axis("offset", axes)
-        stops = [start + reference.dims[axis] for axis, start in zip(axes, starts)]
-        for axis, stop in zip(axes, stops):
-            _check_inside(data, axis, stop, "offset")
-        if any(isinstance(stop, OpenDim) for stop in stops):
-            end = b.op("Add", sizes_of(b, reference, axes), b.constant(starts))
-        else:
-            end = b.constant(stops)
-        steps = b.constant([1] * len(axes))
-        return b.op("Slice", data, b.constant(starts), end, steps, b.constant(axes))
+        return cropped_like(b, data, reference, axes, starts)
+
+
+def cropped_like(
+    b: Builder, data: Value, reference: Value, axes: Sequence[int], starts: Ints
+) -> Value:
+    """The part of `data` from `starts` on that is as large as `reference` along `axes`."""
+    stops = [start + reference.dims[axis] for axis, start in zip(axes, starts)]
+    for axis, stop in zip(axes, stops):
+        _check_inside(data, axis, stop, "offset")
+    if any(isinstance(stop, OpenDim) for stop in stops):
+        end = b.op("Add", sizes_of(b, reference, axes), b.constant(starts))
+    else:
+        end = b.constant(stops)
+    steps = b.constant([1] * len(axes))
+    return b.op("Slice", data, b.constant(starts), end, steps, b.constant(axes))
 
 
 def _check_inside(data: Value, axis: int, needed: Dim, attribute: str) -> None:

@@ -42,7 +42,7 @@ def output_type(b: Builder, port: int = 0) -> str:
 def add_spelled(
     b: Builder, name: str, attributes: Mapping[str, str], *inputs: Value, opset: int = LATEST_OPSET
 ) -> tuple[Value, ...]:
-    """Adds an op whose attributes are given as text, for the layers that it was modelled on."""
+    """Adds an op with its attributes as text, for a layer that spells them as the op does."""
     definition = find_op(name, opset)
     assert definition is not None, f"opset{opset} has no {name}"
     return b.add(definition.parse(attributes), *inputs)
@@ -70,11 +70,27 @@ def sliced(b: Builder, value: Value, ranges: Mapping[int, tuple[int, int]]) -> V
     return b.op("Slice", value, *map(b.constant, (starts, stops, [1] * len(ranges), list(ranges))))
 
 
+def filled(b: Builder, number: float, shape: Sequence[Dim], dtype: str = "f32") -> Value:
+    """A tensor of one number, which takes no memory until the model runs."""
+    return b.op("Broadcast", b.constant(number, dtype), b.constant(shape))
+
+
+def with_rank(b: Builder, value: Value, rank: int) -> Value:
+    """`value` with axes of length 1 added at the end, if it has fewer than `rank`."""
+    added = range(value.rank, rank)
+    return b.op("Unsqueeze", value, b.constant(added)) if added else value
+
+
 def sizes_of(b: Builder, value: Value, axes: Sequence[int]) -> Value:
     """Some dims of a tensor: a constant where they are fixed, else read when the model runs."""
     dims = [value.dims[axis] for axis in axes]
     if not any(isinstance(dim, OpenDim) for dim in dims):
         return b.constant(dims)
+    return sizes_when_run(b, value, axes)
+
+
+def sizes_when_run(b: Builder, value: Value, axes: Sequence[int]) -> Value:
+    """Some dims of a tensor, which stay right for an input of another batch or length."""
     return b.op("Gather", b.op("ShapeOf", value), b.constant(axes), b.constant(0))
 
 

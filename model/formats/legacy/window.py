@@ -40,6 +40,7 @@ class Window(NamedTuple):
     kernel_names: Sequence[str]
     """The attribute that gives the kernel's size along each axis."""
     states_end_pads: bool
+    """False where the file leaves the end pads to default to the begin pads."""
 
     @staticmethod
     def read(attributes: Mapping[str, str], data: Value, *, is_pooling: bool = False) -> Window:
@@ -107,7 +108,7 @@ class Window(NamedTuple):
         return tuple(room // stride + 1 for room, stride in zip(self.slack(sizes), self.strides))
 
     def as_declared(self, b: Builder, data: Value) -> Window:
-        """The engine pads the end as the output's dims require. Converters relied on that twice."""
+        """The window with the end pads that the declared dims imply, as the engine took them."""
         sizes, declared = spatial_sizes(data), (declared_shape(b) or ())[2:]
         if sizes is None or self.output_sizes(sizes) == declared:
             return self
