@@ -18,6 +18,8 @@ from ...tensor import TensorInfo
 from ..legacy.values import channel_count, channel_shape
 from .caffemodel import CaffeModel, SavedBlob
 
+OWNER = "param.owner"
+"""The attribute that names the earlier layer whose blobs a layer shares."""
 _MOST_BILINEAR_KERNEL = 256
 
 
@@ -37,7 +39,7 @@ def learned(b: Builder, *wanted: Learned) -> list[Value]:
     """All the blobs of the layer, in Caffe's order."""
     views = [_static(each.shape if each.view is None else each.view) for each in wanted]
     file = CaffeModel.of(b.weights)
-    saved = file.index.layers.get(b.layer.name)
+    saved = _saved(b)
     if saved is None and file.index.fault:
         cause, reason = "file", file.index.fault
     elif saved is None:
@@ -82,7 +84,12 @@ def per_channel(
 
 
 def saved_count(b: Builder) -> int:
-    return len(CaffeModel.of(b.weights).index.layers.get(b.layer.name, ()))
+    return len(_saved(b) or ())
+
+
+def _saved(b: Builder) -> Sequence[SavedBlob] | None:
+    layers = CaffeModel.of(b.weights).index.layers
+    return layers.get(b.layer.name) or layers.get(b.layer.attributes.get(OWNER, b.layer.name))
 
 
 def _static(shape: Shape) -> tuple[int, ...]:

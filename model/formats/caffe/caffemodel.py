@@ -14,14 +14,23 @@ from ...source import Blob
 from ...weights import Stamp, Weights
 
 _SUFFIX = ".caffemodel"
+
+# Protobuf's wire types.
 _VARINT, _BYTES = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
-_NET_FIELDS = {1, 2, 3, 4, 5, 6, 7, 8, 100}
-_NAME_AND_BLOBS = {100: (1, 7), 2: (4, 6)}
-"""The field numbers inside a layer, by the layer's own: the new syntax, then the old."""
+
+# The numbers of the fields in caffe.proto.
+_LAYER, _OLD_LAYER, _OLDEST_LAYER = 100, 2, 1
+"""The first two lie in the net, and the last inside an old layer."""
+_NET_FIELDS = {*range(1, 9), _LAYER}
+_NAME_AND_BLOBS = {_LAYER: (1, 7), _OLD_LAYER: (4, 6), _OLDEST_LAYER: (1, 50)}
+_OLD_DIMS = (1, 2, 3, 4)
 _DATA_TYPES = {5: "f32", 8: "f64"}
 _SHAPE, _RAW_TYPE, _RAW_DATA = 7, 10, 12
 _RAW_TYPES = {0: "f64", 1: "f32", 2: "f16"}
+
+_MOST_NAME_BYTES = 4096
+_MOST_SHAPE_BYTES = 320
 
 
 class SavedBlob(NamedTuple):
@@ -86,7 +95,7 @@ def _index(path: Path, size: int, stamp: Stamp) -> Index:
     try:
         with path.open("rb") as file:
             for field in _fields(file, _Field(0, _BYTES, size, 0)):
-                if field.number in _NAME_AND_BLOBS:
+                if field.number in (_LAYER, _OLD_LAYER):
                     name, blobs = _layer(file, field)
                     layers |= {name: blobs} if blobs else {}
                 elif not layers and field.number not in _NET_FIELDS:
@@ -108,9 +117,11 @@ def _layer(file: BinaryIO, layer: _Field) -> tuple[str, tuple[SavedBlob, ...]]:
     name, blobs = "", []
     for field in _fields(file, layer):
         if field.number == name_number and field.wire_type == _BYTES:
-            name = file.read(min(field.value, 4096)).decode(errors="replace")
+            name = file.read(min(field.value, _MOST_NAME_BYTES)).decode(errors="replace")
         elif field.number == blob_number:
             blobs.append(_blob(file, field))
+        elif (layer.number, field.number) == (_OLD_LAYER, _OLDEST_LAYER):
+            return _layer(file, field)
     return name, tuple(blobs)
 
 
@@ -128,9 +139,10 @@ def _blob(file: BinaryIO, blob: _Field) -> SavedBlob:
         elif field.number in (*_DATA_TYPES, _RAW_DATA):
             data = Blob(field.start, field.value, _DATA_TYPES.get(field.number))
     # Old files state four dims in fields of their own; NVIDIA's fork stores raw bytes.
-    shape = shape or [numbers[number] for number in (1, 2, 3, 4) if number in numbers]
+    shape = shape or [numbers[number] for number in _OLD_DIMS if number in numbers]
     dtype = data.dtype or _RAW_TYPES.get(numbers.get(_RAW_TYPE, 0))
-    if dtype is None or ((shape or data.size) and byte_size(dtype, math.prod(shape)) != data.size):
+    is_empty = not shape and not data.size
+    if dtype is None or not (is_empty or byte_size(dtype, math.prod(shape)) == data.size):
         raise _Malformed
     return SavedBlob(tuple(shape) if data.size else (0,), data._replace(dtype=dtype))
 
@@ -138,7 +150,9 @@ def _blob(file: BinaryIO, blob: _Field) -> SavedBlob:
 def _numbers(file: BinaryIO, field: _Field) -> Iterator[int]:
     if field.wire_type == _VARINT:
         yield field.value
-    while field.wire_type == _BYTES and file.tell() < field.start + min(field.value, 320):
+    while field.wire_type == _BYTES and file.tell() < field.start + min(
+        field.value, _MOST_SHAPE_BYTES
+    ):
         yield _varint(file)
 
 
@@ -156,7 +170,8 @@ def _fields(file: BinaryIO, message: _Field) -> Iterator[_Field]:
         start = file.tell()
         at = start if wire_type == _VARINT else start + value
         if at > end:
-            raise _Malformed(at if not message.number and number in _NAME_AND_BLOBS else 0)
+            is_layer = not message.number and number in (_LAYER, _OLD_LAYER)
+            raise _Malformed(at if is_layer else 0)
         yield _Field(number, wire_type, value, start)
 
 

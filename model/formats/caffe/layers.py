@@ -4,29 +4,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from ...problems import AttributeProblem, Part, Problem
 from ..textproto import Entry, Field, Origin
-from .dialect import OLD_SYNTAX, OLD_TYPES, OLDEST_SYNTAX, TYPES
+from .base import TYPES
+from .catalog import BLOCKS, EXTENSION, OLD_SYNTAX, OLDEST_SYNTAX, new_name
+from .misspellings import misspelt_fields
+from .phases import is_in_test_phase
 
-_OLD_RANK = 4
-_HEAD_FIELDS = ("name", "type", "bottom", "top")
-_BLOCKS = {each.block for each in TYPES.values()}
+_INPUT_DIM_RANKS = (4, 5)
+"""How many `input_dim` fields an input has: in Caffe, and in the forks for video."""
 _FLOAT_SUFFIX = re.compile(r"(?<=[\d.])[fF]$")
 _BOOLEANS = {"t": "true", "f": "false"}
 _ENUM_NUMBERS = {
-    ("Pooling", "pool"): ("MAX", "AVE", "STOCHASTIC"),
-    ("Pooling", "round_mode"): ("CEIL", "FLOOR"),
-    ("Eltwise", "operation"): ("PROD", "SUM", "MAX"),
-    ("LRN", "norm_region"): ("ACROSS_CHANNELS", "WITHIN_CHANNEL"),
-    ("Reduction", "operation"): ("", "SUM", "ASUM", "SUMSQ", "MEAN"),
-    ("DetectionOutput", "code_type"): ("", "CORNER", "CENTER_SIZE", "CORNER_SIZE"),
+    ("Pooling", "pool"): {"0": "MAX", "1": "AVE", "2": "STOCHASTIC"},
+    ("Pooling", "round_mode"): {"0": "CEIL", "1": "FLOOR"},
+    ("Eltwise", "operation"): {"0": "PROD", "1": "SUM", "2": "MAX"},
+    ("LRN", "norm_region"): {"0": "ACROSS_CHANNELS", "1": "WITHIN_CHANNEL"},
+    ("Reduction", "operation"): {"1": "SUM", "2": "ASUM", "3": "SUMSQ", "4": "MEAN"},
+    ("DetectionOutput", "code_type"): {"1": "CORNER", "2": "CENTER_SIZE", "3": "CORNER_SIZE"},
 }
 
 
-class Written(NamedTuple):
+class WrittenLayer(NamedTuple):
     """A layer as its entry states it, before it is connected to the others."""
 
     origin: Origin
@@ -39,28 +40,31 @@ class Written(NamedTuple):
     dims: Sequence[Origin] = ()
     """For an input, the field of each of its dims."""
     defects: tuple[Problem, ...] = ()
-    is_for_inference: bool = True
+    is_in_test_phase: bool = True
+    blob_names: tuple[str, ...] = ()
+    """The names under which it shares its blobs, if it has a name for each that it lists."""
 
 
-def read_layer(entry: Entry) -> list[Written]:
+def read_layer(entry: Entry) -> list[WrittenLayer]:
     """One layer, or one for each top of an Input."""
     field = entry.field
     is_old, kind = field.name == "layers", field.get("type")
-    kind = OLD_TYPES.get(kind, kind) if is_old else kind
+    kind = new_name(kind) if is_old else kind
     bottoms, tops = (tuple(f.value for f in field.all(side)) for side in ("bottom", "top"))
     if is_old and (inner := field.first("layer")):
         name, kind = inner.get("name"), inner.get("type")
-        return [Written(Origin(entry, field), name, kind, bottoms, tops, {}, OLDEST_SYNTAX)]
-    layer = Written(
+        return [WrittenLayer(Origin(entry, field), name, kind, bottoms, tops, {}, OLDEST_SYNTAX)]
+    layer = WrittenLayer(
         Origin(entry, field),
         field.get("name"),
         kind,
         bottoms,
         tops,
         _attributes(field, kind),
-        OLD_SYNTAX if is_old else None,
+        _version(field, kind, is_old),
         defects=() if entry.problem else tuple(_defects(field, kind, is_old)),
-        is_for_inference=_is_for_inference(field),
+        is_in_test_phase=is_in_test_phase(field),
+        blob_names=_blob_names(field),
     )
     if kind != "Input" or not tops:
         return [layer]
@@ -73,26 +77,7 @@ def read_layer(entry: Entry) -> list[Written]:
     ]
 
 
-def for_inference(layers: Sequence[Written]) -> list[Written]:
-    """The layers of the TEST phase, and those of other phases or stages that it cannot do without.
-
-    A file for training alone has no other data layer than that of the TRAIN phase.
-    """
-    if len({layer.is_for_inference for layer in layers}) < 2:
-        return list(layers)
-    backwards = list(enumerate(layers))[::-1]
-    first_at = {top: at for at, layer in backwards if layer.is_for_inference for top in layer.tops}
-    kept: list[Written] = []
-    needed: set[str] = set()
-    for at, layer in backwards:
-        if layer.is_for_inference or not needed.isdisjoint(layer.tops):
-            kept.append(layer)
-            needed.difference_update(layer.tops)
-            needed.update(name for name in layer.bottoms if first_at.get(name, at) >= at)
-    return kept[::-1]
-
-
-def read_inputs(entries: Sequence[Entry]) -> Iterator[Written]:
+def read_inputs(entries: Sequence[Entry]) -> Iterator[WrittenLayer]:
     """The inputs that the network declares outside its layers."""
 
     def fields(name: str) -> list[Origin]:
@@ -103,14 +88,18 @@ def read_inputs(entries: Sequence[Entry]) -> Iterator[Written]:
         [Origin(entry, d) for d in shape.all("dim")] for entry, shape in fields("input_shape")
     ]
     defects: tuple[Problem, ...] = ()
-    if dims and len(dims) != _OLD_RANK * len(names):
-        message = f"expected {_OLD_RANK * len(names)} `input_dim` fields, found {len(dims)}"
-        defects = (AttributeProblem(message, advice="Give four for each input."),)
+    rank = next((each for each in _INPUT_DIM_RANKS if len(dims) == each * len(names)), None)
+    if dims and rank:
+        shapes = [dims[at : at + rank] for at in range(0, len(dims), rank)]
     elif dims:
-        shapes = [dims[at : at + _OLD_RANK] for at in range(0, len(dims), _OLD_RANK)]
+        expected = _INPUT_DIM_RANKS[0] * len(names)
+        message = f"expected {expected} `input_dim` fields, found {len(dims)}"
+        defects = (AttributeProblem(message, advice="Give four for each input."),)
     for origin, shape in zip(names, shapes + [[]] * len(names)):
         name = origin.field.value
-        yield _as_input(Written(origin, name, "Input", (), (name,), {}, defects=defects), shape)
+        yield _as_input(
+            WrittenLayer(origin, name, "Input", (), (name,), {}, defects=defects), shape
+        )
         defects = ()
 
 
@@ -122,10 +111,11 @@ def blocks(layer: Field, kind: str) -> list[Field]:
 
 
 def field_path(attribute: str) -> str:
+    """Where an attribute is written inside its block."""
     return "shape.dim" if attribute == "shape" else attribute
 
 
-def _as_input(layer: Written, dims: Sequence[Origin]) -> Written:
+def _as_input(layer: WrittenLayer, dims: Sequence[Origin]) -> WrittenLayer:
     attributes = {"shape": ",".join(dim.field.value for dim in dims)} if dims else {}
     return layer._replace(attributes=attributes, dims=dims)
 
@@ -140,7 +130,7 @@ def _attributes(layer: Field, kind: str) -> dict[str, str]:
             if field.raw is None:
                 collect(field, f"{name}.")
             else:
-                name = "shape" if name == field_path("shape") else name
+                name = "shape" if name == "shape.dim" else name
                 found.setdefault(name, []).append(_spelled(field, kind))
 
     for block in blocks(layer, kind):
@@ -149,35 +139,31 @@ def _attributes(layer: Field, kind: str) -> dict[str, str]:
 
 
 def _spelled(field: Field, kind: str) -> str:
+    """A value as IR would spell it. Protobuf also takes `0.1f`, `t`, and an enum's number."""
     if field.is_string:
         return field.value
     value = _FLOAT_SUFFIX.sub("", field.value.replace(" ", ""))
-    choices = enumerate(_ENUM_NUMBERS.get((kind, field.name), ()))
-    return (_BOOLEANS | {str(number): name for number, name in choices}).get(value) or value
+    choices = _ENUM_NUMBERS.get((kind, field.name), {})
+    return choices.get(value) or _BOOLEANS.get(value, value)
 
 
-def _is_for_inference(layer: Field) -> bool:
-    """As Caffe filters layers in the TEST phase, at level 0 and with no stage."""
+def _version(layer: Field, kind: str, is_old: bool) -> str | None:
+    if kind not in TYPES:
+        own = f"{kind}param".lower().replace("_", "")
+        names = (block.name for block in blocks(layer, kind) if block.name not in BLOCKS)
+        if any(name.replace("_", "") == own for name in names):
+            return EXTENSION
+    return OLD_SYNTAX if is_old else None
 
-    def holds(rule: Field) -> bool:
-        is_level = (
-            not rule.get("max_level").startswith("-") and rule.get("min_level", "0")[:1] in "-0"
-        )
-        return rule.get("phase") not in ("TRAIN", "0") and is_level and not rule.all("stage")
 
-    rules = layer.all("include")
-    return any(map(holds, rules)) if rules else not any(map(holds, layer.all("exclude")))
+def _blob_names(layer: Field) -> tuple[str, ...]:
+    """`param { name: "w" }`, or `param: "w"` in the old syntax."""
+    names = tuple(param.value or param.get("name") for param in layer.all("param"))
+    return names if all(names) else ()
 
 
 def _defects(layer: Field, type_name: str, is_old: bool) -> Iterator[Problem]:
-    known = [*_HEAD_FIELDS, *([TYPES[type_name].block] if type_name in TYPES else ())]
-    for name in dict.fromkeys(field.name for field in layer.children):
-        # Forks have blocks of their own, such as `convolution3d_param`.
-        is_known = name in known or name in _BLOCKS or any(map(str.isdigit, name))
-        close = not is_known and get_close_matches(name, known, 1, 0.9 if "_" in name else 0.74)
-        if close and (close[0] in _HEAD_FIELDS or not layer.first(close[0])):
-            message, advice = f"it has no field `{name}`", f"Did you mean `{close[0]}`?"
-            yield AttributeProblem(message, part=Part("header", name), advice=advice)
+    yield from misspelt_fields(layer, type_name)
     kind = layer.first("type")
     if kind is None:
         yield AttributeProblem("it has no `type`", advice="Add one.")

@@ -21,22 +21,24 @@ from ...edits import (
 from ...graph import Layer
 from ...problems import IrlensError
 from ..textproto import Editor, quote
-from .dialect import OLD_SYNTAX, OLD_TYPES, TYPES
-from .document import CaffeDocument
-from .layers import field_path
+from .base import TYPES
+from .catalog import OLD_SYNTAX, OLD_TYPES
+from .layers import WrittenLayer, field_path
 
 
-def patch(document: CaffeDocument, edits: Sequence[Edit]) -> Patch:
-    patcher = _Patcher(document, {edit.layer for edit in edits if isinstance(edit, Bypass)})
+def patch(editor: Editor, written: Sequence[WrittenLayer], edits: Sequence[Edit]) -> Patch:
+    patcher = _Patcher(editor, written, {edit.layer for edit in edits if isinstance(edit, Bypass)})
     for edit in edits:
         patcher.apply(edit)
-    return Patch(list(dict.fromkeys(patcher.editor.edits)))
+    return Patch(list(dict.fromkeys(editor.edits)))
 
 
 class _Patcher:
-    def __init__(self, document: CaffeDocument, removed: set[Layer]) -> None:
-        self.editor = Editor(document)
-        self._written = document.written
+    def __init__(
+        self, editor: Editor, written: Sequence[WrittenLayer], removed: set[Layer]
+    ) -> None:
+        self._editor = editor
+        self._written = written
         self._removed = removed
 
     def apply(self, edit: Edit) -> None:
@@ -79,7 +81,7 @@ class _Patcher:
         producer, output = _first_source(layer)
         if not layer.consumers() and len(producer.consumers(output)) > 1:
             raise IrlensError(f"cannot remove {layer.label}: the network would lose an output")
-        self.editor.remove(*self._written[layer.position].origin)
+        self._editor.remove(*self._written[layer.position].origin)
         for consumer, port in layer.consumers():
             if consumer not in self._removed:
                 self._feed(consumer, port, layer, 0)
@@ -87,13 +89,13 @@ class _Patcher:
     def _set_type(self, layer: Layer, kind: str) -> None:
         old_names = {new: old for old, new in OLD_TYPES.items()}
         raw = old_names.get(kind, kind) if layer.source.version == OLD_SYNTAX else quote(kind)
-        self.editor.set_values(*self._written[layer.position].origin, "type", [raw])
+        self._editor.set_values(*self._written[layer.position].origin, "type", [raw])
 
     def _set(self, layer: Layer, name: str, values: Sequence[str]) -> None:
         if layer.source.type not in TYPES:
             raise IrlensError(f"cannot set '{name}' of {layer.label}: its type is not known")
         path = f"{TYPES[layer.source.type].block}.{field_path(name)}"
-        self.editor.set_values(*self._written[layer.position].origin, path, values)
+        self._editor.set_values(*self._written[layer.position].origin, path, values)
 
     def _set_input_shape(self, layer: Layer, dims: Sequence[str]) -> None:
         written = self._written[layer.position]
@@ -102,7 +104,7 @@ class _Patcher:
             raise IrlensError(f"cannot change {layer.label} alone: other inputs share its shape")
         if len(dims) == len(written.dims):
             for (entry, field), dim in zip(written.dims, dims):
-                self.editor.set_value(entry, field, dim)
+                self._editor.set_value(entry, field, dim)
         elif len(written.origin.field.all("top")) == 1:
             self._set(layer, "shape", dims)
         else:
@@ -123,7 +125,7 @@ class _Patcher:
         if bottom.value != top and is_in_place and feeder not in self._removed:
             raise IrlensError(f"cannot feed {layer.label}: it works in place on '{bottom.value}'")
         if bottom.value != top:
-            self.editor.set_value(entry, bottom, quote(top))
+            self._editor.set_value(entry, bottom, quote(top))
 
 
 def _first_source(layer: Layer) -> tuple[Layer, int]:
