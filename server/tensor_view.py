@@ -44,6 +44,7 @@ def register(server: Server) -> None:
 async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str, Any]:
     buffer, options = server.buffer_of(params), read_options(params, TensorOptions)
     model, config = buffer.require_model(), buffer.config
+    model.document.ensure_intact("run")
     layer, port = _output(find_layer(buffer, options.layer, options.position), options.port)
     is_last = _has_channels_last(model, layer, port)
     if options.channelsLast is not None:

@@ -1,8 +1,7 @@
 /** Opens a binary model as the read-only text that the server makes of it. */
 
 import * as vscode from "vscode";
-import { fileName } from "./choices";
-import { isSame } from "./documents";
+import { fileName, isSame } from "./documents";
 import { sentence } from "./messages";
 import { messagePage } from "./page";
 import { VIEW_SCHEME } from "./recognition";

@@ -1,6 +1,7 @@
 /** The input, precision, device and source that the user picks for a model. They outlive the window. */
 
 import * as vscode from "vscode";
+import { fileName } from "./documents";
 import type { Choices, Settings } from "./protocol";
 import type { Server } from "./server";
 
@@ -106,10 +107,6 @@ export class Chooser {
     this.changes.fire();
     return true;
   }
-}
-
-export function fileName(path: string): string {
-  return path.replace(/.*[\\/=]/, "");
 }
 
 async function pickFile(

@@ -8,6 +8,10 @@ export function isModel(document: vscode.TextDocument): boolean {
   return mayBeModel(document.uri.scheme, document.uri.path, head);
 }
 
+export function fileName(path: string): string {
+  return path.replace(/.*[\\/]/, "");
+}
+
 export function isSame(a: vscode.Uri, b: vscode.Uri): boolean {
   return a.toString() === b.toString();
 }

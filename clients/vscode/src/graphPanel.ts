@@ -1,8 +1,7 @@
 /** The graph view of one model. It follows the cursor, and moves the cursor when a node is clicked. */
 
 import * as vscode from "vscode";
-import { fileName } from "./choices";
-import { debounced, editorOf, isSame } from "./documents";
+import { debounced, editorOf, fileName, isSame } from "./documents";
 import { reporting, sentence } from "./messages";
 import { openView } from "./page";
 import type { FromGraph, Graph, GraphQuery, ToView } from "./protocol";

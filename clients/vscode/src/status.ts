@@ -1,8 +1,8 @@
 /** The status bar item, which shows the active model's settings and opens a menu of commands. */
 
 import * as vscode from "vscode";
-import { type Chooser, fileName } from "./choices";
-import { currentDocument, isModel } from "./documents";
+import type { Chooser } from "./choices";
+import { currentDocument, fileName, isModel } from "./documents";
 import { sentence } from "./messages";
 import type { Settings } from "./protocol";
 import type { Server } from "./server";
