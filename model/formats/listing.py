@@ -8,24 +8,29 @@ from functools import cached_property
 
 from ..document import Document
 from ..edits import Patch
-from ..graph import Layer, View
+from ..graph import Graph, Layer, View
 from ..inference import Inference
 from ..problems import IrlensError, Part
-from ..source import LayerPath
+from ..source import LayerPath, SyntaxProblem
 from ..text import Span, Text, TextEdit, printable
-from ..weights import Weights
+from ..weights import LFS_SIGNATURE, Weights
 
 _LONGEST_VALUE = 60
 _INDENT = "    "
+_ORIGIN_ADVICE = "Check where the file came from."
 
 _Place = tuple[LayerPath, int]
 
 
 class BinaryDocument(Document):
-    """A subclass sets `contents`, `scope`, `dialect`, `problems` and `description`.
+    """A subclass sets `contents`, `scope`, `dialect`, `problems` and `description`."""
 
-    The span of a problem of the whole file is `Span(0, 0)`.
-    """
+    @abstractmethod
+    def outside_data(self) -> str | None:
+        """The name of a data file that is not in the model's folder.
+
+        Such a model must not be given to an engine that opens the files itself.
+        """
 
     @abstractmethod
     def with_contents(self, contents: bytes) -> BinaryDocument:
@@ -47,12 +52,10 @@ class BinaryDocument(Document):
         return Span(start + len(_INDENT) * len(path), end)
 
     def locate_edge(self, path: LayerPath, number: int) -> Span:
-        scope = self.scope
-        for position, name in path:
-            scope = scope.layers[position].bodies[name]
-        ids = [layer.id for layer in scope.layers]
-        end = scope.edges[number].to_layer
-        return self.locate(path, ids.index(end), Part()) if end in ids else self.locate_header()
+        graph = self._graphs.get(path)
+        if graph is None:
+            return self.locate_header()
+        return self.locate(path, graph.wiring.position[graph.scope.edges[number].to_layer], Part())
 
     def locate_header(self, attribute: str = "") -> Span:
         return self.text.line_span(0)
@@ -63,11 +66,35 @@ class BinaryDocument(Document):
 
     @cached_property
     def _lines(self) -> list[tuple[_Place, str]]:
-        return list(_list(View(Inference(self.dialect, Weights()).graph(self.scope))))
+        return list(_list(View(self._graphs[()])))
+
+    @cached_property
+    def _graphs(self) -> dict[LayerPath, Graph]:
+        top = View(Inference(self.dialect, Weights()).graph(self.scope))
+        return {view.path: view.graph for view in top.walk()}
 
     @cached_property
     def _line_of(self) -> dict[_Place, int]:
         return {place: line for line, (place, _) in enumerate(self._lines, 1)}
+
+
+def explain_unreadable(
+    contents: bytes, expected: str, is_damaged: bool, text_advice: str = _ORIGIN_ADVICE
+) -> SyntaxProblem:
+    """Why bytes are not what is `expected`. `is_damaged` says that they start as if they were."""
+    start = contents[:256]
+    if contents.startswith(LFS_SIGNATURE):
+        found = "a Git LFS pointer. Run `git lfs pull`."
+    elif start.isascii() and b"".join(start.split()).decode().isprintable():
+        found = f"text that starts {start.decode().strip()[:24]!r}. {text_advice}"
+    elif is_damaged:
+        found = (
+            f"{len(contents):,} bytes that are cut short or damaged. "
+            "Copy, download or export the file again."
+        )
+    else:
+        found = f"data of another kind. {_ORIGIN_ADVICE}"
+    return SyntaxProblem(Span(0, 0), f"expected {expected}, found {found}")
 
 
 def _list(view: View) -> Iterator[tuple[_Place, str]]:

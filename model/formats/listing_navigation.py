@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..graph import Layer, View
+from ..model import Model
 from ..navigation import Navigator, bodies_of
 from ..text import Span, printable
 from .listing import input_labels
 
 
 class ListingNavigator(Navigator):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._input_spans: dict[Layer, list[Span]] = {}
+
     def extent(self, layer: Layer) -> Span:
         line = self.model.locate(layer)
         last = (body.layer(len(body.graph.lowered) - 1) for body in bodies_of(layer))
@@ -30,11 +35,16 @@ class ListingNavigator(Navigator):
         return filter(None, (self.layer_at(text.line_span(line).start) for line in lines))
 
     def input_span(self, layer: Layer, index: int) -> Span:
-        *before, label = map(printable, input_labels(layer)[: index + 1])
-        start = self.content.find("(", self.name_span(layer).end) + 1
-        start += sum(len(each) + len(", ") for each in before)
-        return Span(start, start + len(label))
+        if layer not in self._input_spans:
+            self._input_spans[layer] = list(self._find_inputs(layer))
+        return self._input_spans[layer][index]
 
     def blocks(self, *, is_detailed: bool) -> Iterable[Span]:
         owners = dict.fromkeys(view.owner for view in self.model.views)
         return (self.extent(owner) for owner in owners if owner)
+
+    def _find_inputs(self, layer: Layer) -> Iterator[Span]:
+        start = self.content.find("(", self.name_span(layer).end) + 1
+        for label in map(printable, input_labels(layer)):
+            yield Span(start, start + len(label))
+            start += len(label) + len(", ")

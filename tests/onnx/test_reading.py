@@ -172,8 +172,8 @@ def test_every_truncation_is_one_finding(tmp_path):
     [
         (b"<!DOCTYPE html><html>", "text that starts '<!DOCTYPE"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        (b"\n\x10\n\x01x\x12\x0bPlaceholder", "another format"),
-        (b"PK\x03\x04\x00\x00", "another format"),
+        (b"\n\x10\n\x01x\x12\x0bPlaceholder", "another kind"),
+        (b"PK\x03\x04\x00\x00", "another kind"),
     ],
 )
 def test_a_foreign_file_is_one_finding(contents, words, tmp_path):

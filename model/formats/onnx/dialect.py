@@ -17,8 +17,9 @@ from ...problems import AttributeProblem, PortProblem, Problem, TypeProblem, Und
 from ...source import SourceLayer
 from ...tensor import TensorInfo
 from .convertible import find_obstacle
-from .lowering.base import Call, NoLoweringError, all_lowerings
+from .lowering import LOWERINGS
 from .lowering.boundary import lower_input, lower_output, lower_stored
+from .lowering.call import Call
 from .lowering.control import lower_function
 from .natives import FUNCTION_BODY, GraphInput, GraphOutput, Operator
 from .opaque import Opaque
@@ -56,12 +57,10 @@ class OnnxDialect(Dialect):
 def _lower_operator(b: Builder, operator: Operator, schema: defs.OpSchema) -> Sequence[Value]:
     _check_ports(operator, schema)
     call = Call(b, operator, schema)
-    lowering = None if operator.domain else all_lowerings().get(b.layer.type)
+    lowering = None if operator.domain else LOWERINGS.get(b.layer.type)
     try:
-        if lowering is None:
-            raise NoLoweringError
-        results = lowering(call, *call.inputs)
-    except (NoLoweringError, Undecided):
+        results = lowering and lowering(call, *call.inputs)
+    except Undecided:
         return _opaque(b, operator)
     except (TypeProblem, AttributeProblem) as problem:
         # Core ops take fewer types and modes than ONNX's, so ONNX has to agree.
@@ -71,7 +70,7 @@ def _lower_operator(b: Builder, operator: Operator, schema: defs.OpSchema) -> Se
             raise problem from None
     results = [results] if isinstance(results, Value) else results
     wanted = [int(port.id) for port in b.layer.outputs]
-    if max(wanted, default=0) >= len(results):
+    if results is None or max(wanted, default=0) >= len(results):
         return _opaque(b, operator)
     return _completed(b, operator, [results[index] for index in wanted])
 
@@ -97,18 +96,21 @@ def _completed(b: Builder, operator: Operator, results: list[Value]) -> list[Val
 
 
 def _check_ports(operator: Operator, schema: defs.OpSchema) -> None:
-    node = operator.node
+    node, option = operator.node, defs.OpSchema.FormalParameterOption
     sides = (
         ("input", node.input, schema.inputs, schema.min_input, schema.max_input),
         ("output", node.output, schema.outputs, schema.min_output, schema.max_output),
     )
     for noun, names, formal, least, most in sides:
+        required = (option.Single, option.Variadic) if noun == "input" else (option.Single,)
         if not least <= len(names) <= most:
             wanted = f"at least {least}" if len(names) < least else f"at most {most}"
             listed = ", ".join(parameter.name for parameter in formal)
             plural = "" if wanted.endswith(" 1") else "s"
             raise PortProblem(f"expected {wanted} {noun}{plural} ({listed}), found {len(names)}")
-        for name, parameter in zip(names, formal):
-            is_required = parameter.option == defs.OpSchema.FormalParameterOption.Single
-            if is_required and not name:
-                raise PortProblem(f"expected the {noun} {parameter.name}, found none")
+        for index, name in enumerate(names):
+            # The last parameter may stand for a list.
+            if not name and (parameter := formal[min(index, len(formal) - 1)]).option in required:
+                raise PortProblem(
+                    f"expected a tensor as {noun} {index} ({parameter.name}), found none"
+                )

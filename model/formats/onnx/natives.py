@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from onnx import NodeProto, defs
+from onnx import NodeProto, OperatorSetIdProto, defs
 
 from .tensors import Stored, as_text
 
@@ -53,6 +53,10 @@ class Operator(NamedTuple):
 
 def domain_name(written: str) -> str:
     return "" if written == "ai.onnx" else as_text(written)
+
+
+def imported_opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    return {domain_name(opset.domain): opset.version for opset in imports}
 
 
 @lru_cache(maxsize=1024)

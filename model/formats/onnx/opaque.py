@@ -62,6 +62,8 @@ class Opaque(Op):
                     self.infer(*map(_smallest, inputs))
                     raise Undecided from None
             raise _as_problem(error, inputs) from None
+        except ValueError as error:
+            raise AttributeProblem(f"ONNX refuses it: {str(error).rstrip('.')}") from None
         except RuntimeError:
             raise Undecided from None
         by_label = {label: dim for dim, label in labels.items()}

@@ -18,7 +18,6 @@ from ...edits import (
     Bypass,
     DeclareDims,
     Edit,
-    Existing,
     Feed,
     MarkPrecise,
     RemoveAttribute,
@@ -34,6 +33,7 @@ from ...edits import (
 )
 from ...graph import Layer
 from ...problems import IrlensError, Problem
+from ..framework_terms import first_input
 from .attributes import kind_of
 from .declarations import Declarations, declare
 from .natives import CAPTURE, GraphOutput, Operator, stored_tensor
@@ -50,20 +50,20 @@ _ATTRIBUTE_KINDS: dict[int, Any] = {
 }
 
 
-def apply(contents: bytes, path: Path | None, edits: Sequence[Edit]) -> bytes:
+def apply_to_bytes(contents: bytes, path: Path | None, edits: Sequence[Edit]) -> bytes:
     model = ModelProto.FromString(contents)
     declarations, patcher = Declarations(model, path), _Patcher(Surgery(model))
-    # The other edits know tensors by name, so those that take a name away come last.
-    for edit in sorted(edits, key=_renames):
+    for edit in sorted(edits, key=_turn):
         patcher.make(edit)
     patcher.surgery.finish()
     declarations.refresh()
     return model.SerializeToString()
 
 
-def _renames(edit: Edit) -> int:
+def _turn(edit: Edit) -> int:
+    """Edits know tensors by name, so those that take a name away come last."""
     is_output = isinstance(edit, Feed) and isinstance(edit.layer.source.native, GraphOutput)
-    return 2 if isinstance(edit, Bypass) else is_output
+    return 2 if isinstance(edit, Bypass) else int(is_output)
 
 
 class _Patcher:
@@ -136,10 +136,8 @@ class _Patcher:
             _remove_attribute(node, "allowzero")
             self._set_list(layer, "shape", target)
         else:
-            reshape = self._terms.node(
-                Apply("Reshape", [_first_input(layer), np.array(target)]), layer
-            )
-            self._become(layer, reshape)
+            reshape = Apply("Reshape", [first_input(layer), np.array(target)])
+            self._become(layer, self._terms.node(reshape, layer))
 
     def _set_list(self, layer: Layer, name: str, numbers: tuple[int, ...]) -> None:
         """Early opsets have it as an attribute, and later ones as the second input."""
@@ -147,10 +145,8 @@ class _Patcher:
         if schema and name in schema.attributes:
             _set_attribute(node, name, numbers, AttributeProto.INTS)
         else:
-            constant = self.surgery.add_constant(
-                np.array(numbers, np.int64), f"{layer.name}/{name}"
-            )
-            self.surgery.feed(layer, 1, constant)
+            array = np.array(numbers, np.int64)
+            self.surgery.feed(layer, 1, self.surgery.add_constant(array, f"{layer.name}/{name}"))
 
     def _feed(self, layer: Layer, index: int, term: Term) -> None:
         surgery, ports = self.surgery, layer.source.inputs
@@ -196,13 +192,6 @@ class _Patcher:
         node.ClearField("domain")
         node.ClearField("overload")
         node.attribute.extend(other.attribute)
-
-
-def _first_input(layer: Layer) -> Existing:
-    source = layer.view.graph.sources[layer.position][0]
-    if source is None:
-        raise IrlensError(f"cannot change {layer.label}, whose input is not connected")
-    return Existing(layer.view.layer(source.layer), source.port)
 
 
 def _set_attribute(node: NodeProto, name: str, value: Any, kind: Any) -> None:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto
-from onnx import OperatorSetIdProto as Opset
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
 from ...limits import BODY_DEPTH, LAYERS, MOST_CALL_DEPTH, PORTS, written_out_count
 from ...problems import PortProblem
 from ...source import Edge, Port, Scope, SourceLayer
 from ...tensor import TensorInfo
 from .attributes import spell
-from .natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput, Operator, domain_name
+from .natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput, Operator, imported_opsets
 from .tensors import Stored, as_text, declared_info
 
 _FunctionKey = tuple[str, str, str]
+"""A function's domain, name and overload."""
+_Declared = dict[str, TensorInfo]
+_TOO_DEEP = f"expected at most {MOST_CALL_DEPTH} functions inside each other, found more"
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class _Place:
     """What a graph inherits from those around it."""
 
     opsets: Mapping[str, int]
-    outer: frozenset[str] = frozenset()
+    outer: tuple[set[str], ...] = ()
+    """The tensors of each graph around it."""
     arguments: Mapping[str, AttributeProto] | None = None
     """In a function: the attributes of its call."""
     omitted: frozenset[str] = frozenset()
@@ -39,7 +42,7 @@ class _Place:
 def read_scope(model: ModelProto, path: Path | None, *, trusts_shapes: bool = True) -> Scope:
     """Unless it `trusts_shapes`, only the inputs keep the shapes that they declare."""
     # Files from before IR version 3 import nothing.
-    opsets = _versions(model.opset_import) or {"": 1}
+    opsets = imported_opsets(model.opset_import) or {"": 1}
     return _Reader(model, path, trusts_shapes).graph(model.graph, _Place(opsets))
 
 
@@ -60,52 +63,48 @@ class _Reader:
         BODY_DEPTH.enforce(place.depth)
         stored = {as_text(t.name): Stored(t, self._path) for t in graph.initializer}
         stored |= {as_text(t.values.name): Stored(t, self._path) for t in graph.sparse_initializer}
+        inputs = [as_text(value.name) for value in graph.input]
+        produced = (as_text(name) for node in graph.node for name in node.output)
+        own = {*inputs, *stored, *produced}
+        inside = replace(place, outer=(*place.outer, own), is_body=True)
+        declared = self._declared(graph, stored, is_body=place.is_body)
+        input_axes, output_axes = _scan_axes(owner, graph, place.opsets)
+
+        def source(name: str, kind: str, native: object, prefix: str = "") -> SourceLayer:
+            outputs = (_port("0", name, declared),)
+            return SourceLayer(prefix + name, name, kind, outputs=outputs, native=native)
+
+        fed = [
+            source(name, "Input", GraphInput(input_axes.get(index)))
+            for index, name in enumerate(dict.fromkeys(inputs))
+            if name not in stored
+        ]
+        layers = [source(name, "Initializer", tensor) for name, tensor in stored.items()]
+        layers += (self._node(node, at, inside, declared) for at, node in enumerate(graph.node))
+        for index, value in enumerate(graph.output):
+            layers.append(_output(index, as_text(value.name), output_axes.get(index), declared))
+        for name in dict.fromkeys(port.names[0] for layer in layers for port in layer.inputs):
+            if name not in own and any(name in names for names in place.outer):
+                fed.append(source(name, "Input", GraphInput(), CAPTURE))
+        return _wired([*fed, *layers])
+
+    def _declared(
+        self, graph: GraphProto, stored: Mapping[str, Stored], *, is_body: bool
+    ) -> _Declared:
         declared = {
             as_text(value.name): declared_info(value.type, is_input=False)
             for value in (*graph.value_info, *graph.output)
         }
         if not self._trusts_shapes:
-            declared = {name: TensorInfo(info.dtype) for name, info in declared.items()}
-        inputs = {as_text(v.name): declared_info(v.type, is_input=True) for v in graph.input}
-        declared |= inputs | {name: tensor.info for name, tensor in stored.items()}
-        if place.is_body:
-            # A body declares the shapes of one traced call, which bind no other.
-            declared = {name: TensorInfo(info.dtype) for name, info in declared.items()}
+            declared = _types_only(declared)
+        declared |= {as_text(v.name): declared_info(v.type, is_input=True) for v in graph.input}
+        declared |= {name: tensor.info for name, tensor in stored.items()}
+        # A body declares the shapes of one traced call, which bind no other.
+        return _types_only(declared) if is_body else declared
 
-        def port(port_id: object, name: str) -> Port:
-            return Port(str(port_id), declared.get(name, TensorInfo()), (name,))
-
-        def source(name: str, kind: str, native: object, prefix: str = "") -> SourceLayer:
-            return SourceLayer(prefix + name, name, kind, outputs=(port(0, name),), native=native)
-
-        produced = (as_text(name) for node in graph.node for name in node.output)
-        own = {*inputs, *stored, *produced}
-        inner = replace(place, outer=place.outer | own, is_body=True)
-        input_axes, output_axes = _scan_axes(owner, graph, place.opsets)
-        fed = [
-            source(name, "Input", GraphInput(input_axes.get(index)))
-            for index, name in enumerate(inputs)
-            if name not in stored
-        ]
-        layers = [source(name, "Initializer", tensor) for name, tensor in stored.items()]
-        for position, node in enumerate(graph.node):
-            layer = self._node(node, position, inner)
-            ins, outs = (
-                tuple(port(p.id, p.names[0]) for p in ports)
-                for ports in (layer.inputs, layer.outputs)
-            )
-            layers.append(replace(layer, inputs=ins, outputs=outs))
-        for index, value in enumerate(graph.output):
-            name, axis = as_text(value.name), output_axes.get(index)
-            stacked = () if axis is None else (Port("0"),)
-            end = SourceLayer(f"output {index}", name, "Output", native=GraphOutput(axis))
-            layers.append(replace(end, inputs=(port(0, name),), outputs=stacked))
-        used = dict.fromkeys(each.names[0] for layer in layers for each in layer.inputs)
-        captured = (name for name in used if name not in own and name in place.outer)
-        fed += [source(name, "Input", GraphInput(), CAPTURE) for name in captured]
-        return _wired([*fed, *layers])
-
-    def _node(self, node: NodeProto, position: int, place: _Place) -> SourceLayer:
+    def _node(
+        self, node: NodeProto, position: int, place: _Place, declared: _Declared
+    ) -> SourceLayer:
         PORTS.enforce(max(len(node.input), len(node.output)), as_text(node.name))
         if place.arguments is not None:
             node = _bound(node, place.arguments, place.omitted)
@@ -113,8 +112,8 @@ class _Reader:
         bodies = {
             a.name: self.graph(a.g, replace(place, depth=place.depth + 1), node) for a in graphs
         }
-        captured = (layer for body in bodies.values() for layer in body.layers)
-        captures = {e.id: Port(e.id, names=(e.name,)) for e in captured if e.id[:1] == CAPTURE}
+        inner = (layer for body in bodies.values() for layer in body.layers)
+        captures = {e.id: _port(e.id, e.name, declared) for e in inner if e.id[:1] == CAPTURE}
         tensors = (
             a.t if a.HasField("t") else a.sparse_tensor
             for a in node.attribute
@@ -124,11 +123,13 @@ class _Reader:
         operator = Operator(node, position, place.opsets, value)
         key, defects = _key(node), ()
         if key in self._functions and operator.schema is None:
-            if key in place.calls or len(place.calls) == MOST_CALL_DEPTH:
+            if key in place.calls:
                 defects = (PortProblem("expected calls that end, found a function calling itself"),)
+            elif len(place.calls) == MOST_CALL_DEPTH:
+                defects = (PortProblem(_TOO_DEEP, advice="Export the model with them inlined."),)
             else:
-                bodies = {FUNCTION_BODY: self._call(self._functions[key], node, place, key)}
-        outputs = _ports(node.output)
+                bodies = {FUNCTION_BODY: self._call(node, place)}
+        outputs = _ports(node.output, declared)
         first = outputs[0].names[0] if outputs else f"node {position}"
         return SourceLayer(
             first,
@@ -136,26 +137,25 @@ class _Reader:
             as_text(node.op_type),
             f"{operator.domain or 'ai.onnx'} {place.opsets.get(operator.domain, '')}".strip(),
             attributes={as_text(a.name): spell(a) for a in node.attribute if not a.HasField("g")},
-            inputs=(*_ports(node.input), *captures.values()),
+            inputs=(*_ports(node.input, declared), *captures.values()),
             outputs=outputs,
             bodies=bodies,
             defects=defects,
             native=operator,
         )
 
-    def _call(
-        self, function: FunctionProto, node: NodeProto, place: _Place, key: _FunctionKey
-    ) -> Scope:
+    def _call(self, node: NodeProto, place: _Place) -> Scope:
+        function = self._functions[_key(node)]
         given = [name for name, actual in zip(function.input, node.input) if actual]
         graph = GraphProto(node=function.node)
         for names, values in ((given, graph.input), (function.output, graph.output)):
             for name in names:
                 values.add(name=as_text(name))
         inside = _Place(
-            {**place.opsets, **_versions(function.opset_import)},
+            {**place.opsets, **imported_opsets(function.opset_import)},
             arguments={a.name: a for a in (*function.attribute_proto, *node.attribute)},
             omitted=frozenset(function.input) - set(given),
-            calls=(*place.calls, key),
+            calls=(*place.calls, _key(node)),
             is_body=True,
             depth=place.depth,
         )
@@ -166,12 +166,28 @@ def _key(node: NodeProto) -> _FunctionKey:
     return node.domain, node.op_type, node.overload
 
 
-def _versions(imports: Iterable[Opset]) -> dict[str, int]:
-    return {domain_name(opset.domain): opset.version for opset in imports}
+def _types_only(declared: _Declared) -> _Declared:
+    return {name: TensorInfo(info.dtype) for name, info in declared.items()}
 
 
-def _ports(names: Sequence[str]) -> tuple[Port, ...]:
-    return tuple(Port(str(at), names=(as_text(name),)) for at, name in enumerate(names) if name)
+def _port(port_id: str, name: str, declared: _Declared) -> Port:
+    return Port(port_id, declared.get(name, TensorInfo()), (name,))
+
+
+def _ports(names: Sequence[str], declared: _Declared) -> tuple[Port, ...]:
+    return tuple(_port(str(at), as_text(name), declared) for at, name in enumerate(names) if name)
+
+
+def _output(index: int, name: str, scan_axis: int | None, declared: _Declared) -> SourceLayer:
+    """One that is stacked has an output of its own, with the new axis."""
+    return SourceLayer(
+        f"output {index}",
+        name,
+        "Output",
+        inputs=(_port("0", name, declared),),
+        outputs=() if scan_axis is None else (Port("0"),),
+        native=GraphOutput(scan_axis),
+    )
 
 
 def _bound(
@@ -220,6 +236,7 @@ def _wired(layers: list[SourceLayer]) -> Scope:
         Edge(*producer, layer.id, port.id)
         for layer in layers
         for port in layer.inputs
-        for producer in producers.get(port.names[0], ())
+        # Two edges are enough to show that a name is ambiguous.
+        for producer in producers.get(port.names[0], ())[:2]
     ]
     return Scope(layers, edges)

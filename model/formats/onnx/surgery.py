@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import count
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from ...dtypes import Array
 from ...graph import Layer, View
 from ...problems import IrlensError
+from ..framework_terms import unused_name
 from .natives import FUNCTION_BODY, Operator
 
 # Up to this IR version, every initializer is also an input of the graph.
@@ -24,7 +26,7 @@ class Surgery:
         self._graphs = list(_nested(model.graph))
         self._nodes = {id(graph): list(graph.node) for graph in self._graphs}
         self._taken = {name for graph in self._graphs for name in _names(graph)}
-        self._released: list[tuple[View, str]] = []
+        self._released: dict[View, set[str]] = {}
         self._unsorted: dict[int, GraphProto] = {}
 
     def graph(self, view: View) -> GraphProto:
@@ -54,9 +56,7 @@ class Surgery:
         return tensor
 
     def fresh_name(self, wish: str) -> str:
-        names = (f"{wish}_{number}" if number else wish for number in count())
-        name = next(name for name in names if name not in self._taken)
-        self._taken.add(name)
+        self._taken.add(name := unused_name(wish, self._taken))
         return name
 
     def add_constant(self, array: Array, wish: str) -> str:
@@ -94,11 +94,11 @@ class Surgery:
     def release(self, view: View, name: str) -> None:
         """Marks a tensor for removal, should nothing use it in the end."""
         if name:
-            self._released.append((view, name))
+            self._released.setdefault(view, set()).add(name)
 
     def finish(self) -> None:
         while self._released:
-            self._remove_if_unused(*self._released.pop())
+            self._remove_unused(*self._released.popitem())
         for graph in self._unsorted.values():
             _sort(graph)
 
@@ -106,23 +106,34 @@ class Surgery:
         graph = self.graph(view)
         self._unsorted[id(graph)] = graph
 
-    def _remove_if_unused(self, view: View, name: str) -> None:
-        graph = self.graph(view)
-        node = next((node for node in graph.node if name in node.output), None)
-        is_stored = any(tensor.name == name for tensor in graph.initializer)
-        if node is None and not is_stored:
-            if view.owner:
-                self.release(view.owner.view, name)
-            return
-        gone = set(filter(None, node.output)) if node else {name}
-        if not gone.isdisjoint(_used(graph)):
-            return
+    def _remove_unused(self, view: View, released: set[str]) -> None:
+        """What only the removed nodes used goes too, be it in this graph or in one around it."""
+        graph, pending, gone = self.graph(view), list(released), set[str]()
+        producers = {name: node for node in graph.node for name in node.output if name}
+        stored = {tensor.name for tensor in graph.initializer}
+        uses = Counter(_used(graph))
+        while pending:
+            name = pending.pop()
+            node = producers.get(name)
+            if node is None and name not in stored:
+                if view.owner:
+                    self.release(view.owner.view, name)
+                continue
+            names = set(filter(None, node.output)) if node else {name}
+            if name not in gone and not any(uses[each] for each in names):
+                gone |= names
+                if node:
+                    uses.subtract(node.input)
+                    pending += node.input
         for values in (graph.initializer, graph.input, graph.value_info):
-            for index in reversed([at for at, value in enumerate(values) if value.name in gone]):
-                del values[index]
-        if node:
-            self._released += [(view, each) for each in node.input if each]
-            graph.node.remove(node)
+            _delete(values, [value.name in gone for value in values])
+        _delete(graph.node, [not gone.isdisjoint(node.output) for node in graph.node])
+
+
+def _delete(items: Any, is_deleted: Sequence[bool]) -> None:
+    for index in reversed(range(len(items))):
+        if is_deleted[index]:
+            del items[index]
 
 
 def _nested(graph: GraphProto) -> Iterator[GraphProto]:

@@ -5,16 +5,25 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from onnx import SparseTensorProto, TensorProto, TensorShapeProto, TypeProto, numpy_helper
+from google.protobuf.message import Message
+from onnx import (
+    ModelProto,
+    SparseTensorProto,
+    TensorProto,
+    TensorShapeProto,
+    TypeProto,
+    numpy_helper,
+)
 
 from ...dims import UNKNOWN, Dim, symbol
 from ...dtypes import Array, byte_size, decode, storage_type
 from ...tensor import TensorInfo
 from ...weights import Weights
+from ..data_files import named_file
 
 DTYPES: dict[int, str] = {
     TensorProto.DOUBLE: "f64",
@@ -84,7 +93,7 @@ class Stored:
         offset, length = (_count(entries.get(key, "")) for key in ("offset", "length"))
         dtype = self.info.dtype
         size = byte_size(dtype, math.prod(tensor.dims)) if dtype else length
-        return External(location, _inside_folder(self.model_path, location), offset, size)
+        return External(location, named_file(self.model_path, location), offset, size)
 
     def fetch(self, count: int) -> Array | None:
         """At least the first `count` elements, or None if they cannot be read."""
@@ -126,20 +135,19 @@ class Stored:
         return dense
 
 
+def external_data(model: ModelProto, path: Path | None) -> list[External]:
+    """Of every tensor of the model that lies in another file, wherever it stands."""
+    found, pending = [], list[Message]([model])
+    while pending:
+        message = pending.pop()
+        if not isinstance(message, TensorProto):
+            for field, value in message.ListFields():
+                if field.message_type and field.message_type.name != "ValueInfoProto":
+                    pending += value if field.is_repeated else [value]
+        elif external := Stored(message, path).external:
+            found.append(external)
+    return found
+
+
 def _count(text: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 20 else 0
-
-
-def _inside_folder(model_path: Path | None, location: str) -> Path | None:
-    # Windows' syntax covers both kinds of separator, and drives.
-    written = PureWindowsPath(location)
-    if model_path is None or written.anchor or not written.parts or "\0" in location:
-        return None
-    path = model_path.parent.joinpath(*written.parts)
-    # A download cache links both the model and its data into one other folder.
-    folders = (model_path.parent.resolve(), model_path.resolve().parent)
-    try:
-        is_inside = ".." not in written.parts and any(map(path.resolve().is_relative_to, folders))
-    except (OSError, RuntimeError):
-        return None
-    return path if is_inside else None

@@ -13,11 +13,11 @@ from ...dims import Shape
 from ...dtypes import Array, dtype_of, is_float, storage_type
 from ...edits import Apply, Existing, Term
 from ...graph import Layer
-from ...ops import LATEST_OPSET, find_op, infer_outputs
-from ...problems import IrlensError, Problem, Undecided
+from ...problems import IrlensError, Undecided
 from ...tensor import TensorInfo
+from ..framework_terms import infer_term
 from .lowering.elementwise import CORE_NAMES
-from .natives import domain_name, find_schema
+from .natives import find_schema, imported_opsets
 from .surgery import Surgery
 from .tensors import CODES
 
@@ -27,6 +27,7 @@ _ELEMENTWISE = {core: name for name, core in CORE_NAMES.items()} | {
     "Minimum": "Min",
     "Power": "Pow",
 }
+_OF_ONE_TYPE = {*_ELEMENTWISE, "Concat"} - {"Select"}
 _REDUCTIONS = ("ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
 # With these opsets came NumPy's broadcasting, and the inputs that are written here.
 _FIRST_OPSET = {"Reshape": 5, "Tile": 6, "Max": 8, "Min": 8} | dict.fromkeys(
@@ -39,8 +40,7 @@ _Spelling = tuple[str, Sequence[Term], dict[str, Any]]
 class TermWriter:
     def __init__(self, surgery: Surgery) -> None:
         self._surgery = surgery
-        versions = {domain_name(o.domain): o.version for o in surgery.model.opset_import}
-        self._opset = versions.get("", 1)
+        self._opset = imported_opsets(surgery.model.opset_import).get("", 1)
         self._written: dict[Apply, str] = {}
 
     def write(self, term: Term, user: Layer) -> str:
@@ -109,7 +109,9 @@ class TermWriter:
                 pads = [*given.get("pads_begin", ()), *given.get("pads_end", ())]
                 window = {"strides": given.get("strides") or None, "pads": pads or None}
                 return "MaxPool", [data], {"kernel_shape": given["kernel"], **window}
-            case name if name in _ELEMENTWISE and name != "Select":
+            case "Select":
+                return "Where", term.inputs, {}
+            case name if name in _ELEMENTWISE:
                 return _ELEMENTWISE[name], _of_one_type(term), {}
             case name:
                 raise IrlensError(f"the fix needs a {name} that irlens cannot write as ONNX")
@@ -173,7 +175,7 @@ def in_type(term: Term, dtype: str | None) -> Term:
     if not isinstance(term, Apply):
         is_lossy = is_float(_dtype(term)) and not is_float(dtype)
         return term if is_lossy else np.asarray(term).astype(storage_type(dtype))
-    if term.op in ("ShapeOf", "Convert"):
+    if term.op in ("ShapeOf", "Convert", "Select"):
         return term
     return Apply(term.op, [in_type(term.inputs[0], dtype), *term.inputs[1:]], term.attributes)
 
@@ -210,7 +212,9 @@ def _dtype(term: Term) -> str | None:
         return dtype_of(np.asarray(term))
     if term.op in ("ShapeOf", "Convert"):
         return term.attributes.get("destination_type", "i64")
-    operands = term.inputs if term.op in (*_ELEMENTWISE, "Concat") else term.inputs[:1]
+    if term.op == "Select":
+        return _dtype(term.inputs[-1])
+    operands = term.inputs if term.op in _OF_ONE_TYPE else term.inputs[:1]
     return _dtype(next((t for t in operands if isinstance(t, Existing | Apply)), operands[0]))
 
 
@@ -223,11 +227,5 @@ def _info(term: Term) -> TensorInfo:
         return term.layer.lowered.outputs[term.port]
     if not isinstance(term, Apply):
         return TensorInfo.of(np.asarray(term))
-    definition = find_op(term.op, term.opset or LATEST_OPSET)
-    if definition is None or not term.attributes.keys() <= definition.fields().keys():
-        raise Undecided
-    operands = _of_one_type(term) if term.op in (*_ELEMENTWISE, "Concat") else term.inputs
-    try:
-        return infer_outputs(definition(**term.attributes), tuple(map(_info, operands)))[0]
-    except Problem:
-        raise Undecided from None
+    operands = _of_one_type(term) if term.op in _OF_ONE_TYPE else term.inputs
+    return infer_term(term, map(_info, operands))

@@ -11,9 +11,8 @@ from google.protobuf.message import DecodeError
 from ...edits import Edit, Patch
 from ...limits import LAYERS
 from ...source import SyntaxProblem
-from ...text import Span
-from ...weights import LFS_SIGNATURE, Weights
-from ..listing import BinaryDocument
+from ...weights import Weights
+from ..listing import BinaryDocument, explain_unreadable
 from .document import GraphDocument
 from .network import Network
 from .nodes import Node
@@ -56,11 +55,15 @@ class BinaryGraph(GraphDocument, BinaryDocument):
         expected = _expected_kind(path)
         kinds = sorted(_KINDS, key=lambda kind: kind != expected)
         found = next(filter(None, (_parse(contents, kind) for kind in kinds)), None)
-        self.problems = () if found else (SyntaxProblem(Span(0, 0), _explain(contents, expected)),)
+        self.problems = () if found else (_explain(contents, expected),)
         self._kind, _, meta_graph, graph = found or (expected, None, MetaGraphDef(), GraphDef())
         self.description = f"TensorFlow {self._kind}"
         network = Network(list(map(Node.of, graph.node)), graph, read_serving(meta_graph))
         self.adopt(network, is_saved_model=self._kind == "SavedModel")
+
+    def outside_data(self) -> str | None:
+        link = self.graph_dialect.checkpoint.link_out
+        return link and link.name
 
     def with_contents(self, contents: bytes) -> BinaryGraph:
         return BinaryGraph(contents, self.path)
@@ -79,22 +82,11 @@ def _expected_kind(path: Path | None) -> str:
     return "MetaGraph" if path and path.suffix.lower() == ".meta" else "GraphDef"
 
 
-def _explain(contents: bytes, kind: str) -> str:
-    expected = f"expected a TensorFlow {kind}, found"
-    if contents.startswith(LFS_SIGNATURE):
-        return f"{expected} a Git LFS pointer. Run `git lfs pull`."
-    if (
-        b"".join(contents[:256].split()).decode("latin-1").isprintable()
-        and contents[:256].isascii()
-    ):
-        return f"{expected} text. If it is a graph in text form, name the file .pbtxt."
-    starts_right = contents[:1] == (b"\x08" if kind == "SavedModel" else b"\n")
+def _explain(contents: bytes, kind: str) -> SyntaxProblem:
     try:
         _KINDS[kind].FromString(contents)
+        is_damaged = False
     except (DecodeError, UnicodeDecodeError):
-        if starts_right:
-            return (
-                f"{expected} {len(contents):,} bytes that are cut short or damaged. "
-                "Copy or download the file again."
-            )
-    return f"{expected} data of another kind, with no graph in it. Check where the file came from."
+        is_damaged = contents[:1] == (b"\x08" if kind == "SavedModel" else b"\n")
+    advice = "If it is a graph in text form, name the file .pbtxt."
+    return explain_unreadable(contents, f"a TensorFlow {kind}", is_damaged, advice)

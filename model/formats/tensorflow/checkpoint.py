@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
-
-import numpy as np
-from google.protobuf.message import DecodeError
 
 from ...dtypes import Array, byte_size
 from ...tensor import TensorInfo, shapes_conflict
 from ...weights import Weights
+from ..data_files import named_file, stays_in_folder
+from .checkpoint_index import Index, read_index
 from .nodes import Node
-from .protos import BundleEntry, BundleHeader, Message
 from .tensors import element_type, read_shape, type_name
 
-_TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
-_FOOTER_BYTES = 48
-_LARGEST_INDEX = 256 * 2**20
 _LATEST = re.compile(rb'^\s*model_checkpoint_path:\s*"([^"]+)"', re.MULTILINE)
 
 
@@ -40,18 +35,22 @@ class Checkpoint:
 
     index: Weights
     shards: tuple[Weights, ...] = ()
+    link_out: Path | None = None
+    """A file that leads out of the model's folder. None of the files is opened then."""
 
     @staticmethod
     def beside(path: Path | None, is_saved_model: bool) -> Checkpoint:
         if path is None:
             return Checkpoint(Weights())
-        paths = [path.parent / "variables/variables.index"] if is_saved_model else _indexes(path)
-        candidates = [Weights.open(index) for index in paths]
-        index = next((each for each in candidates if each.state != "missing"), candidates[0])
-        assert index.path is not None
-        prefix = f"{index.path.stem}.data-"
-        files = sorted(file for file in _listing(index.path.parent) if file.name.startswith(prefix))
-        return Checkpoint(index, tuple(map(Weights.open, files)))
+        paths = (
+            [path.parent / "variables/variables.index"] if is_saved_model else list(_indexes(path))
+        )
+        index = next((each for each in paths if os.path.exists(each)), paths[0])
+        prefix = f"{index.stem}.data-"
+        files = sorted(file for file in _listing(index.parent) if file.name.startswith(prefix))
+        if link := next((f for f in (index, *files) if not stays_in_folder(path, f)), None):
+            return Checkpoint(Weights(index), link_out=link)
+        return Checkpoint(Weights.open(index), tuple(map(Weights.open, files)))
 
     @property
     def files(self) -> list[Path]:
@@ -61,6 +60,11 @@ class Checkpoint:
     def fault(self, key: str, expected: TensorInfo) -> Fault | None:
         name = self.index.path.name if self.index.path else "a checkpoint"
         advice = "use the checkpoint that was saved with this graph"
+        if self.link_out:
+            return Fault(
+                f"{self.link_out.name} links to a file outside the model's folder, which irlens "
+                "does not open; put a copy in its place"
+            )
         if self.index.state == "missing":
             return Fault(
                 f"expected the variables in {name} and its data files, found no checkpoint; put "
@@ -68,12 +72,12 @@ class Checkpoint:
             )
         if self.index.state != "present":
             return _absence(self.index)
-        if self._entries is None:
+        if (index := read_index(self.index)) is None:
             message = f"{name} is not the index of a checkpoint; copy or download it again"
             return Fault(message, is_damage=True)
-        if not key or key not in self._entries:
+        if key not in index.entries:
             return Fault(f"{name} has no tensor '{key}'; {advice}")
-        entry = self._entries[key]
+        entry = index.entries[key]
         found = TensorInfo(element_type(type_name(entry.dtype)), read_shape(entry.shape))
         if entry.slices or found.dtype in (None, "string") or found.static_shape is None:
             return Fault(
@@ -81,37 +85,22 @@ class Checkpoint:
             )
         if found.dtype != expected.dtype or shapes_conflict(found.shape, expected.shape):
             return Fault(f"expected {expected} for '{key}' in {name}, found {found}; {advice}")
-        shard = self._shard(entry)
+        shard = self._shard(index, key)
         size = byte_size(found.dtype or "", math.prod(found.static_shape))
         return None if entry.offset >= 0 and shard.holds(entry.offset, size) else _absence(shard)
 
     def read(self, key: str, expected: TensorInfo, count: int) -> Array | None:
         """The first `count` elements of a variable, flat."""
-        if self.fault(key, expected) or not self._entries or not expected.dtype:
+        index = None if self.fault(key, expected) else read_index(self.index)
+        if index is None or not expected.dtype:
             return None
-        entry = self._entries[key]
-        return self._shard(entry).read(entry.offset, expected.dtype, count)
+        return self._shard(index, key).read(index.entries[key].offset, expected.dtype, count)
 
-    def _shard(self, entry: Message) -> Weights:
-        assert self.index.path is not None and self._entries is not None
-        total = self._entries[""].num_shards
-        path = self.index.path.with_suffix(f".data-{entry.shard_id:05}-of-{total:05}")
+    def _shard(self, index: Index, key: str) -> Weights:
+        assert self.index.path is not None
+        suffix = f".data-{index.entries[key].shard_id:05}-of-{index.shard_count:05}"
+        path = self.index.path.with_suffix(suffix)
         return next((shard for shard in self.shards if shard.path == path), Weights(path))
-
-    @cached_property
-    def _entries(self) -> dict[str, Message] | None:
-        """The header is the entry without a name."""
-        data = self.index.read_bytes(0, min(self.index.size, _LARGEST_INDEX)) or b""
-        try:
-            entries = {
-                key.decode(errors="replace"): (BundleEntry if key else BundleHeader).FromString(
-                    value
-                )
-                for key, value in _table(data)
-            }
-        except (DecodeError, IndexError, ValueError):
-            return None
-        return entries if "" in entries else None
 
 
 def checkpoint_keys(nodes: Mapping[str, Node]) -> dict[str, str]:
@@ -140,7 +129,7 @@ def _absence(file: Weights) -> Fault:
 def _indexes(path: Path) -> Iterator[Path]:
     """The graph's own checkpoint, the latest in its folder, or the only one there."""
     yield path.with_suffix(".index")
-    state = Weights.open(path.with_name("checkpoint"))
+    state = Weights.open(named_file(path, "checkpoint"))
     if latest := _LATEST.search(state.read_bytes(0, min(state.size, 4096)) or b""):
         # The folder that it names was on the machine that trained the model.
         name = PureWindowsPath(latest[1].decode(errors="replace")).name
@@ -156,34 +145,3 @@ def _listing(folder: Path) -> list[Path]:
         return list(folder.iterdir())
     except OSError:
         return []
-
-
-def _table(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """The entries of a table in LevelDB's format, which TensorFlow writes uncompressed."""
-    if not data.endswith(_TABLE_MAGIC):
-        raise ValueError
-    (_, _, offset, size), _ = _varints(data[-_FOOTER_BYTES:], 0, 4)
-    for _, handle in _block(data[offset : offset + size]):
-        (offset, size), _ = _varints(handle, 0, 2)
-        yield from _block(data[offset : offset + size])
-
-
-def _block(block: bytes) -> Iterator[tuple[bytes, bytes]]:
-    restarts = int(np.frombuffer(block[-4:], "<u4")[0])
-    at, key = 0, b""
-    while at < len(block) - 4 * (restarts + 1):
-        (shared, fresh, size), at = _varints(block, at, 3)
-        key = key[:shared] + block[at : at + fresh]
-        at += fresh + size
-        yield key, block[at - size : at]
-
-
-def _varints(data: bytes, at: int, count: int) -> tuple[list[int], int]:
-    numbers = [0] * count
-    for index in range(count):
-        for shift in range(0, 70, 7):
-            numbers[index] |= (data[at] & 0x7F) << shift
-            at += 1
-            if data[at - 1] < 0x80:
-                break
-    return numbers, at

@@ -17,6 +17,7 @@ from ...inference import Inference
 from ...ops.reduction import Reduce
 from ...problems import IrlensError, Problem
 from ...weights import Weights
+from ..framework_terms import first_input
 from .attributes import write_attribute
 from .document import GraphDocument
 from .functions import called_functions
@@ -81,7 +82,7 @@ class Patcher:
             case edits.SetInputShape():
                 self._set_input_shape(layer, node, edit.dims)
             case edits.SetReshapeTarget() if node.op == "Reshape":
-                self._feed(layer, 1, reshape_target(_source(layer, 0), edit.target, edit.shape))
+                self._feed(layer, 1, reshape_target(first_input(layer), edit.target, edit.shape))
             case edits.SetAxes() if node.op == "Squeeze":
                 node.attr["squeeze_dims"].list.i[:] = edit.axes
             case edits.SetAxes() if node.op == "ExpandDims" and len(edit.axes) == 1:
@@ -189,13 +190,6 @@ def _forget_uninferred_shapes(after: Network, changed: Iterable[Tensor]) -> None
         called |= called_functions(proto, after.functions)
     for name in called:
         forget_in_function(after.functions[name])
-
-
-def _source(layer: Layer, index: int) -> Existing:
-    source = layer.view.graph.sources[layer.position][index]
-    if source is None:
-        raise _impossible(layer)
-    return Existing(layer.view.layer(source.layer), source.port)
 
 
 def _refer(call: Call | None, term: Existing) -> str:

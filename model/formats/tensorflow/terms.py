@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...dims import Shape
 from ...dtypes import is_float, storage_type
 from ...edits import Apply, Existing, Term
-from ...ops import find_op, infer_outputs
-from ...problems import IrlensError, Problem, Undecided
+from ...problems import IrlensError, Undecided
 from ...tensor import TensorInfo
+from ..framework_terms import infer_term
 from .protos import Message
 from .tensors import type_number
 from .workspace import Workspace
@@ -130,7 +131,7 @@ class TermWriter:
         return self._node(_RENAMED[term.op], inputs, info)
 
 
-def reshape_target(data: Term, target: Sequence[int], shape: Any) -> Term:
+def reshape_target(data: Term, target: Sequence[int], shape: Shape | None) -> Term:
     """`target` without zeros, which TensorFlow takes for sizes. `shape` is the result."""
     if 0 not in target:
         return np.array(target, np.int64)
@@ -158,11 +159,8 @@ def _limits(low: float, high: float, dtype: str) -> tuple[float, float]:
 
 
 def _infer(term: Apply, inputs: Sequence[TensorInfo]) -> TensorInfo:
-    definition = find_op(term.op, 3)
-    assert definition is not None
     try:
-        return infer_outputs(definition(**term.attributes), tuple(inputs))[0]
-    except (Problem, Undecided):
-        # The term may be right only once the other edits are made.
+        return infer_term(term, inputs)
+    except Undecided:
         stated = term.attributes.get("output_type", "i64") if term.op == "ShapeOf" else None
         return TensorInfo(stated or inputs[0].dtype)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import count
 from typing import Any
 
 from ...dtypes import Array, dtype_of
+from ..framework_terms import unused_name
 from .protos import Message
 from .pruning import PIPELINE_ENDS, VARIABLES, is_upkeep
 from .signatures import outputs_of, signature
@@ -48,9 +48,7 @@ class Workspace:
         self, user: Message, op: str, inputs: Sequence[tuple[str, str]], **attributes: Any
     ) -> str:
         """Adds a node for `user`. Each input is a reference and its element type."""
-        stem = f"{user.name}/{op}"
-        names = (f"{stem}_{number}" if number else stem for number in count())
-        name = next(name for name in names if name not in self._by_name)
+        name = unused_name(f"{user.name}/{op}", self._by_name)
         node = self._by_name[name] = self._nodes.add(name=name, op=op, attr=attributes)
         self._added[user.name].append(node)
         self._set_inputs(node, [reference for reference, _ in inputs])

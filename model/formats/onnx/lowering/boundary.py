@@ -14,7 +14,7 @@ from ....ops.boundary import ForeignConstant
 from ....problems import BlobProblem, Part, ShapeProblem, Undecided
 from ..natives import GraphInput, GraphOutput
 from ..tensors import Stored
-from .base import Call, NoLoweringError, lowers
+from .call import Call, NoLoweringError, lowers
 
 _INLINE_VALUES = {
     "value_int": "i64",

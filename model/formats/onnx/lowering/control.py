@@ -12,7 +12,7 @@ from ....problems import PortProblem, Undecided
 from ....source import Scope
 from ....tensor import TensorInfo
 from ..natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput
-from .base import Call, NoLoweringError, lowers
+from .call import Call, NoLoweringError, lowers
 
 
 class _Unchanged(BodyInput):
@@ -28,8 +28,13 @@ class _Ends:
     def __init__(self, b: Builder, name: str) -> None:
         self.name = name
         self.scope: Scope = b.layer.bodies[name]
-        self._ports = [port.id for port in b.layer.inputs]
+        self._ports = {port.id: index for index, port in enumerate(b.layer.inputs)}
         layers = list(enumerate(self.scope.layers))
+        self._producers = {
+            port.names: Output(at, index)
+            for at, layer in reversed(layers)
+            for index, port in enumerate(layer.outputs)
+        }
         fed = [(at, e.id, e.native) for at, e in layers if isinstance(e.native, GraphInput)]
         self.inputs = [(at, native.scan_axis) for at, id_, native in fed if id_[:1] != CAPTURE]
         self._captures = [(at, id_) for at, id_, _ in fed if id_[:1] == CAPTURE]
@@ -43,7 +48,7 @@ class _Ends:
         self, inputs: Sequence[BodyInput], outputs: Sequence[BodyOutput], shift: int = 0
     ) -> BodyPlan:
         """`shift` counts the inputs that the core op has more than the layer."""
-        captures = (_Unchanged(self._ports.index(id_) + shift, at) for at, id_ in self._captures)
+        captures = (_Unchanged(self._ports[id_] + shift, at) for at, id_ in self._captures)
         return BodyPlan(self.name, self.scope, (*inputs, *captures), tuple(outputs))
 
     def expect(self, inputs: int, outputs: int) -> None:
@@ -57,11 +62,9 @@ class _Ends:
         end = self.scope.layers[position]
         if end.outputs:
             return Output(position, 0)
-        for at, layer in enumerate(self.scope.layers):
-            for index, port in enumerate(layer.outputs):
-                if port.names == end.inputs[0].names:
-                    return Output(at, index)
-        raise Undecided
+        if end.inputs[0].names not in self._producers:
+            raise Undecided
+        return self._producers[end.inputs[0].names]
 
 
 def lower_function(b: Builder) -> list[Value]:
@@ -117,7 +120,8 @@ def scan(call: Call, *given: Value) -> Sequence[Value]:
     def slicing(axis: int | None, index: int, side: str) -> Slicing | None:
         if axis is None:
             return None
-        is_reversed = any((call[f"scan_{side}_directions"] or ())[index - states :][:1])
+        directions, scanned = call[f"scan_{side}_directions"] or (), index - states
+        is_reversed = any(directions[scanned : scanned + 1])
         return Slicing(axis, -1, 0, -1) if is_reversed else Slicing(axis)
 
     inputs = [

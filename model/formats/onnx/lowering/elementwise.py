@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 from functools import partial, reduce
 
-from ....dtypes import is_float
+from ....dtypes import ELEMENT_TYPES, is_float
 from ....graph import Value
 from ..tensors import DTYPES
-from .base import Call, NoLoweringError, lowers
+from .call import Call, NoLoweringError, lowers
 
 _SAME_NAME = (
-    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cos Cosh "
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cos Cosh "
     "Equal Erf Exp Floor Greater Identity IsNaN Less Log Mish Relu Round Sigmoid Sign Sin Sinh "
     "Sqrt Tan Tanh"
 )
 CORE_NAMES = {name: name for name in _SAME_NAME.split()} | {
-    "Add": "Add",
     "And": "LogicalAnd",
     "Ceil": "Ceiling",
     "GreaterOrEqual": "GreaterEqual",
@@ -96,7 +95,9 @@ def cast_like(call: Call, x: Value, other: Value) -> Value:
 
 def _convert(call: Call, x: Value, dtype: str | None) -> Value:
     # ONNX has its own rules for text, and for numbers outside the range of the narrowest types.
-    if dtype is None or "string" in (dtype, x.dtype) or dtype[1:2] in "24" or dtype[:2] == "f8":
+    if dtype is None or "string" in (dtype, x.dtype):
+        raise NoLoweringError
+    if ELEMENT_TYPES[dtype].bits < 8 or dtype.startswith("f8"):
         raise NoLoweringError
     return call.op("Convert", x, destination_type=dtype)
 

@@ -8,7 +8,8 @@ from ....dims import ceil_div, differ, format_shape
 from ....graph import Value
 from ....ops.checks import normalize_axes, normalize_axis
 from ....problems import ShapeProblem, Undecided
-from .base import Call, NoLoweringError, lowers
+from ...framework_lowering import expect_unit_axes
+from .call import Call, NoLoweringError, lowers
 
 _END = 2**63 - 1
 _REDUCTIONS = {"none": "none", "add": "sum", "mul": "prod", "max": "max", "min": "min"}
@@ -55,11 +56,7 @@ def squeeze(call: Call, x: Value, axes: Value | None = None) -> Value:
     if call["axes"]:
         axes = call.b.constant(call["axes"])
     if axes and axes.info.is_constant and x.info.shape is not None:
-        for axis in normalize_axes(axes.info, x.rank, 0):
-            if differ(x.dims[axis], 1):
-                raise ShapeProblem(
-                    f"expected size 1 on axis {axis}, found {format_shape(x.dims)}", input=0
-                )
+        expect_unit_axes(x, normalize_axes(axes.info, x.rank, 0))
     return call.op("Squeeze", x, axes)
 
 

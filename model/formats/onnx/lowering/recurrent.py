@@ -7,7 +7,7 @@ from typing import Any
 
 from ....graph import Value
 from ....ops.checks import expect_rank, expect_shape
-from .base import Call, NoLoweringError, lowers
+from .call import Call, NoLoweringError, lowers
 
 # For each gate of the core op, where ONNX keeps it.
 _GATES = {"RNN": (0,), "GRU": (0, 1, 2), "LSTM": (2, 0, 3, 1)}

@@ -8,7 +8,7 @@ from ....dims import differ
 from ....dtypes import is_float
 from ....graph import Value
 from ....ops.checks import expect_rank, expect_shape, normalize_axis
-from .base import Call, NoLoweringError, lowers
+from .call import Call, NoLoweringError, lowers
 from .layout import as_matrix
 
 _PLAIN = ("ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")

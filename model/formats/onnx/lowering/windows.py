@@ -7,10 +7,10 @@ from typing import Any
 
 from ....dims import format_shape
 from ....graph import Value
-from ....ops.checks import expect_rank, expect_shape
+from ....ops.checks import expect_rank, expect_shape, normalize_axis
 from ....problems import ShapeProblem, Undecided
 from ....tensor import shapes_conflict
-from .base import Call, NoLoweringError, lowers
+from .call import Call, NoLoweringError, lowers
 
 _AUTO_PADS = {"SAME_UPPER": "same_upper", "SAME_LOWER": "same_lower", "VALID": "valid"}
 _RESIZE_MODES = {"nearest": "nearest", "linear": "linear_onnx", "cubic": "cubic"}
@@ -123,7 +123,7 @@ def resize(call: Call, x: Value, *others: Value | None) -> Value:
         "Interpolate",
         x,
         target,
-        call["axes"] and [axis % x.rank for axis in call["axes"]],
+        call["axes"] and [normalize_axis(a, x.rank, attribute="axes") for a in call["axes"]],
         mode=_RESIZE_MODES[call["mode"]],
         shape_calculation_mode="sizes" if sizes else "scales",
         coordinate_transformation_mode=coordinates,

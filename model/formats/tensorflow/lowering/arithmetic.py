@@ -10,7 +10,8 @@ from ....builder import Builder
 from ....dtypes import is_float
 from ....graph import Value
 from ....ops.checks import expect_rank, normalize_axis
-from .table import LOWERINGS, attribute, like, lowers, output_type
+from ...framework_lowering import like
+from .table import LOWERINGS, attribute, lowers, output_type
 
 _SAME_NAME = """Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Cos Cosh
 Equal Erf Exp Floor FloorMod Greater GreaterEqual IsFinite IsInf Less LessEqual Log LogicalAnd
@@ -141,7 +142,7 @@ def _cumulate(builder: Builder) -> Value:
 def _arg_extreme(builder: Builder) -> Value:
     data, dimension = builder.inputs
     axis = normalize_axis(int(dimension.info.scalar()), data.rank, input=1)
-    mode = builder.layer.type[3:].lower()
+    mode = builder.layer.type.removeprefix("Arg").lower()
     _, indices = builder.ops("TopK", data, builder.constant(1), axis=axis, mode=mode)
     squeezed = builder.op("Squeeze", indices, builder.constant([axis]))
     return builder.cast(squeezed, output_type(builder, "i64"))

@@ -11,7 +11,7 @@ from ....dims import Dim, differ, format_shape
 from ....graph import Value
 from ....ops.checks import expect_dim, expect_rank
 from ....problems import AttributeProblem, ShapeProblem, Undecided
-from .table import attribute, choice, lowers, transposed
+from .table import attribute, choice, lowers
 
 _FORMATS = {4: ("NHWC", "NCHW"), 5: ("NDHWC", "NCDHW")}
 _RESIZE_MODES = {"ResizeBilinear": "linear_onnx", "ResizeNearestNeighbor": "nearest"}
@@ -34,11 +34,11 @@ class _Image:
         data = self.builder.inputs[index]
         if data.info.shape is not None:
             expect_rank(data.info, self.rank, "an input", index)
-        return transposed(self.builder, data, self.order) if self.is_last else data
+        return _transposed(self.builder, data, self.order) if self.is_last else data
 
     def leave(self, value: Value) -> Value:
         order = [0, *range(2, self.rank), 1]
-        return transposed(self.builder, value, order) if self.is_last else value
+        return _transposed(self.builder, value, order) if self.is_last else value
 
     def spatial(self, name: str, *default: Ints) -> Ints:
         values = attribute(self.builder, name, Ints, *default)
@@ -73,7 +73,11 @@ class _Image:
         """The node's filter, from [..., in, out] to [out, in, ...]."""
         filters, rank = self.builder.inputs[1], self.rank
         expect_rank(filters.info, rank, "a filter", 1)
-        return transposed(self.builder, filters, [rank - 1, rank - 2, *range(rank - 2)])
+        return _transposed(self.builder, filters, [rank - 1, rank - 2, *range(rank - 2)])
+
+
+def _transposed(builder: Builder, value: Value, order: Sequence[int]) -> Value:
+    return builder.op("Transpose", value, builder.constant(order))
 
 
 def _channels(data: Value) -> Dim | None:
@@ -112,7 +116,7 @@ def _convolve_depthwise(builder: Builder) -> Value:
     if (channels := _channels(data)) is not None and differ(channels, taken):
         raise _wrong_channels(builder, taken, 0)
     filters = builder.op(
-        "Unsqueeze", transposed(builder, filters, [2, 3, 0, 1]), builder.constant([2])
+        "Unsqueeze", _transposed(builder, filters, [2, 3, 0, 1]), builder.constant([2])
     )
     return image.leave(builder.op("GroupConvolution", data, filters, **image.filtering()))
 
@@ -154,7 +158,8 @@ def _convolve_transposed(builder: Builder) -> Value:
 @lowers("MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D")
 def _pool(builder: Builder) -> Value:
     image = _Image(builder)
-    name, attributes = builder.layer.type[:7], image.window() | {"kernel": image.spatial("ksize")}
+    name = builder.layer.type.removesuffix("3D")
+    attributes = image.window() | {"kernel": image.spatial("ksize")}
     return image.leave(builder.op(name, image.enter(), opset=1, **attributes))
 
 

@@ -9,7 +9,8 @@ from ....builder import Builder
 from ....graph import Value
 from ....ops.checks import expect_dim, normalize_axis
 from ....problems import Undecided
-from .table import attribute, choice, columns, like, lowers
+from ...framework_lowering import like
+from .table import attribute, choice, lowers
 
 _MASKS = ("begin_mask", "end_mask", "new_axis_mask", "shrink_axis_mask", "ellipsis_mask")
 
@@ -81,10 +82,10 @@ def _strided_slice(builder: Builder) -> Value:
 @lowers("Slice")
 def _slice(builder: Builder) -> Value:
     data, begin, size = builder.inputs
-    # A size of -1 takes all that is left.
-    to_the_end = [int(length == -1) for length in size.info.elements()]
     if size.info.values is None:
         raise Undecided
+    # A size of -1 takes all that is left.
+    to_the_end = [int(length == -1) for length in size.info.elements()]
     end = builder.op("Add", begin, size)
     return builder.op("StridedSlice", data, begin, end, end_mask=to_the_end)
 
@@ -121,7 +122,9 @@ def _pad(builder: Builder) -> Value:
     data, paddings, *value = builder.inputs
     is_mirror = builder.layer.type == "MirrorPad"
     mode = choice(builder, "mode", ("REFLECT", "SYMMETRIC")).lower() if is_mirror else "constant"
-    return builder.op("Pad", data, *columns(builder, paddings), *value, pad_mode=mode)
+    axis = builder.constant(1)
+    begin, end = (builder.op("Gather", paddings, builder.constant(side), axis) for side in (0, 1))
+    return builder.op("Pad", data, begin, end, *value, pad_mode=mode)
 
 
 @lowers("SpaceToBatchND", "BatchToSpaceND")

@@ -7,15 +7,15 @@ from functools import partial
 
 from ....attributes import Ints
 from ....builder import Builder
-from ....dims import differ, format_shape
 from ....dtypes import is_float
 from ....graph import Value
 from ....ops.boundary import ForeignConstant
 from ....ops.checks import normalize_axis
-from ....problems import AttributeProblem, ShapeProblem, Undecided
+from ....problems import AttributeProblem, Undecided
+from ...framework_lowering import expect_unit_axes, like
 from ..network import native_of
 from ..tensors import check_tensor, element_type, read_tensor, type_name
-from .table import attribute, like, lowers, output_type
+from .table import attribute, lowers, output_type
 
 
 @lowers("Const")
@@ -83,11 +83,7 @@ def _expand_dims(builder: Builder) -> Value:
 def _squeeze(builder: Builder) -> Value:
     (data,) = builder.inputs
     axes = attribute(builder, "squeeze_dims", Ints, ())
-    for axis in axes:
-        if differ(data.dims[normalize_axis(axis, data.rank, attribute="squeeze_dims")], 1):
-            raise ShapeProblem(
-                f"expected size 1 on axis {axis}, found {format_shape(data.dims)}", input=0
-            )
+    expect_unit_axes(data, [normalize_axis(a, data.rank, attribute="squeeze_dims") for a in axes])
     return builder.op("Squeeze", data, *([builder.constant(axes)] if axes else []))
 
 

@@ -1,24 +1,24 @@
-"""What a lowering is: a function of a node and its inputs, with None for those left out."""
+"""What a lowering receives: a `Call`, then the node's inputs, with None for those left out."""
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
-from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from onnx import defs
 
 from ....builder import Builder
 from ....graph import Value
 from ....problems import Undecided
+from ...framework_lowering import Lowerings, like
 from ..attributes import read_attributes
 from ..natives import Operator
 
+LOWERINGS = Lowerings()
+lowers = LOWERINGS.register
 
-class NoLoweringError(Exception):
+
+class NoLoweringError(Undecided):
     """The node uses a mode that no core op has, and so stays opaque."""
 
 
@@ -49,10 +49,7 @@ class Call:
         return self.b.ops(name, *values, **attributes)
 
     def like(self, number: float, other: Value) -> Value:
-        """A constant of the type that `other` has."""
-        if other.dtype is None:
-            raise Undecided
-        return self.b.constant(number, other.dtype)
+        return like(self.b, number, other)
 
     def scaled(self, value: Value, factor: float) -> Value:
         return value if factor == 1 else self.op("Multiply", value, self.like(factor, value))
@@ -64,23 +61,3 @@ class Call:
     def per_channel(self, vector: Value, rank: int) -> Value:
         """A vector, shaped to broadcast along axis 1 of a tensor of this rank."""
         return self.op("Unsqueeze", vector, [0, *range(2, rank)])
-
-
-Lowering: TypeAlias = Callable[..., Value | Sequence[Value]]
-_Lowering = TypeVar("_Lowering", bound=Lowering)
-_LOWERINGS: dict[str, Lowering] = {}
-
-
-def lowers(*op_types: str) -> Callable[[_Lowering], _Lowering]:
-    def decorate(lowering: _Lowering) -> _Lowering:
-        _LOWERINGS.update(dict.fromkeys(op_types, lowering))
-        return lowering
-
-    return decorate
-
-
-@cache
-def all_lowerings() -> dict[str, Lowering]:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f".{module.name}", __package__)
-    return _LOWERINGS
