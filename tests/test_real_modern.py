@@ -76,7 +76,7 @@ def test_quantized_models(folder):
     """A value within rounding error of a FakeQuantize boundary may fall to either side. The next
     layers turn that one step into many, so two correct runs drift apart. OpenVINO therefore gets
     our result of each FakeQuantize as an input: what lies between them must then agree as in any
-    other model, and each FakeQuantize must agree but for a few single steps.
+    other model, and a FakeQuantize may be one step off only where its input is on a boundary.
     """
     reference, model = CORE.read_model(shared_model(folder)), load(shared_model(folder))
     widen_to_f32(reference)
@@ -93,19 +93,20 @@ def test_quantized_models(folder):
     theirs = run_between_quantizers(reference, inputs, quantized)
     for actual, expected in zip(outputs, theirs):
         assert_close(actual, expected)
-    for (node, actual), expected in zip(quantized.items(), theirs[len(outputs) :], strict=True):
-        assert_same_levels(actual, expected, node)
+    taken, made = theirs[len(outputs) :: 2], theirs[len(outputs) + 1 :: 2]
+    for (node, actual), data, expected in zip(quantized.items(), taken, made, strict=True):
+        assert_same_levels(actual, expected, node, data)
 
 
 def run_between_quantizers(reference, inputs, quantized):
-    """The model's outputs, then those of the layers in `quantized`, whose users get its values."""
+    """The model's outputs, then the input and the output of each layer in `quantized`."""
     parameters, results = reference.get_parameters(), reference.get_results()
     for node, values in quantized.items():
         output = node.output(0)
         parameters.append(ov.op.Parameter(output.element_type, ov.Shape(values.shape)))
         for user in output.get_target_inputs():
             user.replace_source_output(parameters[-1].output(0))
-        results.append(ov.op.Result(output))
+        results += [ov.op.Result(node.input_value(0)), ov.op.Result(output)]
     # Otherwise the plugin swaps in integer kernels, whose results depend on the CPU.
     options = EXACT | {"LP_TRANSFORMS_MODE": False}
     compiled = CORE.compile_model(ov.Model(results, parameters), "CPU", options)
@@ -127,12 +128,13 @@ def widen_to_f32(reference):
     reference.validate_nodes_and_infer_types()
 
 
-def assert_same_levels(actual, expected, quantizer):
-    low, high = (stored_values(quantizer.input_value(port).node) for port in (3, 4))
-    step = np.abs(high - low) / (quantizer.get_attributes()["levels"] - 1)
-    error = np.abs(actual - expected)
-    assert (error <= 1.001 * step).all(), quantizer.friendly_name
-    assert (error > 0.001 * step).sum() <= 1 + 1e-4 * error.size, quantizer.friendly_name
+def assert_same_levels(actual, expected, quantizer, data):
+    first, last, low, high = (stored_values(quantizer.input_value(at).node) for at in range(1, 5))
+    steps = quantizer.get_attributes()["levels"] - 1
+    error = np.abs(actual - expected) / (np.abs(high - low) / steps)
+    from_boundary = np.abs((data - first) / (last - first) * steps % 1 - 0.5)
+    assert (error <= 1.001).all(), quantizer.friendly_name
+    assert (from_boundary[error > 0.001] < 0.002).all(), quantizer.friendly_name
 
 
 def stored_values(node):
