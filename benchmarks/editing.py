@@ -24,8 +24,11 @@ _SLIPS = [
     ('type="Add"', 'type="Ad"'),
     ("</output>", "</outpu"),
     ("</layer>", ""),
+    ("<layer ", "<lyer "),
 ]
-_REWIRINGS = [('<layer id="', '<layer id="77')]
+_NEW_IDS = [('<layer id="', '<layer id="77')]
+_LOST_EDGES = [("<edge ", "<edg ")]
+_NEW_LAYERS = [("<layer ", '<layer id="777777" name="new" type="Relu" version="opset1"/><layer ')]
 
 
 def measure(folder: Path) -> Iterator[Row]:
@@ -37,7 +40,9 @@ def measure(folder: Path) -> Iterator[Row]:
     with Client() as client:
         assert client.open(path, text) == []
         yield Row("One edit to its diagnostics", _type(client, path, _SLIPS), peer, "ms", 0.1)
-        yield Row("... an edit of a layer's id", _type(client, path, _REWIRINGS), peer, "ms", 0.1)
+        yield Row("... an edit of a layer's id", _type(client, path, _NEW_IDS), peer, "ms", 0.1)
+        yield Row("... an edge lost or added", _type(client, path, _LOST_EDGES), peer, "ms", 0.1)
+        yield Row("... a layer added or removed", _type(client, path, _NEW_LAYERS), peer, "ms", 1)
         for during in ("", ", during a run"):
             if during:
                 command = {"command": "irlens.run", "arguments": [path.as_uri(), {"steps": 1000}]}
@@ -74,8 +79,8 @@ def _open(path: Path) -> tuple[float, float]:
 
 
 def _places(text: str, anchor: str) -> list[dict[str, int]]:
-    span = text.index("</layers>")
-    starts = (span * (number + 1) // (_PLACES + 2) for number in range(_PLACES))
+    first, span = text.index(anchor), text.rindex(anchor) - text.index(anchor)
+    starts = (first + span * (number + 1) // (_PLACES + 2) for number in range(_PLACES))
     return [position(text, text.index(anchor, start)) for start in starts]
 
 

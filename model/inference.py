@@ -147,7 +147,7 @@ class Inference:
 def _changed_in_place(previous: Graph, scope: Scope) -> tuple[Wiring, Iterable[int]] | None:
     """The wiring after a small edit, and the layers that it concerns; None after a larger one."""
     old, wiring = previous.scope, previous.wiring
-    if (len(old.layers), len(old.edges)) != (len(scope.layers), len(scope.edges)):
+    if len(old.layers) != len(scope.layers):
         return None
     changed, ids = changed_positions(old.layers, scope.layers), list(wiring.ids)
     for position in changed:

@@ -54,6 +54,17 @@ class Scope:
         """The first layer with each id."""
         return {layer.id: at for at, layer in reversed(list(enumerate(self.layers)))}
 
+    def edges_into(self, position: int, port: str) -> list[int]:
+        """The positions of the edges that lead to an input port of a layer."""
+        return self._edges_by_end.get((self.layers[position].id, port), [])
+
+    @cached_property
+    def _edges_by_end(self) -> dict[tuple[str, ...], list[int]]:
+        found: dict[tuple[str, ...], list[int]] = {}
+        for at, edge in enumerate(self.edges):
+            found.setdefault(edge[2:], []).append(at)
+        return found
+
 
 @dataclass(slots=True)
 class SourceLayer:

@@ -30,6 +30,10 @@ class TextEdit(NamedTuple):
     end: int
     replacement: str
 
+    @property
+    def growth(self) -> int:
+        return len(self.replacement) - (self.end - self.start)
+
 
 class Text:
     def __init__(self, content: str) -> None:
@@ -47,7 +51,7 @@ class Text:
         start, end, replacement = edit
         result = Text("".join((self.content[:start], replacement, self.content[end:])))
         # One character each side is read again, since an edit can split or join a CRLF.
-        starts, growth = self._line_starts, len(replacement) - (end - start)
+        starts, growth = self._line_starts, edit.growth
         found = _LINE_END.finditer(result.content, max(start - 1, 0), end + growth + 1)
         inside = [m.end() for m in found if m.end() <= end + growth]
         before = starts[: max(np.searchsorted(starts, start), 1)]

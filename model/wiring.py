@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from itertools import chain, count
+from itertools import chain, compress, count
 from typing import NamedTuple
 
-from .changes import changed_positions
+from .changes import changed_positions, exchanged
 from .source import Edge
 
 # Choosing the likeliest edge of a cycle costs a new walk, so further ones are only cut.
@@ -16,16 +17,15 @@ _MOST_AMENDED = 8
 
 
 class Link(NamedTuple):
-    edge: int
     producer: int
     from_port: str
 
 
 class Cycle(NamedTuple):
-    edge: int
-    """The edge that was cut to open the cycle: the one that runs furthest back in the file."""
     layers: tuple[int, ...]
-    """The layers on it, starting with the one that this edge feeds."""
+    """It is cut before the first, at the edge that runs furthest back in the file."""
+    port: str
+    """The input to which that edge leads."""
 
 
 class Wiring:
@@ -43,15 +43,13 @@ class Wiring:
             if first != position and layer_id:
                 self.shared_ids.setdefault(layer_id, [first]).append(position)
 
-        self.incoming: list[dict[str, list[int]]] = [{} for _ in ids]
-        """For each layer, every edge that names one of its ports as its end."""
-        self.dangling = list(filter(self._dangles, range(len(edges))))
-        """The edges that name a layer which does not exist."""
-        for number, edge in enumerate(edges):
+        self.incoming: list[dict[str, list[Edge]]] = [{} for _ in ids]
+        """For each layer, every edge that names one of its ports as its end, in no fixed order."""
+        self._loose = list(filter(self._dangles, edges))
+        for edge in edges:
             if edge.to_layer in self.position and edge.to_layer not in self.shared_ids:
-                self.incoming[self.position[edge.to_layer]].setdefault(edge.to_port, []).append(
-                    number
-                )
+                ports = self.incoming[self.position[edge.to_layer]]
+                ports.setdefault(edge.to_port, []).append(edge)
 
         self.links = [self._unambiguous(ports) for ports in self.incoming]
         """For each layer, the one sound edge into each port. These form no cycle."""
@@ -68,43 +66,52 @@ class Wiring:
                 self.consumers[producer].append(consumer)
 
     def amended(self, ids: list[str], edges: Sequence[Edge]) -> tuple[Wiring, set[int]] | None:
-        """For as many ids and edges, of which few are new: the wiring, and the layers concerned.
+        """For as many ids, and few new ids or edges: the wiring, and the layers concerned.
 
         None where the change is not that simple.
         """
         renamed = [at for at in changed_positions(self.ids, ids) if self.ids[at] != ids[at]]
-        moved = changed_positions(self.edges, edges)
-        if self.shared_ids or self.cycles or len(renamed) + len(moved) > _MOST_AMENDED:
+        left, entered = exchanged(self.edges, edges)
+        is_small = len(renamed) + max(len(left), len(entered)) <= _MOST_AMENDED
+        # The order of a fresh reading may differ once an edge runs backwards.
+        if self.shared_ids or not (is_small and self._is_in_file_order):
             return None
         new = copy(self)
         new.ids, new.edges = ids, edges
+        gone, fresh = [self.edges[at] for at in left], [edges[at] for at in entered]
         if names := {each[at] for at in renamed for each in (self.ids, ids)}:
             new.position = dict(zip(ids, count()))
-            moved += (n for n, edge in enumerate(edges) if edge[0] in names or edge[2] in names)
+            naming = (at for at, edge in enumerate(edges) if edge[0] in names or edge[2] in names)
+            kept = [edges[at] for at in naming if at not in entered]
+            gone, fresh = gone + kept, fresh + kept
         if len(new.position) != len(ids):
             return None
-        ends = {each[number].to_layer for number in moved for each in (self.edges, edges)}
-        touched = {*renamed, *(new.position[end] for end in ends if end in new.position)}
-        new.dangling = sorted(filter(new._dangles, {*self.dangling, *moved}))
+        new._loose = [*_without(self._loose, gone), *filter(new._dangles, fresh)]
+        ends = (new.position.get(edge.to_layer) for edge in (*gone, *fresh))
+        touched = {*renamed, *(end for end in ends if end is not None)}
         new.incoming, new.links = self.incoming.copy(), self.links.copy()
         new.consumers, producers = self.consumers.copy(), set[int]()
         for at in touched:
             new.incoming[at] = {}
-            for number in sorted({*moved, *chain(*self.incoming[at].values())}):
-                if edges[number].to_layer == ids[at]:
-                    new.incoming[at].setdefault(edges[number].to_port, []).append(number)
+            for edge in (*_without(chain(*self.incoming[at].values()), gone), *fresh):
+                if edge.to_layer == ids[at]:
+                    new.incoming[at].setdefault(edge.to_port, []).append(edge)
             new.links[at] = new._unambiguous(new.incoming[at])
             before, after = ({link.producer for link in w.links[at].values()} for w in (self, new))
-            # The order of a fresh reading may differ once an edge runs backwards.
-            if not self._is_in_file_order or any(producer >= at for producer in after):
+            if any(producer >= at for producer in after):
                 return None
             producers |= before ^ after
             for producer in before ^ after:
                 new.consumers[producer] = sorted(set(new.consumers[producer]) ^ {at})
         return new, touched | producers
 
-    def _dangles(self, number: int) -> bool:
-        edge = self.edges[number]
+    @property
+    def dangling(self) -> list[int]:
+        """The edges that name a layer which does not exist."""
+        loose = set(self._loose)
+        return list(compress(count(), map(loose.__contains__, self.edges))) if loose else []
+
+    def _dangles(self, edge: Edge) -> bool:
         return edge.from_layer not in self.position or edge.to_layer not in self.position
 
     def sweep(self, changed: Iterable[int], update: Callable[[int], bool]) -> None:
@@ -125,12 +132,12 @@ class Wiring:
                 reached.update(link.producer for link in self.links[position].values())
         return reached
 
-    def _unambiguous(self, ports: dict[str, list[int]]) -> dict[str, Link]:
+    def _unambiguous(self, ports: dict[str, list[Edge]]) -> dict[str, Link]:
         links = {}
-        for port, numbers in ports.items():
-            producer, from_port, _, _ = self.edges[numbers[0]]
-            if len(numbers) == 1 and producer in self.position and producer not in self.shared_ids:
-                links[port] = Link(numbers[0], self.position[producer], from_port)
+        for port, edges in ports.items():
+            producer, from_port, _, _ = edges[0]
+            if len(edges) == 1 and producer in self.position and producer not in self.shared_ids:
+                links[port] = Link(self.position[producer], from_port)
         return links
 
     def _sort(self) -> list[int]:
@@ -145,10 +152,10 @@ class Wiring:
         for root in range(len(self.ids)):
             if done[root]:
                 continue
-            path = {root: iter(list(self.links[root].values()))}
+            path = {root: iter(list(self.links[root].items()))}
             while path:
                 current = next(reversed(path))
-                link = next(path[current], None)
+                port, link = next(path[current], ("", None))
                 if link is None:
                     path.popitem()
                     done[current] = True
@@ -158,9 +165,9 @@ class Wiring:
                     self._cut(consumers[consumers.index(link.producer) :][::-1])
                     return None
                 elif link.producer in path:
-                    del self.links[current][self.edges[link.edge].to_port]
+                    del self.links[current][port]
                 elif not done[link.producer]:
-                    path[link.producer] = iter(list(self.links[link.producer].values()))
+                    path[link.producer] = iter(list(self.links[link.producer].items()))
         return order
 
     def _cut(self, ring: list[int]) -> None:
@@ -168,4 +175,10 @@ class Wiring:
         start = max(range(len(ring)), key=lambda i: ring[i - 1] - ring[i])
         links = self.links[ring[start]]
         port = next(port for port, link in links.items() if link.producer == ring[start - 1])
-        self.cycles.append(Cycle(links.pop(port).edge, (*ring[start:], *ring[:start])))
+        del links[port]
+        self.cycles.append(Cycle((*ring[start:], *ring[:start]), port))
+
+
+def _without(edges: Iterable[Edge], gone: Iterable[Edge]) -> Iterable[Edge]:
+    """A file may have one edge twice, and lose it once."""
+    return (Counter(edges) - Counter(gone)).elements()

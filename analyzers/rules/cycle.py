@@ -21,5 +21,6 @@ def check(context: Context) -> Iterator[Report]:
             if len(names) > _MOST_NAMES:
                 names[3:-2] = ["..."]
             message = f"it depends on its own output: {' -> '.join(names)}. {advice}"
-            span = context.model.document.locate_edge(view.path, cycle.edge)
+            edge = view.graph.scope.edges_into(cycle.layers[0], cycle.port)[0]
+            span = context.model.document.locate_edge(view.path, edge)
             yield Report(layers[0], message, span, [Note(layers[-1], "closes the cycle")])

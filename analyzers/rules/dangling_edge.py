@@ -70,21 +70,21 @@ def _missing_nodes(context: Context, view: View) -> Iterator[Report]:
 
 
 def _missing_ports(context: Context, view: View) -> Iterator[Report]:
-    wiring, edges = view.graph.wiring, view.graph.scope.edges
+    wiring = view.graph.wiring
     reported: set[tuple[Layer, str]] = set()
     for layer in map(view.layer, sorted(view.graph.miswired)):
-        for port, numbers in wiring.incoming[layer.position].items():
+        for port in sorted(wiring.incoming[layer.position]):
             if all(own.id != port for own in layer.source.inputs):
                 has = _listed("input", layer.source.inputs)
                 message = f"this edge names its input port {port or '(none)'}, but it has {has}."
-                yield Report(layer, f"{message} {_ADVICE}", _span(context, view, numbers[0]))
-        for link in wiring.links[layer.position].values():
-            producer, port = view.layer(link.producer), edges[link.edge].from_port
+                yield Report(layer, f"{message} {_ADVICE}", _span_into(context, layer, port))
+        for end, link in sorted(wiring.links[layer.position].items()):
+            producer, port = view.layer(link.producer), link.from_port
             outputs = producer.source.outputs
             if any(own.id == port for own in outputs) or (producer, port) in reported:
                 continue
             reported.add((producer, port))
-            span, has = _span(context, view, link.edge), _listed("output", outputs)
+            span, has = _span_into(context, layer, end), _listed("output", outputs)
             if context.ir is None:
                 message = (
                     f"its input names output {port} of '{producer.name}', which has "
@@ -111,7 +111,7 @@ def _is_edge_wrong(producer: Layer, port: str) -> bool:
     links = (
         link for at in wiring.consumers[producer.position] for link in wiring.links[at].values()
     )
-    is_alone = sum(link[1:] == (producer.position, port) for link in links) == 1
+    is_alone = sum(link == (producer.position, port) for link in links) == 1
     return is_alone and all(own.id in usual for own in source.outputs)
 
 
@@ -122,3 +122,7 @@ def _listed(side: str, ports: Sequence[Port]) -> str:
 
 def _span(context: Context, view: View, number: int) -> Span:
     return context.model.document.locate_edge(view.path, number)
+
+
+def _span_into(context: Context, layer: Layer, port: str) -> Span:
+    return _span(context, layer.view, layer.view.graph.scope.edges_into(layer.position, port)[0])

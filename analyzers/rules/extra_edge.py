@@ -18,14 +18,16 @@ def check(context: Context) -> Iterator[Report]:
         for layer in map(view.layer, sorted(view.graph.miswired)):
             incoming = view.graph.wiring.incoming[layer.position]
             for port in layer.source.inputs:
-                numbers = incoming.get(port.id, [])
-                if len(numbers) > 1 and context.ir is None:
+                if len(incoming.get(port.id, ())) < 2:
+                    continue
+                numbers = view.graph.scope.edges_into(layer.position, port.id)
+                if context.ir is None:
                     message = (
                         f"expected one node to give its input '{port.names[0]}', found "
                         f"{len(numbers)}. Rename the output of all but the right one."
                     )
                     yield Report(layer, message, Part("input", port.id))
-                elif len(numbers) > 1:
+                else:
                     origins = " and ".join(edges[number].from_layer for number in numbers)
                     message = (
                         f"expected one edge into its input port {port.id}, found {len(numbers)}, "

@@ -72,6 +72,7 @@ VALID = {
     "one line": re.sub(rb">\s+<", b"><", CLEAN),
     "CRLF": CLEAN.replace(b"\n", b"\r\n"),
     "single quotes": CLEAN.replace(b'"', b"'"),
+    "layer in a note": BODY.replace(b"</net>", b'<layer><a id="1" name="a"/></layer></net>'),
     "document type": b'<!DOCTYPE net [<!ENTITY e "other">]>' + BODY,
 }
 BROKEN = {

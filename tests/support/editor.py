@@ -6,6 +6,8 @@ from pathlib import Path
 
 from lsprotocol import types
 
+LINE_START = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
+
 
 class Editor:
     def __init__(self, client):
@@ -112,16 +114,16 @@ class Editor:
         return re.compile(r' name="([^"]*)"').search(self.text, start)[1]
 
     def position(self, offset):
-        before = self.text[:offset].split("\n")
+        before = LINE_START.split(self.text[:offset])
         return types.Position(len(before) - 1, len(before[-1].encode("utf-16-le")) // 2)
 
     def range(self, start, end):
         return types.Range(self.position(start), self.position(end))
 
     def offset(self, position):
-        lines = self.text.split("\n")
+        lines = LINE_START.split(self.text)
         head = lines[position.line].encode("utf-16-le")[: 2 * position.character]
-        return sum(len(line) + 1 for line in lines[: position.line]) + len(head.decode("utf-16-le"))
+        return sum(map(len, lines[: position.line])) + len(head.decode("utf-16-le"))
 
 
 def errors(diagnostics):

@@ -92,7 +92,8 @@ class Trials:
     def edge_into(self, layer):
         """One of the edges into a layer and its place; None if there is none."""
         graph = layer.view.graph
-        numbers = [link.edge for link in graph.wiring.links[layer.position].values()]
+        ports = graph.wiring.links[layer.position]
+        numbers = [graph.scope.edges_into(layer.position, port)[0] for port in ports]
         if not numbers or not self.is_written(layer):
             return None
         number = self.random.choice(numbers)

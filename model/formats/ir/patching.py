@@ -86,10 +86,10 @@ class Patcher:
         return markup.outline(self._editor.text, *self._document.locate_edge(view.path, number))
 
     def _incoming(self, layer: Layer, index: int) -> Tag:
-        links = layer.view.graph.wiring.links[layer.position]
-        if layer.source.inputs[index].id not in links:
+        graph, port = layer.view.graph, layer.source.inputs[index].id
+        if port not in graph.wiring.links[layer.position]:
             raise IrlensError(f"{layer.label} has an input without an edge; connect it first")
-        return self._edge_tag(layer.view, links[layer.source.inputs[index].id].edge)
+        return self._edge_tag(layer.view, graph.scope.edges_into(layer.position, port)[0])
 
     def _add(self, layer: Layer, *edits: TextEdit) -> None:
         self._edits.setdefault(layer, []).extend(edits)

@@ -29,7 +29,9 @@ _EDGE = r"edge\s+(?!value\s*=)"
 _BODY = r"(?:then_|else_)?body\b"
 _TAG_REST = r"""(?:[^<>"'/]+|/(?!>)|"[^"<]*"|'[^'<]*'|["'])*+"""
 
-_OUTSIDE = re.compile(rf"<(?:{_HIDDEN}|(?P<layer>{_LAYER})|(?P<edge>{_EDGE})|(?P<end>/net\s*>))")
+_OUTSIDE = re.compile(
+    rf"<(?:{_HIDDEN}|(?P<layer>{_LAYER})|(?P<edge>{_EDGE})|(?P<close>/layer>)|(?P<end>/net\s*>))"
+)
 _INSIDE = re.compile(
     rf"<(?:{_HIDDEN}|(?P<close>/layer\b\s*+>?)|(?P<layer>{_LAYER})|(?P<body>{_BODY})"
     rf"|(?P<end_body>/{_BODY})|(?P<list>layers\b)|(?P<end_list>/layers\b)|(?P<edges>edges\b))"
@@ -39,6 +41,10 @@ _WHOLE_TAG = re.compile(rf"<[-\w:.]++{_WHOLE_TAG_REST}")
 _EMPTY_LAYER = re.compile(rf"<layer{_TAG_REST}/>")
 _WHOLE_EDGE = re.compile(rf"<edge{_TAG_REST}(?:/>|>(?:\s*</edge\s*>)?)?")
 _CONTENT = re.compile(r"\S")
+_OPENING = re.compile(r"<layer[\s>]")
+_MISSPELT_HEAD = re.compile(
+    r"""(?<![^\s>])(?=\S)([^\s>]{0,16}?)\s?id=["'][^"'<>]{0,32}["']\s++name="""
+)
 
 _PROLOG = r"(?:[^<]++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^\[>]++|\[.*?\])*+>)*+"
 _ROOT = re.compile(rf"{_PROLOG}(?P<tag><net\b(?:{_WHOLE_TAG_REST}|{_TAG_REST}/?>?))", re.S | re.I)
@@ -55,14 +61,18 @@ def scan(text: str, position: int = 0) -> Iterator[tuple[Kind, int, int]]:
         if match.lastgroup == "end":
             # OpenVINO ignores what follows, even a second network.
             break
-        start = match.start()
+        kind, start = Kind.LAYER, match.start()
+        if match.lastgroup == "layer":
+            end = _layer_end(text, start)
+        elif match.lastgroup == "edge":
+            kind, end = Kind.EDGE, (_WHOLE_EDGE.match(text, start) or match).end()
+        elif head := _misspelt_head(text, position, start):
+            start, end = head.start(), match.end()
+        else:
+            position = match.end()
+            continue
         if _CONTENT.search(text, frame_start, start):
             yield Kind.FRAME, frame_start, start
-        if match.lastgroup == "layer":
-            kind, end = Kind.LAYER, _layer_end(text, start)
-        else:
-            edge = _WHOLE_EDGE.match(text, start)
-            kind, end = Kind.EDGE, edge.end() if edge else match.end()
         yield kind, start, end
         position = frame_start = end
     if _CONTENT.search(text, frame_start):
@@ -83,6 +93,12 @@ def start_tag(text: str, layer: Span) -> Span | None:
     return match and Span(*match.span())
 
 
+def misspelling(layer: str) -> str | None:
+    """What the text of a layer has in the place of `<layer `, if it starts in another way."""
+    head = None if _OPENING.match(layer) else _MISSPELT_HEAD.match(layer)
+    return head and (f"{head[1]}id" if head[1] in ("", "<layer") else head[1])
+
+
 def looks_like_ir(text: str) -> bool:
     """Other formats also have a <net> root, and IR may lose its own while the user types."""
     root = find_root(text)
@@ -91,6 +107,14 @@ def looks_like_ir(text: str) -> bool:
             _FIRST_LAYER.search(text, 0, 2048)
         )
     return (root[1] or "").isdecimal() or "<layers" in text
+
+
+def _misspelt_head(text: str, start: int, end: int) -> re.Match[str] | None:
+    """Where the layer starts that is closed at `end`, although nothing has opened it."""
+    if _OPENING.search(text, start, end):
+        return None
+    ends = (text.rfind(ending, start, end) for ending in _HIDING.values())
+    return _MISSPELT_HEAD.search(text, max(start, *ends), end)
 
 
 def _layer_end(text: str, start: int) -> int:

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 from ...document import Document
-from ...edits import Patch
 from ...problems import Part
 from ...source import LayerPath
-from ...text import Span, Text, TextEdit, apply_edits
+from ...text import Span, Text, TextEdit
 from .fields import Entry, Field
 from .parser import scan
 
@@ -66,13 +65,6 @@ class TextProtoDocument(Document):
     def edited(self, edit: TextEdit) -> Self:
         return type(self)(self.text.edited(edit), self.path, (self, edit))
 
-    def patched(self, patch: Patch) -> Self:
-        if not patch.edits:
-            return self
-        start, end = min(e.start for e in patch.edits), max(e.end for e in patch.edits)
-        inside = (TextEdit(e.start - start, e.end - start, e.replacement) for e in patch.edits)
-        return self.edited(TextEdit(start, end, apply_edits(self.text.content[start:end], inside)))
-
     def start_of(self, entry: Entry) -> int:
         return self._start_of[entry]
 
@@ -88,10 +80,9 @@ class TextProtoDocument(Document):
         for position, name in path:
             scope = scope.layers[position].bodies[name]
         edge = scope.edges[number]
-        for position, layer in enumerate(scope.layers):
-            if layer.id == edge.to_layer:
-                return self.locate(path, position, Part("input", edge.to_port))
-        return self.locate_header()
+        if (position := scope.positions.get(edge.to_layer)) is None:
+            return self.locate_header()
+        return self.locate(path, position, Part("input", edge.to_port))
 
     def locate_header(self, attribute: str = "") -> Span:
         return self.entries[0].field.head.shifted(self._starts[0]) if self.entries else Span(0, 0)
@@ -126,8 +117,7 @@ class TextProtoDocument(Document):
         return residents
 
     def _rescan(self, text: Text, edit: TextEdit) -> Sequence[tuple[int, Entry]]:
-        starts, entries = self._starts, self.entries
-        growth = len(edit.replacement) - (edit.end - edit.start)
+        starts, entries, growth = self._starts, self.entries, edit.growth
         # Where an entry ends can depend on the first words of the next, so start early.
         first = max(bisect_right(starts, edit.start) - 3, 0)
         last, found = len(entries), []
