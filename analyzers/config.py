@@ -45,8 +45,6 @@ class Config:
     precision: Precision = "declared"
     source: Path | None = None
     """The model that this one was converted from, and is compared with."""
-    files: tuple[Path, ...] = ()
-    """The file that was read, if any. A new file of `FILE_NAMES` nearer the model replaces it."""
 
     def overridden(self, folder: str | Path = "", **given: Any) -> Config:
         """The settings with flags laid over them.
@@ -93,7 +91,7 @@ def find_config(model_path: Path | None) -> Config:
         tables = read_tables(file.table)
     except IrlensError as error:
         raise SettingsError(file.path, str(error)) from None
-    config, folder = Config(files=(file.path,)), file.path.parent
+    config, folder = Config(), file.path.parent
     for pattern, values in tables:
         if matches_path(pattern, full_path(model_path).relative_to(folder)):
             config = config._with_table(folder, values)

@@ -54,7 +54,7 @@ class Fixed:
                 if fix.proof == "batch":
                     self.batch_layers.update(layer.key for layer in layers)
         was_fresh = not any(each.stale_outputs for each in self.after.graph.lowered)
-        self.after = self.after.patched(self.after.document.patch(edits, self.after.weights))
+        self.after = self.after.edited(edits)
         if was_fresh and self.batch_layers:
             # A tensor that was given its batch axis back has another shape.
             self.after = with_fresh_dims(self.after, stale_only=True)

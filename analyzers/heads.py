@@ -109,18 +109,18 @@ def _is_grid(sizes: Sequence[Dim], height: Dim, width: Dim) -> bool:
     return any(len(sizes) == len(form) and all(map(same, sizes, form)) for form in forms)
 
 
-def _op_names(layer: Layer) -> set[str]:
-    return {node.op.name for node in layer.lowered.nodes}
-
-
 def _follows_a_bare_convolution(layer: Layer) -> bool:
     """A channel shuffle has the same kind of target, but comes after an activation or a Concat."""
     current = layer
     for _ in range(_REACH):
         producer = next((p for p in current.producers if p and not p.is_constant), None)
-        if producer is None or not _op_names(producer) <= {"Convolution", *_MOVING, *_BIASING}:
+        if producer is None or not producer.lowered.op_names <= {
+            "Convolution",
+            *_MOVING,
+            *_BIASING,
+        }:
             return False
-        if "Convolution" in _op_names(producer):
+        if "Convolution" in producer.lowered.op_names:
             return True
         current = producer
     return False
@@ -133,7 +133,7 @@ def _leads_to_scores(layer: Layer) -> bool:
         if any(not each.consumers() for each in layers):
             return True
         users = {user for each in layers for user, _ in each.consumers()}
-        if any(_op_names(user) & {"Sigmoid", "Result"} for user in users):
+        if any(user.lowered.op_names & {"Sigmoid", "Result"} for user in users):
             return True
-        layers = {user for user in users if _op_names(user) <= _MOVING | _PARTING}
+        layers = {user for user in users if user.lowered.op_names <= _MOVING | _PARTING}
     return False

@@ -43,7 +43,7 @@ class Screening:
 
 def needed_bytes(lowered: Lowered) -> int | None:
     """What a Const's shape takes, if its `size` is larger than that."""
-    op = lowered.nodes[0].op if lowered.nodes else None
+    op = lowered.nodes[0].op if lowered.nodes and lowered.outputs else None
     if not isinstance(op, StoredConstant) or op.element_type == "string":
         return None
     needed = byte_size(op.element_type, prod(op.shape))

@@ -88,7 +88,7 @@ def check(path: Path, content: bytes) -> None:
             raise AssertionError(finding.message.partition("irlens")[2][:80])
         if finding.remedy:
             with suppress(IrlensError):
-                model.patched(document.patch(finding.remedy.edits(), model.weights))
+                model.edited(finding.remedy.edits())
 
 
 def attempt(data: bytes) -> None:

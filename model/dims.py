@@ -167,6 +167,11 @@ def substitute(dim: Dim, name: str, value: Dim) -> Dim:
     return total
 
 
+def unnamed(shape: Shape | None) -> Shape | None:
+    """Without the names that only irlens has for open dims."""
+    return shape and tuple(between(*bounds(dim)) for dim in shape)
+
+
 def format_shape(shape: Iterable[Dim | float] | None) -> str:
     return "[...]" if shape is None else f"[{','.join(map(str, shape))}]"
 

@@ -18,7 +18,7 @@ from .source import LayerPath, Scope, SourceLayer
 from .tensor import TensorInfo
 from .wiring import Wiring
 
-_MOST_INDEXED_AGAIN = 500
+VARYING_SOURCES = ("Parameter", "ReadValue")
 
 
 class Value(NamedTuple):
@@ -69,6 +69,23 @@ class Lowered:
     def for_twin(self, source: SourceLayer) -> Lowered:
         """For a layer with the same `pattern`, blobs and inputs."""
         return Lowered(source, *_ALL_BUT_SOURCE(self))
+
+    @property
+    def op_names(self) -> set[str]:
+        return {node.op.name for node in self.nodes}
+
+    def varying_nodes(self, slots: set[int]) -> list[Node]:
+        """Those whose results depend on the contents of `slots`, of an input or of a variable.
+
+        The slots of those results are added to `slots`.
+        """
+        found = []
+        for node in self.nodes:
+            is_fed = node.op.name != "ShapeOf" and any(value.slot in slots for value in node.inputs)
+            if is_fed or node.op.name in VARYING_SOURCES:
+                found.append(node)
+                slots.update(value.slot for value in node.outputs)
+        return found
 
 
 _ALL_BUT_SOURCE = attrgetter(*(each.name for each in fields(Lowered)[1:]))
@@ -146,14 +163,14 @@ class Graph:
 
     def take_index_from(self, previous: Graph) -> None:
         """After a small edit, nothing has to look at every layer."""
-        is_aligned = len(previous.lowered) == len(self.lowered) and "_by_op" in vars(previous)
-        changed = self.changed_since(previous) if is_aligned else ()
-        if not is_aligned or len(changed) > _MOST_INDEXED_AGAIN:
+        if len(previous.lowered) != len(self.lowered) or "_by_op" not in vars(previous):
             return
-        index = self._by_op = dict(previous._by_op)
-        for position in changed:
+        flipped: dict[type[Op], set[int]] = defaultdict(set)
+        for position in self.changed_since(previous):
             for kind in _kinds(previous.lowered[position]) ^ _kinds(self.lowered[position]):
-                index[kind] = index.get(kind, set()) ^ {position}
+                flipped[kind].add(position)
+        old = previous._by_op
+        self._by_op = old | {kind: old.get(kind, set()) ^ flipped[kind] for kind in flipped}
 
     @cached_property
     def _by_op(self) -> dict[type[Op], set[int]]:

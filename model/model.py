@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from .document import Document
-from .edits import Patch
+from .edits import Edit
 from .graph import Graph, Layer, View
 from .inference import Inference
 from .ops import Op
@@ -31,8 +31,11 @@ class Model:
         self.graph: Graph = self.inference.graph(document.scope, previous=earlier)
         self.top = View(self.graph)
 
-    def patched(self, patch: Patch) -> Model:
+    def edited(self, edits: Sequence[Edit]) -> Model:
         """The model as it would be after a fix. Nothing is written."""
+        if not edits:
+            return self
+        patch = self.document.patch(edits, self.weights)
         document = self.document.patched(patch)
         return Model(self.path, document, self.weights.extended(patch.appended), self)
 

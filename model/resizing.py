@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .dims import OpenDim, Shape
 from .edits import DeclareDims, Edit, SetInputShape, SetReshapeTarget
 from .formats.ir.document import IrDocument
-from .graph import Layer
+from .graph import Layer, Lowered
 from .model import Model
 from .ops.reshaping import Reshape
 from .problems import ShapeProblem
@@ -28,13 +28,13 @@ class Resized(NamedTuple):
 def resize(model: Model, shapes: Mapping[int, Shape], *, retarget: bool = False) -> Resized:
     """`shapes` is keyed by the positions of input layers."""
     layers = {model.top.layer(position): shape for position, shape in shapes.items()}
-    after = _edited(model, [SetInputShape(*each) for each in layers.items() if _is_news(*each)])
+    after = model.edited([SetInputShape(*each) for each in layers.items() if _is_news(*each)])
     retargeted = []
     reshapes = set(model.graph.positions_of(Reshape) if retarget else ())
     for old in (model.top.layer(at) for at in model.graph.wiring.order if at in reshapes):
         layer = after.find(old.key)
         if layer and (shape := _scaled_result(old, layer)):
-            after = _edited(after, [SetReshapeTarget(layer, shape, shape)])
+            after = after.edited([SetReshapeTarget(layer, shape, shape)])
             retargeted.append(layer.name)
     return Resized(with_fresh_dims(after), retargeted)
 
@@ -46,12 +46,23 @@ def with_fresh_dims(model: Model, *, stale_only: bool = False) -> Model:
         edits = [edit for layer in model.layers() for edit in _refreshed(layer, is_outdated)]
         if not edits:
             break
-        model = _edited(model, edits)
+        model = model.edited(edits)
     return model
 
 
-def _edited(model: Model, edits: Sequence[Edit]) -> Model:
-    return model.patched(model.document.patch(edits, model.weights)) if edits else model
+def refreshing(layer: Layer, lowered: Lowered) -> list[DeclareDims]:
+    """The edits that give a layer's stale ports the dims that they have in `lowered`."""
+    return [
+        *(DeclareDims(layer, False, at, lowered.inputs[at].dims) for at in lowered.stale_inputs),
+        *(DeclareDims(layer, True, at, lowered.outputs[at].dims) for at in lowered.stale_outputs),
+    ]
+
+
+def with_refreshing(model: Model, edits: Sequence[Edit], layers: Iterable[Layer]) -> list[Edit]:
+    """The edits, and new dims for the ports of `layers` that are stale after them."""
+    after = model.edited(edits)
+    pairs = ((layer, after.find(layer.key)) for layer in layers)
+    return [*edits, *(edit for old, new in pairs if new for edit in refreshing(old, new.lowered))]
 
 
 def _is_news(layer: Layer, shape: Shape) -> bool:

@@ -33,6 +33,11 @@ def format_bytes(size: int) -> str:
     return f"{format_count(size)}B"
 
 
+def format_error(error: float) -> str:
+    """A relative error, in percent."""
+    return f"{error:,.0%}" if error >= 0.1 else f"{100 * error:.2g}%"
+
+
 def format_share(part: int, whole: int) -> str:
     """0% and 100% are kept for none and all."""
     share = round(100 * part / whole) if whole else 0

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..model.dims import OpenDim, format_shape
+from ..model.dims import format_shape, unnamed
 from ..model.dtypes import Array, compute_type, is_float
 from ..model.graph import Layer, Output
 from ..model.model import Model
@@ -164,9 +164,7 @@ def _only_input(model: Model, file: str) -> Layer:
 
 
 def describe_shape(layer: Layer) -> str:
-    """An input's shape, without the names that inference gave its open dims."""
-    shape = layer.lowered.outputs[0].shape or ()
-    return format_shape([OpenDim(d.low, d.high) if isinstance(d, OpenDim) else d for d in shape])
+    return format_shape(unnamed(layer.lowered.outputs[0].shape or ()))
 
 
 def _check_shape(layer: Layer, shape: tuple[int, ...]) -> None:

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..model.dtypes import Array, compute_type, dtype_of, storage_type
 from ..model.formats.ir.document import IrDocument
+from ..model.formats.listing import BinaryDocument
 from ..model.graph import Layer, Output, View
 from ..model.model import Model
 from ..model.problems import IrlensError
@@ -112,6 +113,11 @@ class OpenVinoRunner:
         if document.backend == "simulator":
             raise IrlensError(
                 f"OpenVINO cannot read {document.description}; use --backend simulator"
+            )
+        if isinstance(document, BinaryDocument) and (name := document.outside_data()):
+            raise IrlensError(
+                f"cannot run the model: its data file '{name}' is outside its folder; "
+                "put a copy beside the model"
             )
         if document.backend == "onnxruntime" and not document.data_files():
             return self._core.read_model(document.contents, b"")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import time
-from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ import numpy as np
 from ..model.dtypes import Array
 from ..model.graph import Layer
 from ..model.model import Model
-from ..model.text import TextEdit
+from ..model.text_changes import spanning_edit
 from .computed import Computed
 from .executor import Precision
 
@@ -104,7 +103,7 @@ class LastRun:
     def read(self, source: ModelSource) -> Model:
         earlier, self._model = self._model, None
         if earlier and str(earlier.path) == source.path and isinstance(source.content, str):
-            edit = _difference(earlier.document.text.content, source.content)
+            edit = spanning_edit(earlier.document.text.content, source.content)
             is_same = edit.start == edit.end and not edit.replacement
             document = earlier.document if is_same else earlier.document.edited(edit)
             weights = document.open_weights(earlier.path).extended(source.appended)
@@ -137,12 +136,3 @@ def _footprint(array: Array) -> int:
 def _digest(array: Array) -> Sequence[object]:
     contents = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
     return array.dtype, array.shape, hashlib.sha256(contents).digest()
-
-
-def _difference(old: str, new: str) -> TextEdit:
-    """One edit that spans every change."""
-    sizes = range(1, min(len(old), len(new)) + 1)
-    head = bisect_left(sizes, True, key=lambda size: not new.startswith(old[:size]))
-    rest = sizes[: len(sizes) - head]
-    tail = bisect_left(rest, True, key=lambda size: not new.endswith(old[-size:]))
-    return TextEdit(head, len(old) - tail, new[head : len(new) - tail])

@@ -94,6 +94,12 @@ def pool(a: Statistics, b: Statistics) -> Statistics:
     )
 
 
+def rms(values: Array) -> float:
+    """The root of the mean square."""
+    flat = values.ravel().astype(np.float64, copy=False)
+    return math.sqrt(float(np.einsum("i,i", flat, flat)) / max(flat.size, 1))
+
+
 def _moments(statistics: Statistics) -> list[float]:
     return [x or 0.0 for x in (statistics.min, statistics.max, statistics.mean, statistics.std)]
 

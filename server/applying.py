@@ -9,9 +9,9 @@ from lsprotocol import types
 
 from ..analyzers.mending import Mending
 from ..analyzers.numerics.proving import Call
-from ..model.differences import differences
 from ..model.problems import IrlensError
 from ..model.saving import append_weights, free_name, save_copy
+from ..model.text_changes import edits_by_layer
 from .buffer import Buffer
 from .core import Server
 
@@ -57,7 +57,7 @@ async def _store(server: Server, buffer: Buffer, mending: Mending) -> list[str]:
         return [f"Wrote {written}."]
     old, new = (model.document.text.content for model in (mending.original, mending.model))
     append_weights(mending.model.weights)
-    edit = server.workspace_edit(buffer, differences(old, new))
+    edit = server.workspace_edit(buffer, edits_by_layer(old, new))
     answer = await server.workspace_apply_edit_async(
         types.ApplyWorkspaceEditParams(edit, "irlens fix")
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...model.dims import OpenDim, between, format_shape
+from ...model.dims import format_shape, unnamed
 from ..context import Context
 from ..rule import MOST_MARKED, Report, summarized
 from .profile import FileKind, Limit
@@ -48,9 +48,5 @@ def _file_kind(context: Context) -> FileKind:
 
 
 def _output_shape(work: Work) -> str:
-    """Open dims go without the names that only irlens has for them."""
     outputs = work.layer.lowered.outputs
-    shape = outputs[0].shape if outputs else None
-    return format_shape(
-        shape and [between(d.low, d.high) if isinstance(d, OpenDim) else d for d in shape]
-    )
+    return format_shape(unnamed(outputs[0].shape) if outputs else None)

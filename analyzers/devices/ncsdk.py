@@ -40,8 +40,7 @@ def _ends_the_model(layer: Layer) -> bool:
     while pending:
         users = {user for user, _ in pending.pop().consumers()} - seen
         for lowered in (user.lowered for user in users):
-            names = {node.op.name for node in lowered.nodes}
-            if lowered.results is None or not names <= {"Result", "Identity"}:
+            if lowered.results is None or not lowered.op_names <= {"Result", "Identity"}:
                 return False
         seen |= users
         pending += users

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...model.graph import Layer, Lowered, Node, View
+from ...model.graph import VARYING_SOURCES, Layer, Lowered, Node, View
 
-_SOURCES = ("Parameter", "ReadValue")
 # Lowerings put these around the op that a framework's layer is about.
 _PLUMBING = ("Transpose", "Reshape", "Squeeze", "Unsqueeze", "Convert", "Broadcast", "Pad")
 
@@ -37,10 +36,10 @@ def find_work(view: View) -> Iterator[Work]:
             for slot, source in enumerate(graph.sources[position])
             if source is None or source.layer in varying_layers
         }
-        is_source = any(node.op.name in _SOURCES for node in lowered.nodes)
+        is_source = not lowered.op_names.isdisjoint(VARYING_SOURCES)
         if is_source or (varying and not _gives_only_shapes(lowered)):
             varying_layers.add(position)
-            nodes = _follow(lowered, varying)
+            nodes = [] if lowered.results is None else lowered.varying_nodes(varying)
             main = tuple(node for node in nodes if node.op.name not in _PLUMBING)
             yield Work(view.layer(position), main or tuple(nodes[-1:]), frozenset(varying))
 
@@ -48,14 +47,3 @@ def find_work(view: View) -> Iterator[Work]:
 def _gives_only_shapes(lowered: Lowered) -> bool:
     is_known = bool(lowered.outputs) and all(info.values is not None for info in lowered.outputs)
     return is_known or [node.op.name for node in lowered.nodes] == ["ShapeOf"]
-
-
-def _follow(lowered: Lowered, varying: set[int]) -> list[Node]:
-    """The nodes whose results vary. Their slots are added to `varying`."""
-    nodes = []
-    for node in lowered.nodes if lowered.results is not None else ():
-        is_fed = node.op.name != "ShapeOf" and any(value.slot in varying for value in node.inputs)
-        if is_fed or node.op.name in _SOURCES:
-            nodes.append(node)
-            varying.update(value.slot for value in node.outputs)
-    return nodes

@@ -14,7 +14,7 @@ from ...model.graph import Layer
 from ...model.model import Model
 from ...model.ops.boundary import Constant, StoredConstant
 from ...model.weights import Weights
-from ...runtime.numerics.narrowing import Narrowing, op_names
+from ...runtime.numerics.narrowing import Narrowing, name_set
 from ..blobs import constant_behind
 
 # Half of f16's smallest subnormal number, and the first number that it rounds to Inf.
@@ -26,7 +26,7 @@ _PASSING = frozenset(
     ["Sqrt", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Broadcast", "Tile", "Transpose"]
 )
 # An infinite bound, threshold or padding does the same work as a large one.
-_BOUNDING = op_names(
+_BOUNDING = name_set(
     "Clamp Minimum Maximum Pad FakeQuantize Equal NotEqual Less LessEqual Greater "
     "GreaterEqual NonMaxSuppression Result ShapeOf"
 )

@@ -16,8 +16,7 @@ from ...runtime.messages import (
     TrialResult,
     Verdict,
 )
-from ...runtime.numerics.narrowing import HALVES
-from ...runtime.numerics.sampling import DAMAGE
+from ...runtime.numerics.narrowing import DAMAGE, HALVES
 from ..checking import run_rules, selected_rules
 from ..context import Context, Settings
 from ..evidence import Evidence

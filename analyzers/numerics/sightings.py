@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...model.graph import Layer
-from ...runtime.numerics.observations import Kind, Observation
+from ...runtime.formatting import format_error
 from ..context import Context
 from ..findings import Fix, Severity
 from ..rule import Note, Report
 
 if TYPE_CHECKING:
     from ...runtime.messages import RunResult
+    from ...runtime.numerics.observations import Kind, Observation
 
 _MILDER: dict[Severity, Severity] = {"error": "warning", "warning": "info"}
 
@@ -84,6 +85,4 @@ def sightings(context: Context, *kinds: Kind) -> Iterator[Sighting]:
 
 def describe_error(error: float) -> str:
     """How a tensor stands to its f32 values, to follow "is" or "are"."""
-    if math.isinf(error):
-        return "no longer finite"
-    return f"{error:,.0%} off" if error >= 0.1 else f"{100 * error:.2g}% off"
+    return "no longer finite" if math.isinf(error) else f"{format_error(error)} off"

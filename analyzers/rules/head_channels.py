@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ...model.edits import DeclareDims, Edit
+from ...model.edits import Edit
 from ...model.model import Model
+from ...model.resizing import with_refreshing
 from ..context import Context
 from ..findings import Fix
 from ..rule import Note, Report, rule
@@ -37,14 +38,6 @@ def check(context: Context) -> Iterator[Report]:
 
 
 def _with_fresh_dims(model: Model, edit: Edit) -> list[Edit]:
-    """The edit, and new dims for the ports that it puts out of date."""
-    mended = model.patched(model.document.patch([edit], model.weights))
-    after = {layer.key: layer.lowered for layer in mended.layers()}
-    edits = [edit]
     view = edit.layer.view
-    for layer in map(view.layer, sorted(view.graph.downstream([edit.layer.position]))):
-        if lowered := after.get(layer.key):
-            fed, given = lowered.stale_inputs, lowered.stale_outputs
-            edits += (DeclareDims(layer, False, at, lowered.inputs[at].dims) for at in fed)
-            edits += (DeclareDims(layer, True, at, lowered.outputs[at].dims) for at in given)
-    return edits
+    later = sorted(view.graph.downstream([edit.layer.position]))
+    return with_refreshing(model, [edit], map(view.layer, later))

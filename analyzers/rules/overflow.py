@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
 from ...runtime.formatting import format_number
-from ...runtime.numerics.narrowing import LARGEST
-from ...runtime.numerics.sampling import DAMAGE
+from ...runtime.numerics.narrowing import DAMAGE, LARGEST
 from ..context import Context
 from ..numerics.sightings import describe_error, sightings
 from ..numerics.stable import avoid_overflow

@@ -6,6 +6,7 @@ from ...model.edits import DeclareDims
 from ...model.graph import Layer
 from ...model.ops.boundary import Parameter
 from ...model.problems import Part
+from ...model.resizing import refreshing
 from ...model.tensor import shapes_conflict
 from ..blame import Region
 from ..context import Context
@@ -70,12 +71,4 @@ def _body_input(layer: Layer) -> Report | None:
 
 
 def _refresh(region: Region) -> list[DeclareDims]:
-    return [
-        DeclareDims(layer, is_output, index, infos[index].dims)
-        for layer in region.layers
-        for is_output, stale, infos in (
-            (False, layer.lowered.stale_inputs, layer.lowered.inputs),
-            (True, layer.lowered.stale_outputs, layer.lowered.outputs),
-        )
-        for index in stale
-    ]
+    return [edit for layer in region.layers for edit in refreshing(layer, layer.lowered)]

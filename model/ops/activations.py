@@ -15,6 +15,7 @@ from ..tensor import TensorInfo
 from . import open_numbers
 from .base import Op
 from .checks import common_type, normalize_axis
+from .indexing import single_number
 from .open_numbers import as_dim
 from .registry import register
 from .unary import FLOATS, Elementwise, Unary, define, erf, expect_kind, real
@@ -207,8 +208,5 @@ class LogSoftmax(Softmax8):
 def _infer_with_coefficients(data: TensorInfo, *coefficients: TensorInfo) -> TensorInfo:
     expect_kind(data.dtype, FLOATS)
     for index, info in enumerate(coefficients, 1):
-        if info.shape is not None and differ(product(info.shape), 1):
-            raise ShapeProblem(
-                f"expected a single number, found {format_shape(info.shape)}", input=index
-            )
+        single_number(info, "a coefficient", index)
     return TensorInfo(common_type(data, *coefficients), data.shape)

@@ -13,7 +13,7 @@ from ..dtypes import Array
 from ..problems import AttributeProblem, ShapeProblem
 from ..tensor import TensorInfo
 from .base import Op
-from .checks import as_size, expect_dim, expect_positive, expect_rank
+from .checks import as_size, expect_dim, expect_positive, expect_rank, expect_rank_from
 from .indexing import divide_evenly, integer_list
 from .registry import register
 
@@ -24,8 +24,7 @@ class _DepthBlocks(Op):
 
     def image_dims(self, data: TensorInfo) -> Shape:
         expect_positive(self.block_size, "block_size")
-        _expect_rank_from(data, 3)
-        return data.dims
+        return expect_rank_from(data, 3, "an input")
 
     def depth_order(self, spatial_rank: int) -> list[int]:
         """Turns the axes N, C, y, y in block, x, x in block... into those of the deep tensor."""
@@ -119,7 +118,7 @@ def _block_lists(
     data: TensorInfo, blocks: TensorInfo, begin: TensorInfo, end: TensorInfo, margins: str
 ) -> tuple[Shape, Shape]:
     """The block size, and the sum of both margins, of each axis after the batch."""
-    _expect_rank_from(data, 2)
+    expect_rank_from(data, 2, "an input")
     lists = []
     named = [(blocks, "block sizes", 1), (begin, margins, 0), (end, margins, 0)]
     for input, (info, what, least) in enumerate(named, 1):
@@ -135,13 +134,6 @@ def _block_lists(
 
 def _interleaved(sizes: list[int], factors: list[int]) -> list[int]:
     return [number for pair in zip(sizes, factors) for number in pair]
-
-
-def _expect_rank_from(data: TensorInfo, least: int) -> None:
-    if data.rank < least:
-        raise ShapeProblem(
-            f"expected an input of rank {least} or more, found {format_shape(data.shape)}", input=0
-        )
 
 
 def _expect_pairs(op: Op, *names: str, positive: bool = True) -> None:

@@ -45,6 +45,15 @@ def expect_rank(info: TensorInfo, ranks: int | Iterable[int], what: str, input: 
     return info.dims
 
 
+def expect_rank_from(info: TensorInfo, least: int, what: str) -> Shape:
+    """For an op's first input."""
+    if info.rank < least:
+        raise ShapeProblem(
+            f"expected {what} of rank {least} or more, found {format_shape(info.shape)}", input=0
+        )
+    return info.dims
+
+
 def expect_dim(found: Dim, expected: Dim, what: str, input: int) -> Dim:
     """Reads as "expected 8 `what`, found 3"."""
     if differ(found, expected):
@@ -62,10 +71,14 @@ def expect_shape(info: TensorInfo, expected: Sequence[Dim], what: str, input: in
 
 
 def expect_positive(values: int | Sequence[int], attribute: str) -> None:
+    expect_at_least(1, values, attribute)
+
+
+def expect_at_least(least: int, values: int | Sequence[int], attribute: str) -> None:
     numbers = [values] if isinstance(values, int) else values
-    if any(number < 1 for number in numbers):
+    if any(number < least for number in numbers):
         raise AttributeProblem(
-            f"expected 1 or more in '{attribute}', found {','.join(map(str, numbers))}",
+            f"expected {least} or more in '{attribute}', found {','.join(map(str, numbers))}",
             attribute=attribute,
         )
 

@@ -10,12 +10,12 @@ import numpy as np
 from ..attributes import Ints
 from ..dims import UNKNOWN, Dim, Shape, differ, format_shape, less, product
 from ..dtypes import Array
-from ..problems import ShapeProblem, Undecided
+from ..problems import ShapeProblem
 from ..tensor import TensorInfo
-from .checks import as_size, common_type, expect_integers, expect_rank, expect_shape
+from .checks import common_type, expect_rank
 from .onnx_kernel import run_onnx
 from .registry import register
-from .windows import Window, Windowed, at_least, format_size
+from .windows import Window, Windowed, at_least, format_size, requested_sizes
 
 
 class Filtering(Windowed):
@@ -123,7 +123,7 @@ class ConvolutionBackpropData(Filtering):
                     attribute="pads_begin",
                 )
         else:
-            sizes = _requested_sizes(output_shape, len(kernel))
+            sizes = requested_sizes(output_shape, len(kernel), 2)
         shape = (dims[0], channels, *(at_least(size, 0) for size in sizes))
         return TensorInfo(common_type(data, weights), shape)
 
@@ -162,15 +162,6 @@ class ConvolutionBackpropData(Filtering):
 @register("GroupConvolutionBackpropData")
 class GroupConvolutionBackpropData(ConvolutionBackpropData):
     is_grouped = True
-
-
-def _requested_sizes(output_shape: TensorInfo, count: int) -> list[Dim]:
-    expect_integers(output_shape, "the output size", 2)
-    expect_shape(output_shape, (count,), "an output size", 2)
-    try:
-        return [as_size(size, "the output size", 2) for size in output_shape.elements()]
-    except Undecided:
-        return [UNKNOWN] * count
 
 
 def _convolve(data: Array, weights: Array, windows: Sequence[Window]) -> Array:

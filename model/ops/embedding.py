@@ -9,10 +9,17 @@ import numpy as np
 
 from ..dims import UNKNOWN, Dim, between, bounds, product
 from ..dtypes import Array
-from ..problems import AttributeProblem, ShapeProblem
+from ..problems import AttributeProblem
 from ..tensor import TensorInfo
 from .base import Op
-from .checks import as_size, common_type, expect_integers, expect_rank, expect_shape
+from .checks import (
+    as_size,
+    common_type,
+    expect_integers,
+    expect_rank,
+    expect_rank_from,
+    expect_shape,
+)
 from .indexing import single_number
 from .registry import register
 
@@ -34,7 +41,7 @@ class _Embedding(Op):
         weights_input: int,
     ) -> TensorInfo:
         expect_integers(indices, "indices", 1)
-        _expect_rows(table, "a table")
+        expect_rank_from(table, 1, "a table")
         if weights is not None:
             if self.is_mean():
                 raise AttributeProblem(
@@ -62,11 +69,6 @@ class _Embedding(Op):
 def _rows(table: Array, indices: Array, weights: Array | None) -> Array:
     rows = table[indices.ravel()]
     return rows if weights is None else (rows.T * weights.ravel()).T
-
-
-def _expect_rows(info: TensorInfo, what: str) -> None:
-    if not info.rank:
-        raise ShapeProblem(f"expected {what} of rank 1 or more, found a scalar", input=0)
 
 
 @register("EmbeddingBagOffsetsSum", since=3)
@@ -172,7 +174,7 @@ class SegmentMax(Op):
     def infer(
         self, data: TensorInfo, segment_ids: TensorInfo, segment_count: TensorInfo | None = None
     ) -> TensorInfo:
-        _expect_rows(data, "an input")
+        expect_rank_from(data, 1, "an input")
         expect_integers(segment_ids, "segment ids", 1)
         expect_shape(segment_ids, data.dims[:1], "segment ids", 1)
         if segment_count is not None:

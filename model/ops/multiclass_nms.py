@@ -10,11 +10,10 @@ import numpy as np
 
 from ..dims import UNKNOWN, Dim, minimum
 from ..dtypes import Array
-from ..problems import AttributeProblem
 from ..tensor import TensorInfo
 from .base import Op
 from .boxes import best_first, overlaps, suppress
-from .checks import expect_integers, expect_shape
+from .checks import expect_at_least, expect_integers, expect_shape
 from .nms import match_boxes_and_scores, up_to
 from .registry import register
 
@@ -54,10 +53,7 @@ class ClassSuppression(Op):
         self, dtype: str | None, images: Dim, classes: Dim, count: Dim
     ) -> Sequence[TensorInfo]:
         for attribute in ("nms_top_k", "keep_top_k", "background_class"):
-            if (value := getattr(self, attribute)) < -1:
-                raise AttributeProblem(
-                    f"expected -1 or more in '{attribute}', found {value}", attribute=attribute
-                )
+            expect_at_least(-1, getattr(self, attribute), attribute)
         most = classes * (count if self.nms_top_k < 0 else minimum(count, self.nms_top_k))
         rows = up_to(images * (most if self.keep_top_k < 0 else minimum(most, self.keep_top_k)))
         indices = TensorInfo(self.output_type, (rows, 1))

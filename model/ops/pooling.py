@@ -8,22 +8,20 @@ from typing import Literal
 
 import numpy as np
 
-from ..attributes import Ints, format_attribute
+from ..attributes import Ints
 from ..dims import UNKNOWN, Dim, product
 from ..dtypes import Array
-from ..problems import AttributeProblem, ShapeProblem, Undecided
+from ..problems import ShapeProblem
 from ..tensor import TensorInfo
 from .base import Op
 from .checks import (
-    as_size,
-    expect_integers,
+    expect_at_least,
     expect_positive,
     expect_rank,
-    expect_shape,
     normalize_axis,
 )
 from .registry import register
-from .windows import Rounding, Window, Windowed
+from .windows import Rounding, Window, Windowed, requested_sizes
 
 
 class Pooling(Windowed):
@@ -36,13 +34,9 @@ class Pooling(Windowed):
             data = data.with_shape((UNKNOWN,) * (len(self.kernel) + 2))
         dims = expect_rank(data, (3, 4, 5), "data", 0)
         expect_positive(self.per_axis("kernel", len(dims) - 2, 0), "kernel")
-        for attribute in ("pads_begin", "pads_end"):
-            pads = getattr(self, attribute)
-            if self.auto_pad == "explicit" and min(pads, default=0) < 0:
-                raise AttributeProblem(
-                    f"expected 0 or more in '{attribute}', found {format_attribute(pads)}",
-                    attribute=attribute,
-                )
+        if self.auto_pad == "explicit":
+            expect_at_least(0, self.pads_begin, "pads_begin")
+            expect_at_least(0, self.pads_end, "pads_end")
         return data.with_shape((*dims[:2], *self.slide(dims[2:], self.kernel, self.rounding_type)))
 
     def axes(self, data: Array) -> list[tuple[int, Window]]:
@@ -138,12 +132,7 @@ class AdaptivePooling(Op):
 
     def pooled(self, data: TensorInfo, output_size: TensorInfo) -> TensorInfo:
         dims = expect_rank(data, (3, 4, 5), "data", 0)
-        expect_integers(output_size, "the output size", 1)
-        expect_shape(output_size, (len(dims) - 2,), "an output size", 1)
-        try:
-            sizes = [as_size(size, "the output size", 1) for size in output_size.elements()]
-        except Undecided:
-            sizes = [UNKNOWN] * (len(dims) - 2)
+        sizes = requested_sizes(output_size, len(dims) - 2, 1)
         if 0 in dims[2:]:
             raise ShapeProblem(f"expected data with no empty spatial axis, found {data}", input=0)
         return data.with_shape((*dims[:2], *sizes))

@@ -12,11 +12,11 @@ import numpy as np
 from ..attributes import Floats
 from ..dims import UNKNOWN, differ
 from ..dtypes import Array
-from ..problems import AttributeProblem, ShapeProblem
+from ..problems import ShapeProblem
 from ..tensor import TensorInfo
 from .base import Op
 from .boxes import best_first, filled, from_centers, overlaps, shifted, sizes, suppress
-from .checks import expect_dim, expect_floats, expect_positive, expect_shape
+from .checks import expect_at_least, expect_dim, expect_floats, expect_positive, expect_shape
 from .nms import up_to
 from .priors import cell_centers
 from .registry import register
@@ -142,11 +142,8 @@ class ProposingFromAnchors(Op):
     is_foldable = False
 
     def check_counts(self) -> None:
-        for attribute in ("pre_nms_count", "post_nms_count"):
-            if (value := getattr(self, attribute)) < 0:
-                raise AttributeProblem(
-                    f"expected 0 or more in '{attribute}', found {value}", attribute=attribute
-                )
+        expect_at_least(0, self.pre_nms_count, "pre_nms_count")
+        expect_at_least(0, self.post_nms_count, "post_nms_count")
 
     def moved(self, image: Array, anchors: Array, deltas: Array, extra: int) -> Array:
         """The anchors of one image, moved and kept inside it."""

@@ -8,12 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from ..dims import UNKNOWN, less, product
+from ..dims import UNKNOWN, less
 from ..dtypes import Array
 from ..problems import ShapeProblem
 from ..tensor import TensorInfo
 from .base import Op
-from .checks import as_size, common_type, expect_dim, expect_floats, expect_integers, expect_rank
+from .checks import as_size, common_type, expect_floats, expect_integers, expect_rank
+from .indexing import single_number
 from .registry import register
 
 _WORD = 2**32
@@ -50,7 +51,7 @@ class RandomUniform(Seeded):
         expect_integers(shape, "the shape", 0)
         common_type(None, low, high)
         for index, limit in enumerate((low, high), 1):
-            expect_dim(product(limit.shape or ()), 1, "number as a limit", index)
+            single_number(limit, "a limit", index)
         if low.is_constant and high.is_constant and low.scalar() > high.scalar():
             raise ShapeProblem(
                 f"expected the lower limit first, found {low.scalar():g} and {high.scalar():g}",
@@ -96,7 +97,7 @@ class Multinomial(Seeded):
     def infer(self, probabilities: TensorInfo, samples: TensorInfo) -> TensorInfo:
         expect_floats(probabilities, "probabilities", 0)
         expect_integers(samples, "the number of samples", 1)
-        expect_dim(product(samples.shape or ()), 1, "number of samples", 1)
+        single_number(samples, "the number of samples", 1)
         batch, classes = expect_rank(probabilities, 2, "probabilities", 0)
         count = as_size(samples.elements()[0], "the samples", 1) if samples.is_small else UNKNOWN
         if not self.with_replacement and less(classes, count):

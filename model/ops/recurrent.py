@@ -12,12 +12,13 @@ from ..dims import UNKNOWN, Dim, Shape, merge, product
 from ..dtypes import Array
 from ..problems import AttributeProblem, IrlensError
 from ..tensor import TensorInfo
+from .activations import sigmoid
 from .base import Op
 from .checks import common_type, expect_positive, expect_rank, expect_shape
 from .registry import register
 
 _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "sigmoid": sigmoid,
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0),
 }

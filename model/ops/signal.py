@@ -13,7 +13,14 @@ from ..dtypes import Array
 from ..problems import ShapeProblem
 from ..tensor import TensorInfo
 from .base import Op
-from .checks import as_size, expect_dim, expect_integers, expect_rank, normalize_axes
+from .checks import (
+    as_size,
+    expect_dim,
+    expect_integers,
+    expect_rank,
+    expect_rank_from,
+    normalize_axes,
+)
 from .registry import register
 
 
@@ -186,10 +193,7 @@ class InverseStft(Op):
 
 
 def _complex_dims(data: TensorInfo) -> Shape:
-    if data.rank < 2:
-        raise ShapeProblem(
-            f"expected complex data of rank 2 or more, found {format_shape(data.shape)}", input=0
-        )
+    expect_rank_from(data, 2, "complex data")
     expect_dim(data.dims[-1], 2, "parts of a complex number in the last axis", 0)
     return data.dims[:-1]
 

@@ -7,12 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from ..dims import UNKNOWN, differ, format_shape, is_anonymous, less, minimum, product
+from ..dims import UNKNOWN, is_anonymous, less, minimum
 from ..dtypes import Array
 from ..problems import ShapeProblem
 from ..tensor import TensorInfo
 from .base import Op
 from .checks import as_size, expect_integers, normalize_axis
+from .indexing import single_number
 from .registry import register
 
 
@@ -28,8 +29,7 @@ class TopK(Op):
 
     def infer(self, data: TensorInfo, k: TensorInfo) -> tuple[TensorInfo, TensorInfo]:
         expect_integers(k, "k", 1)
-        if k.shape is not None and differ(product(k.shape), 1):
-            raise ShapeProblem(f"expected one number as k, found {format_shape(k.shape)}", input=1)
+        single_number(k, "k", 1)
         shape = data.shape
         if shape is not None:
             (axis,) = self.mixed_axes(data, k)

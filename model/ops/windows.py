@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 
 from ..attributes import Ints, format_attribute
 from ..dims import UNKNOWN, Dim, Shape, between, bounds, ceil_div, is_anonymous, less
-from ..problems import AttributeProblem, ShapeProblem
+from ..problems import AttributeProblem, ShapeProblem, Undecided
+from ..tensor import TensorInfo
 from .base import Op
-from .checks import expect_positive
+from .checks import as_size, expect_integers, expect_positive, expect_shape
 
 AutoPad: TypeAlias = Literal["explicit", "same_upper", "same_lower", "valid"]
 Rounding: TypeAlias = Literal["floor", "ceil", "ceil_torch"]
@@ -115,6 +116,16 @@ class Windowed(Op):
         total = max(total, 0)
         before = total // 2 if self.auto_pad == "same_upper" else total - total // 2
         return before, total - before
+
+
+def requested_sizes(output_size: TensorInfo, count: int, input: int) -> list[Dim]:
+    """The spatial sizes that an input asks for."""
+    expect_integers(output_size, "the output size", input)
+    expect_shape(output_size, (count,), "an output size", input)
+    try:
+        return [as_size(size, "the output size", input) for size in output_size.elements()]
+    except Undecided:
+        return [UNKNOWN] * count
 
 
 def format_size(sizes: Sequence[Dim]) -> str:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..attributes import Floats, Ints
 from ..dims import UNKNOWN, Dim, differ, less, product
 from ..dtypes import Array
 from ..problems import AttributeProblem, HeadProblem, ShapeProblem
 from ..tensor import TensorInfo
+from .activations import sigmoid, softmax
 from .base import Op
 from .checks import expect_floats, expect_positive, expect_shape, normalize_axis
 from .registry import register
@@ -63,11 +62,9 @@ class RegionYolo(Op):
         result = data.reshape(batch, self.regions, channels // self.regions, height * width).copy()
         end = self.coords + 1 if self.do_softmax else None
         for part in (result[:, :, :2], result[:, :, self.coords : end]):
-            part[...] = 1 / (1 + np.exp(-part))
+            part[...] = sigmoid(part)
         if self.do_softmax:
-            classes = result[:, :, end:]
-            np.exp(classes - classes.max(2, keepdims=True, initial=-np.inf), out=classes)
-            classes /= classes.sum(2, keepdims=True)
+            result[:, :, end:] = softmax(result[:, :, end:], 2)
         return result.reshape(self.infer(TensorInfo(None, data.shape)).static_shape or ())
 
     def flops(self, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]) -> Dim:

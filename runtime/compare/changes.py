@@ -14,6 +14,7 @@ from ...model.edits import Apply, Edit, Term
 from ...model.graph import Layer
 from ...model.model import Model
 from ...model.problems import IrlensError
+from ...model.resizing import with_refreshing
 from ...model.rewiring import source_of
 from .messages import Change, Numbers
 
@@ -47,14 +48,12 @@ def bypass(layer: Layer) -> Change:
 
 def edits_for(model: Model, changes: Sequence[Change]) -> list[Edit]:
     """The changes, and the declared dims that they would leave stale."""
-    own = list(_edits(model, changes))
-    changed = model.patched(model.document.patch(own, model.weights))
-    return [*own, *_refreshed_dims(model, changed)]
+    return with_refreshing(model, list(_edits(model, changes)), model.top.layers())
 
 
 def changed_model(model: Model, changes: Sequence[Change]) -> Model:
     """Raises `IrlensError` if the format cannot take the changes."""
-    return model.patched(model.document.patch(list(_edits(model, changes)), model.weights))
+    return model.edited(list(_edits(model, changes)))
 
 
 def _edits(model: Model, changes: Sequence[Change]) -> Iterator[Edit]:
@@ -81,16 +80,6 @@ def _edits(model: Model, changes: Sequence[Change]) -> Iterator[Edit]:
                 yield edits.RemoveAttribute(layer, name)
             else:
                 yield edits.SetAttribute(layer, name, value)
-
-
-def _refreshed_dims(model: Model, changed: Model) -> Iterator[Edit]:
-    for layer in changed.top.layers():
-        lowered = layer.lowered
-        if (lowered.stale_inputs or lowered.stale_outputs) and (old := model.find(layer.key)):
-            for port in lowered.stale_inputs:
-                yield edits.DeclareDims(old, False, port, lowered.inputs[port].dims)
-            for port in lowered.stale_outputs:
-                yield edits.DeclareDims(old, True, port, lowered.outputs[port].dims)
 
 
 def _applied(term: Term, steps: Sequence[Step]) -> Term:

@@ -29,7 +29,7 @@ _PASSIVE = frozenset(("Constant", "Convert", "Identity"))
 
 
 def ops_of(layer: Layer) -> set[str]:
-    return {node.op.name for node in layer.lowered.nodes} - _PASSIVE
+    return layer.lowered.op_names - _PASSIVE
 
 
 def does_only(layer: Layer, ops: frozenset[str]) -> bool:

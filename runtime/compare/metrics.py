@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ...model.dtypes import Array
+from ..statistics import rms
 from .messages import Mark, Metrics, OutputCheck
 
 # A lone score may lie near zero by chance, which says nothing about its scale.
@@ -41,11 +42,6 @@ def is_reordered(one: Array, other: Array, limit: float) -> bool:
     in_order = relative_error(np.sort(one, axis=None), np.sort(other, axis=None))
     # Two large samples of one distribution look alike too, but not this much.
     return in_order <= min(limit, 0.1 / math.sqrt(max(one.size, 1)) + limit / 10)
-
-
-def rms(values: Array) -> float:
-    flat = values.ravel().astype(np.float64, copy=False)
-    return math.sqrt(float(np.einsum("i,i", flat, flat)) / max(flat.size, 1))
 
 
 def measure(reference: Array, candidate: Array) -> Metrics:

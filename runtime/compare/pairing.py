@@ -12,9 +12,10 @@ import numpy as np
 from ...model.dtypes import Array
 from ...model.formats.ir.document import IrDocument
 from ...model.graph import Output
+from ..statistics import rms
 from .alignment import Alignment, align, aligned_error, usual_orders
 from .kinds import AFFINE, MOVING, RECTIFYING, does_only, foldable_after, ops_of
-from .metrics import is_numeric, rms
+from .metrics import is_numeric
 from .names import Basis, aliases_of, shared_names
 from .sides import Side
 

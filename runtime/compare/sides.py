@@ -130,8 +130,5 @@ def _data_ports(layer: Layer, slots: set[int]) -> Iterator[int]:
     lowered = layer.lowered
     if lowered.results is None:
         return iter(range(len(lowered.outputs) if slots else 0))
-    for op, inputs, outputs in lowered.nodes:
-        is_fed = op.name != "ShapeOf" and any(value.slot in slots for value in inputs)
-        if is_fed or op.name in ("Parameter", "ReadValue"):
-            slots.update(value.slot for value in outputs)
+    lowered.varying_nodes(slots)
     return (port for port, value in enumerate(lowered.results) if value.slot in slots)

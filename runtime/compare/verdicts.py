@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...model.problems import IrlensError
+from ..formatting import format_error
 from .blaming import Blame
 from .messages import Pair
 from .names import Basis
@@ -12,7 +13,6 @@ from .rounding import SPOILED
 from .sides import Side
 from .stage import Stage
 from .tolerances import LIMITS
-from .wording import percent
 
 _MOST_NAMES = 3
 _ROUNDINGS = {"f16": "16-bit rounding (f16)", "bf16": "16-bit rounding (bf16)"}
@@ -79,7 +79,9 @@ def verdict_on(stage: Stage, blame: Blame, pairs: Sequence[Pair]) -> str:
         reason = "quantization"
     elif not stage.half and not stage.is_recorded and stage.format != "f32":
         reason = f"{reason} of the stored values"
-    verdict = f"No divergence: the outputs differ by {percent(worst)}, which {reason} explains."
+    verdict = (
+        f"No divergence: the outputs differ by {format_error(worst)}, which {reason} explains."
+    )
     if worst > SPOILED["f16"]:
         verdict += (
             " That is much, but no one layer causes it: small errors add up, or tip a choice "

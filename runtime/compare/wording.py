@@ -6,14 +6,11 @@ import math
 
 from ...model.dims import format_shape
 from ...model.graph import Layer
+from ..formatting import format_error
 from .causes import Proof
 from .metrics import measure
 from .regions import Region
 from .rounding import Loss
-
-
-def percent(error: float) -> str:
-    return f"{100 * error:,.0f}%" if error >= 0.1 else f"{100 * error:.2g}%"
 
 
 def of_proof(region: Region, proof: Proof, other: str) -> str:
@@ -42,7 +39,9 @@ def of_device(region: Region, half: str, simulated: float | None, *, is_converte
     """`simulated` is how far a simulation in the type `half` moves the tensor."""
     rounding = "The device computes in f32, so rounding does not explain that"
     if simulated is not None:
-        rounding = f"Rounding does not explain that: simulated {half} is {percent(simulated)} off"
+        rounding = (
+            f"Rounding does not explain that: simulated {half} is {format_error(simulated)} off"
+        )
     advice = "Try another release or another device."
     if is_converted:
         advice = "If the device ran a converted model, compare that with this one first."
@@ -56,7 +55,7 @@ def of_loss(loss: Loss, seen: Layer, half: str) -> str:
     harm = "is the first to give Inf or NaN"
     if math.isfinite(loss.error):
         harm = (
-            f"raises the error from {percent(loss.inherited)} to {percent(loss.error)} "
+            f"raises the error from {format_error(loss.inherited)} to {format_error(loss.error)} "
             f"at {_place(loss.layer, seen)}"
         )
     return (
@@ -75,7 +74,7 @@ def _gap(region: Region) -> str:
     metrics = measure(array, theirs) if is_reference else measure(theirs, array)
     if metrics.mismatched:
         return f"differs in {metrics.mismatched:,} values that are NaN, Inf or text"
-    share = f"is {percent(metrics.relative_l2)} off" if metrics.relative_l2 else "is off"
+    share = f"is {format_error(metrics.relative_l2)} off" if metrics.relative_l2 else "is off"
     return f"{share} (largest difference {metrics.max_difference:.3g})"
 
 

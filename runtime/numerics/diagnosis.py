@@ -15,13 +15,13 @@ from ...model.ops.linear import MatMul
 from ..computed import Computed, LayerError
 from ..simulation import Simulation
 from .losses import Losses
-from .narrowing import HALVES, op_names
+from .narrowing import DAMAGE, HALVES, name_set
 from .observations import Observation
 from .origins import Birth, Origins
-from .sampling import DAMAGE, Samples, output_error
+from .sampling import Samples, output_error
 
 # These leave a value out, or only look at it, which is how models deal with NaN and Inf.
-_DISCARDING = op_names(
+_DISCARDING = name_set(
     "Select IsNaN IsInf IsFinite Equal NotEqual ShapeOf Gather GatherND GatherElements Slice "
     "StridedSlice Split VariadicSplit Softmax ScaledDotProductAttention"
 )

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from ...model.graph import Layer
-from .narrowing import LARGEST, SMALLEST_NORMAL, op_names
+from .narrowing import DAMAGE, LARGEST, SMALLEST_NORMAL, name_set
 from .observations import Observation
-from .sampling import DAMAGE, Sample, Samples, relative_l2
+from .sampling import Sample, Samples, relative_l2
 
 # The relative error that one rounding leaves, as a root mean square.
 _ROUNDING = {"f16": 2**-12, "bf16": 2**-9}
@@ -18,7 +18,7 @@ _ROUNDING = {"f16": 2**-12, "bf16": 2**-9}
 _JUMP = 16
 _JUMP_OF_FEW = 128
 _FEW = 4
-_SUMS = op_names(
+_SUMS = name_set(
     "Add Subtract SquaredDifference MatMul Einsum Convolution GroupConvolution ReduceSum "
     "ReduceMean CumSum MVN BatchNormInference GroupNormalization Log"
 )
@@ -166,4 +166,4 @@ def _are_comparable(narrow: Sample, wide: Sample) -> bool:
 
 
 def _ops_of(layer: Layer) -> set[str]:
-    return {node.op.name for node in layer.lowered.nodes} - {"Constant", "Convert"}
+    return layer.lowered.op_names - {"Constant", "Convert"}

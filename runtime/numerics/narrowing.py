@@ -15,6 +15,8 @@ from ...model.ops.onnx_kernel import converted
 HALVES = ("f16", "bf16")
 LARGEST = {"f16": 65504.0, "bf16": 3.3895313892515355e38}
 SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
+DAMAGE = {"f16": 0.02, "bf16": 0.05}
+"""The relative error from which a tensor counts as wrong, rather than as rounded."""
 EXTREME = 3.38e38
 """From here on a constant means "as far as the type goes", as the lowest f32 does in a mask."""
 
@@ -24,7 +26,7 @@ _PREPROCESSING = ("Add", "Subtract", "Multiply", "Divide")
 _MOVES = ("Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
 
 
-def op_names(names: str) -> frozenset[str]:
+def name_set(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
@@ -217,7 +219,7 @@ def _counting_inputs(lowered: Lowered) -> Iterator[int]:
     floats = [at for at, info in enumerate(lowered.inputs) if is_float(info.dtype)]
     if not floats or _reads_only_shape(lowered):
         return
-    names = {lowered.source.type, *(node.op.name for node in lowered.nodes)}
+    names = {lowered.source.type, *lowered.op_names}
     if "Range" in names or (lowered.outputs and all(is_integer(o.dtype) for o in lowered.outputs)):
         yield from floats
     elif not names.isdisjoint(_RESIZES):

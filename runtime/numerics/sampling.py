@@ -10,11 +10,9 @@ import numpy as np
 from ...model.dtypes import Array
 from ...model.graph import Layer
 from ..computed import Computed
+from ..statistics import rms
 from .narrowing import LARGEST, SMALLEST_NORMAL
 from .origins import furthest, is_finite
-
-DAMAGE = {"f16": 0.02, "bf16": 0.05}
-"""The relative error from which a tensor counts as wrong, rather than as rounded."""
 
 _MOST_VALUES = 2048
 # A prime stride falls on every channel and row, whatever the shape.
@@ -31,7 +29,7 @@ class Sample(NamedTuple):
 
     @property
     def typical(self) -> float:
-        return _root_mean_square(self.values[np.isfinite(self.values)])
+        return rms(self.values[np.isfinite(self.values)])
 
 
 class Samples(dict[Layer, Sample]):
@@ -64,11 +62,7 @@ def relative_l2(expected: Array, actual: Array, dtype: str) -> float:
         return 0.0
     expected, actual = expected.astype(np.float64), actual.astype(np.float64)
     fits = np.abs(expected) <= LARGEST[dtype]
-    difference = _root_mean_square(actual[fits] - expected[fits])
+    difference = rms(actual[fits] - expected[fits])
     if not math.isfinite(difference):
         return math.inf
-    return difference / (_root_mean_square(expected[fits]) or 1.0)
-
-
-def _root_mean_square(values: Array) -> float:
-    return math.sqrt(np.square(values, dtype=np.float64).mean()) if values.size else 0.0
+    return difference / (rms(expected[fits]) or 1.0)

@@ -35,7 +35,7 @@ NET = net(
 def patched(folder, text, edits):
     model = load(write_net(folder, text))
     patch = model.document.patch(edits(lambda name: find_layer(model, name)), model.weights)
-    return model.patched(patch).document.text.content
+    return model.document.patched(patch).text.content
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

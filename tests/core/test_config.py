@@ -35,7 +35,7 @@ def test_the_nearest_file_with_settings_is_the_only_one_read(tmp_path):
 
     inner, outer = (find_config(tmp_path / name) for name in ("a/m.xml", "a/../b/c/m.xml"))
     assert (inner.settings.batch, inner.settings.device) == (4, "cpu")
-    assert (outer.settings.batch, outer.files) == (2, (tmp_path / "irlens.toml",))
+    assert outer.settings.batch == 2
     assert find_config(None) == Config()
 
 

@@ -67,7 +67,7 @@ def test_a_precise_layer_stays_f32_until_a_16_bit_layer_takes_its_values(tmp_pat
 
     def marked(*names):
         edits = [MarkPrecise(by_name[name]) for name in names]
-        return model.patched(model.document.patch(edits, model.weights))
+        return model.edited(edits)
 
     assert brief(found_in_run(marked("s"), "f16")) == ["error overflow r"]
     assert found_in_run(marked("s", "r"), "f16") == []

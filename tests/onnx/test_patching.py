@@ -37,7 +37,7 @@ def layer(model, name):
 
 
 def patched(model, *edits):
-    return model.patched(model.document.patch(edits, model.weights))
+    return model.edited(edits)
 
 
 def proto(model):

@@ -157,6 +157,8 @@ def test_data_outside_the_folder_is_never_read(location, tmp_path):
     assert model.document.data_files() == []
     with pytest.raises(IrlensError):
         simulate(model)
+    with pytest.raises(IrlensError, match="outside its folder"):
+        simulate(model, backend="openvino")
 
 
 def test_every_truncation_is_one_finding(tmp_path):

@@ -51,5 +51,5 @@ def test_refusals():
         infer("Softmax", tensor(2, 3), axis=-1, opset=1)
     with pytest.raises(ShapeProblem, match="slope"):
         infer("PRelu", tensor(1, 8, 4, 4), tensor(5))
-    with pytest.raises(ShapeProblem, match="single number"):
+    with pytest.raises(ShapeProblem, match="one number"):
         infer("Swish", tensor(4), tensor(4))

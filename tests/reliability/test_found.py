@@ -1,5 +1,6 @@
 """Inputs that the fuzzer found, and what happens when irlens itself is at fault."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -28,6 +29,14 @@ def test_an_opset_version_beyond_32_bits(tmp_path):
     model = parse("g (float[3,3] x) => (float y) { y = Det(x) }")
     model.opset_import[0].version = 2**40
     assert "internal-error" not in {f.rule for f in check(load(saved(model, tmp_path)))}
+
+
+def test_an_oversized_constant_without_an_output(tmp_path):
+    path = example("healthy", tmp_path, ('size="432"', 'size="4320"'))
+    path.write_text(re.sub(r'(?s)(size="4320".*?)<output>.*?</output>', r"\1", path.read_text()))
+    rules = {finding.rule for finding in check(load(path))}
+    assert "port-count" in rules
+    assert "internal-error" not in rules
 
 
 def test_a_fix_that_needs_a_broken_edge_is_refused(tmp_path):

@@ -201,3 +201,4 @@ def test_entities_are_not_expanded(tmp_path):
     path = example("healthy", tmp_path, *changes)
     assert load(path).document.root.get("note") == "&e1;"
     assert [(f.rule, f.layer) for f in findings(path)] == [("nonstandard-xml", "&e12;&s;")]
+    assert "OpenVINO does not expand &e12;" in findings(path)[0].message

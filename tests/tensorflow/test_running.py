@@ -71,7 +71,7 @@ def run_plainly(tf, model, feeds, fetches):
 
 
 def edited(model, *changes):
-    return model.patched(model.document.patch(changes, model.weights))
+    return model.edited(changes)
 
 
 @pytest.mark.parametrize("case", ["convolutions", "windows", "resizing", "arithmetic", "movement"])
@@ -154,6 +154,17 @@ def test_a_training_checkpoint(trained):
     assert types == ["Placeholder", "Conv2D", "Reshape", "Mul", "Tanh"]
     assert result["layers"][-1]["outputs"][0]["max"] == pytest.approx(expected[1].max())
     assert sorted(path.parent.iterdir()) == sorted([*files, path.with_name("x.npy")])
+
+
+def test_a_checkpoint_that_links_out_of_the_folder(trained, tmp_path_factory):
+    path = trained[0]
+    (data,) = path.parent.glob("*.data-*")
+    data.symlink_to(data.rename(tmp_path_factory.mktemp("elsewhere") / data.name))
+    (finding,) = check(load(path))
+    assert "outside the model's folder" in finding.message
+    for backend in ("tensorflow", "openvino"):
+        with pytest.raises(IrlensError, match="outside"):
+            simulate(load(path), backend=backend)
 
 
 def test_a_checkpoint_that_is_cut_short_or_missing(trained):

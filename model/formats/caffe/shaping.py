@@ -9,7 +9,7 @@ from ...attributes import Ints
 from ...builder import Builder
 from ...dims import format_shape, less
 from ...graph import Value
-from ...ops.checks import expect_rank
+from ...ops.checks import expect_at_least, expect_rank
 from ...problems import AttributeProblem, ShapeProblem
 from ..legacy import blocks, joining, reshaping
 from ..legacy.base import LegacyLayer, blaming
@@ -126,9 +126,7 @@ class Crop(LegacyLayer):
         if len(self.offset) not in (1, len(axes)):
             message = f"expected 1 offset or {len(axes)}, found {len(self.offset)}"
             raise AttributeProblem(message, attribute="offset")
-        if min(self.offset) < 0:
-            message = f"expected 0 or more in 'offset', found {min(self.offset)}"
-            raise AttributeProblem(message, attribute="offset")
+        expect_at_least(0, self.offset, "offset")
         starts = self.offset * len(axes) if len(self.offset) == 1 else self.offset
         return cropped_like(b, data, reference, axes, starts)
 

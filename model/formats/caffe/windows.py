@@ -8,7 +8,7 @@ from ...attributes import Ints
 from ...builder import Builder
 from ...dims import OpenDim, format_shape
 from ...graph import Value
-from ...ops.checks import expect_positive, expect_rank
+from ...ops.checks import expect_at_least, expect_positive, expect_rank
 from ...problems import AttributeProblem, ShapeProblem, Undecided
 from ..legacy.base import LegacyLayer
 from ..legacy.pooling import pooled, pooled_sizes
@@ -58,9 +58,7 @@ class _Sliding(LegacyLayer):
         if len(values) not in (0, 1, count):
             message = f"expected '{name}' once or {count} times, found it {len(values)} times"
             raise AttributeProblem(message, attribute=name)
-        if min(values, default=least) < least:
-            message = f"expected {least} or more in '{name}', found {min(values)}"
-            raise AttributeProblem(message, attribute=name)
+        expect_at_least(least, values, name)
         return values if len(values) == count else (values or (least,)) * count
 
 
@@ -78,7 +76,7 @@ class Convolution(_Sliding):
         if self.axis not in (1, 1 - data.rank):
             raise Undecided
         window, channels = self.window(data), data.dims[1]
-        if isinstance(channels, OpenDim):
+        if isinstance(channels, OpenDim) or not channels:
             raise Undecided
         groups = channels if b.layer.type == "ConvolutionDepthwise" else self.group
         if channels % groups or self.num_output % groups:

@@ -58,12 +58,13 @@ class _PortMap:
     def plan(self, *, may_run: bool = True) -> BodyPlan:
         inputs = self._inputs()
         if may_run:
-            self._check_all_fed({entry.layer for entry in inputs} | {self.counter()})
+            counter = self.counter()
+            self._check_all_fed({entry.layer for entry in inputs} | {counter and counter.layer})
         return BodyPlan(self.name, self.scope, inputs, self._outputs())
 
-    def counter(self) -> int | None:
+    def counter(self) -> Output | None:
         marked = (r for r in self.inputs if r.attributes.get("purpose") == "current_iteration")
-        return next((self._parameter(record) for record in marked), None)
+        return next((Output(self._parameter(record), 0) for record in marked), None)
 
     def condition(self) -> Output | None:
         marked = (r for r in self.outputs if r.attributes.get("purpose") == "execution_condition")

@@ -33,7 +33,7 @@ _TOKEN = re.compile(
 _CROWDED = re.compile(
     rf"""<{_NAME}(?:\s++{_NAME}\s*+=\s*+(?:"[^"]*+"|'[^']*+')){{{ATTRIBUTES.most + 1}}}+"""
 )
-_SALVAGED = re.compile(rf"""(?<![-\w:.\x80-\U0010ffff])({_NAME})\s*+=\s*+["']([^"'=]*+)["']""")
+_SALVAGED = re.compile(rf"""(?<![^\x00-,/;-@\[-^`{{-\x7f])({_NAME})\s*+=\s*+["']([^"'=]*+)["']""")
 _ENCODING = re.compile(r"""\ufeff?<\?xml\s[^>]*?\bencoding\s*=\s*["']([-\w.]+)""", re.A)
 _TAG_START = re.compile(rf"</?({_NAME})")
 _WORD = re.compile(r"\s*([^\s<>]{1,40}|[<>]|\Z)")

@@ -128,7 +128,7 @@ class _ScopeWriter:
         """`first_in` and `first_out` are the ids of the outer ports that this body starts at."""
         loop = owner.op if isinstance(owner.op, Loop) else None
         netlist = Netlist(self.netlist.model, _view_of(body, owner.origin))
-        counters = [] if loop is None or loop.counter is None else [loop.counter]
+        counters = [] if loop is None or loop.counter is None else [loop.counter.layer]
         conditions = [loop.condition] if loop and loop.condition else []
         positions = [entry.layer for entry in body.inputs] + counters
         parameters = {

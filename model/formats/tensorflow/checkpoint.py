@@ -45,7 +45,8 @@ class Checkpoint:
         paths = (
             [path.parent / "variables/variables.index"] if is_saved_model else list(_indexes(path))
         )
-        index = next((each for each in paths if os.path.exists(each)), paths[0])
+        # Unlike `Path.exists`, this does not fail on a name that is too long.
+        index = next(filter(os.path.exists, paths), paths[0])
         prefix = f"{index.stem}.data-"
         files = sorted(file for file in _listing(index.parent) if file.name.startswith(prefix))
         if link := next((f for f in (index, *files) if not stays_in_folder(path, f)), None):

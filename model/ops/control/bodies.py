@@ -101,9 +101,8 @@ class Body(NamedTuple):
         }
         total = 0
         for at in graph.wiring.upstream(source.layer for source in wanted) & set(graph.owners):
-            given = {
-                slot: unchanging[s] for slot, s in enumerate(graph.sources[at]) if s in unchanging
-            }
+            fed = enumerate(graph.sources[at])
+            given = {slot: unchanging[s] for slot, s in fed if s and s in unchanging}
             for op, inputs, _ in graph.lowered[at].nodes:
                 if isinstance(op, ControlFlow):
                     total += op.least_iterations([given.get(slot, info) for slot, info in inputs])

@@ -66,14 +66,14 @@ class Iteration(ControlFlow):
         self,
         machine: Machine,
         inputs: Sequence[Array],
-        counter: int | None = None,
+        counter: Output | None = None,
         condition: Output | None = None,
     ) -> list[Array]:
         body, infos = self.body, [TensorInfo.of(array) for array in inputs]
         limits.check_planned(self.least_trips(infos), self.least_iterations(infos))
         trips, needed, watch = self.trips(infos), self.needed_results(), None
         if condition and trips > limits.MOST_ITERATIONS:
-            watch = limits.OpenLoopWatch(body, condition, counter, trips)
+            watch = limits.OpenLoopWatch(body, condition, counter and counter.layer, trips)
         fed = {entry.layer: inputs[entry.external] for entry in body.inputs}
         last = {entry.back_edge: fed[entry.layer] for entry in body.inputs if entry.back_edge}
         parts: dict[Output, list[Array]] = {source: [] for source, joins in body.outputs if joins}
@@ -86,7 +86,7 @@ class Iteration(ControlFlow):
                 elif back_edge and iteration:
                     fed[layer] = last[back_edge]
             if counter is not None:
-                fed[counter] = np.full(body.info(Output(counter, 0)).static_shape or (), iteration)
+                fed[counter.layer] = np.full(body.info(counter).static_shape or (), iteration)
             last = body.run(machine, fed, needed)
             for source, collected in parts.items():
                 collected.append(np.atleast_1d(last[source]))
@@ -143,8 +143,8 @@ class TensorIterator(Iteration):
 class Loop(Iteration):
     """A negative trip count sets no limit."""
 
-    counter: int | None = None
-    """The position of the body's layer that receives the number of the iteration."""
+    counter: Output | None = None
+    """The body's input that receives the number of the iteration."""
     condition: Output | None = None
     """What says whether to go on."""
 

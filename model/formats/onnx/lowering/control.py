@@ -106,7 +106,8 @@ def loop(
     ]
     outputs = [BodyOutput(source, None if axis is None else Slicing(0)) for source, axis in results]
     body = analyse_loop(b, ends.plan(inputs, outputs, len(own)), _infos(outer))
-    return b.add(Loop(body=body, counter=counter, condition=goes_on), *outer, outputs=count)
+    loop = Loop(body=body, counter=Output(counter, 0), condition=goes_on)
+    return b.add(loop, *outer, outputs=count)
 
 
 @lowers("Scan")
