@@ -9,13 +9,13 @@ from typing import NamedTuple
 from ...model.dtypes import is_float
 from ...runtime.compare.messages import Pair, Status
 from ...runtime.formatting import format_number
-from ...runtime.numerics.narrowing import LARGEST
+from ...runtime.numerics.narrowing import LARGEST, SMALLEST_NORMAL
 from ...runtime.statistics import Statistics
 from .markup import Markup, tag
 from .plot import ZERO_LANE, Plot
 
 _FP16_MAX = LARGEST["f16"]
-_FP16_LEAST_NORMAL = 2.0**-14
+_FP16_LEAST_NORMAL = SMALLEST_NORMAL["f16"]
 _MOST_BARS = 250
 _DOT_GRID = 3
 _HISTOGRAM_WIDTH, _HISTOGRAM_HEIGHT = 128, 26
