@@ -11,6 +11,7 @@ from irlens.runtime.inputs import InputOptions, prepare_inputs
 from support.bodies import ARRAYS, iterator
 from support.exports import named_outputs, saved
 from support.legacy_cases import legacy_cases
+from support.models import example
 from support.oracle import CORE, EXACT, random, run_openvino, save_ir
 from support.shared import SHARED, needs_shared
 
@@ -169,3 +170,12 @@ def test_the_first_half_of_a_public_model_gives_its_tensors(weights, tmp_path):
     )
     for one, other in zip(actual, expected, strict=True):
         np.testing.assert_array_equal(one, other)
+
+
+def test_precise_marks_are_kept(tmp_path):
+    mark = '<rt_info><attribute name="precise" version="0"/></rt_info>'
+    head = 'type="ReLU" version="opset1">'
+    model = load(example("healthy", tmp_path, (head, head + mark)))
+    nodes = CORE.read_model(saved(cut(model, [], ["conv1/relu"]), tmp_path)).get_ops()
+    marked = [n.friendly_name for n in nodes if "DisablePrecisionConversion_0" in n.rt_info]
+    assert marked == ["conv1/relu"]
