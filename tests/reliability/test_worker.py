@@ -40,7 +40,8 @@ def status(pid, field):
 def assert_ends(pid):
     for _ in range(1000):
         try:
-            if status(pid, "State") == "Z":
+            # A process shows as a zombie while its other threads are still ending.
+            if status(pid, "State") == "Z" and status(pid, "Threads") == "1":
                 return
         except OSError:
             return
