@@ -39,6 +39,12 @@ def _softplus(data: Array) -> Array:
     return np.maximum(data, 0) + np.log1p(np.exp(-np.abs(data)))
 
 
+def _relu(data: Array) -> Array:
+    # With a number as its second operand, `maximum` takes three times as long.
+    zeros = np.zeros_like(data)
+    return np.maximum(data, zeros, out=zeros)
+
+
 def _hsigmoid(data: Array) -> Array:
     return np.clip(data + 3, 0, 6) / 6
 
@@ -47,7 +53,7 @@ def _elu(data: Array, alpha: Array | float) -> Array:
     return np.maximum(data, 0) + alpha * np.expm1(np.minimum(data, 0))
 
 
-define(Unary, "Relu", lambda x: np.maximum(x, 0), lambda dim: maximum(dim, 0))
+define(Unary, "Relu", _relu, lambda dim: maximum(dim, 0))
 define(Unary, "Sigmoid", real(sigmoid))
 define(Unary, "HSwish", lambda x: x * _hsigmoid(x), since=4)
 define(Unary, "Mish", lambda x: x * np.tanh(_softplus(x)), since=4, accepts=FLOATS)
