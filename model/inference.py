@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
+import numpy as np
+
 from .builder import Builder
 from .changes import changed_positions
 from .dialect import Dialect
@@ -102,7 +104,9 @@ class Inference:
         )
         builder = Builder(layer, inputs, self.weights, self._body, supplied)
         try:
-            results = self.dialect.lower(builder)
+            # A number that overflows its type is the model's doing, and no cause for a warning.
+            with np.errstate(all="ignore"):
+                results = self.dialect.lower(builder)
             lowered.is_known = results is not None
             if results is not None:
                 self._accept(lowered, builder, results)

@@ -17,6 +17,7 @@ from irlens.runtime import simulate
 from irlens.runtime.inputs import InputOptions, prepare_inputs
 from irlens.server.buffer import Buffer
 from support import caffe_nets
+from support.command import irlens
 from support.legacy_net import LegacyNet
 from support.models import EXAMPLES, blamed, example
 from support.onnx_models import parse, saved
@@ -37,6 +38,14 @@ def test_an_oversized_constant_without_an_output(tmp_path):
     rules = {finding.rule for finding in check(load(path))}
     assert "port-count" in rules
     assert "internal-error" not in rules
+
+
+def test_an_attribute_beyond_f32_prints_no_python_warning(tmp_path):
+    (path := tmp_path / "net.prototxt").write_text("""
+        layer { name: "x" type: "Input" top: "x" input_param { shape { dim: 2 dim: 3 } } }
+        layer { name: "y" type: "Power" bottom: "x" top: "y" power_param { scale: 1e39 } }
+    """)
+    assert irlens("check", path).stderr == ""
 
 
 def test_a_fix_that_needs_a_broken_edge_is_refused(tmp_path):
