@@ -193,7 +193,7 @@ class Blame:
             return False
         if lowered.stale_outputs:
             return True
-        if producer.source.type.lower() in _ELEMENT_PRESERVING:
+        if producer.source.inputs and producer.source.type.lower() in _ELEMENT_PRESERVING:
             shapes = producer.lowered.inputs[0].shape, producer.lowered.outputs[0].shape
             before, after = (UNKNOWN if shape is None else product(shape) for shape in shapes)
             if differ(before, after) or same(before, after):

@@ -48,6 +48,13 @@ def test_an_attribute_beyond_f32_prints_no_python_warning(tmp_path):
     assert irlens("check", path).stderr == ""
 
 
+def test_a_reshape_without_inputs_that_disagrees_with_its_consumer(tmp_path):
+    path = example("legacy-flatten", tmp_path, ('type="Input"', 'type="Reshape"'))
+    path.write_text(path.read_text().replace("<dim>8</dim>", "<dim>7</dim>", 1))
+    assert ("port-count", "error", "image") in (found := blamed(path))
+    assert "internal-error" not in {rule for rule, _, _ in found}
+
+
 def test_a_fix_that_needs_a_broken_edge_is_refused(tmp_path):
     path = example("legacy-flatten", tmp_path)
     head, _, tail = path.read_text().rpartition("/>")
