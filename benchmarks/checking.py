@@ -10,6 +10,9 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import onnx
+import onnx.parser
+
 from .editing import milliseconds
 from .report import Row
 
@@ -21,17 +24,23 @@ _PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
+_READ = "import openvino, sys; openvino.Core().read_model(sys.argv[1])"
+_SMALL_ONNX = """
+    <ir_version: 9, opset_import: ["": 17]>
+    small (float[N,4] x) => (float[N,4] y) { active = Relu(x)  y = Softmax(active) }
+"""
 
 
 def measure(folder: Path) -> Iterator[Row]:
-    script = "import openvino, sys; openvino.Core().read_model(sys.argv[1])"
-    commands = [[*_CHECK, _EXAMPLE], [sys.executable, "-c", script, _EXAMPLE]]
     # Both sides get their bytecode cached, as an installation has it.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     run = partial(subprocess.run, check=True, capture_output=True, env=environment)
-    times = [[milliseconds(partial(run, command)) for command in commands] for _ in range(15)]
-    ours, peer = map(median, zip(*times))
-    yield Row("`irlens check` on a small model, whole process", ours, peer, "ms", 1)
+    onnx.save(onnx.parser.parse_model(_SMALL_ONNX), small_onnx := folder / "small.onnx")
+    for kind, path in (("IR", _EXAMPLE), ("ONNX model", small_onnx)):
+        commands = [[*_CHECK, path], [sys.executable, "-c", _READ, path]]
+        times = [[milliseconds(partial(run, command)) for command in commands] for _ in range(15)]
+        ours, peer = map(median, zip(*times))
+        yield Row(f"`irlens check` on a small {kind}, whole process", ours, peer, "ms", 1)
     output = run([sys.executable, "-c", _PEAK, *_CHECK, _save_heavy(folder)]).stdout
     assert b"no findings" in output
     yield Row(
