@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ..model.batch import BatchFlow
-from ..model.formats.ir.document import IrDocument
 from ..model.graph import Layer
 from ..model.model import Model
 from ..model.problems import Problem
@@ -24,6 +23,7 @@ from .screening import Screening
 from .unused_outputs import UnusedOutputs
 
 if TYPE_CHECKING:
+    from ..model.formats.ir.document import IrDocument
     from ..runtime.compare.messages import Comparison
     from ..runtime.messages import RunResult
 
@@ -74,7 +74,7 @@ class Context:
     @property
     def ir(self) -> IrDocument | None:
         document = self.model.document
-        return document if isinstance(document, IrDocument) else None
+        return cast("IrDocument", document) if document.is_ir else None
 
     @property
     def computes_shapes(self) -> bool:

@@ -27,6 +27,8 @@ class Document(ABC):
     """What runs the format unless the user says otherwise."""
     contents: bytes | None = None
     """The bytes of a binary file. Its `text` is then only a view of it."""
+    is_ir: bool = False
+    """Tells an `IrDocument` without importing the XML reader, which other formats do not need."""
     is_recognized: bool = True
     """False if nothing in the file, or in the text after an edit, looks like a model."""
 

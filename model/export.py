@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from .formats.ir.document import MODERN_VERSIONS, IrDocument
+from .formats.ir import MODERN_VERSIONS
+from .formats.ir.document import IrDocument
 from .formats.ir.netlist import Netlist, Tensor
 from .formats.ir.writer import Export, write_ir
 from .graph import Layer, Output

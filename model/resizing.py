@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from .dims import OpenDim, Shape
 from .edits import DeclareDims, Edit, SetInputShape, SetReshapeTarget
-from .formats.ir.document import IrDocument
 from .graph import Layer, Lowered
 from .model import Model
 from .ops.reshaping import Reshape
@@ -42,7 +41,7 @@ def resize(model: Model, shapes: Mapping[int, Shape], *, retarget: bool = False)
 def with_fresh_dims(model: Model, *, stale_only: bool = False) -> Model:
     """Unless `stale_only`, a number also gives way where the inferred dim is open."""
     is_outdated = shapes_conflict if stale_only else _differs
-    for _ in range(_MOST_REFRESHES if isinstance(model.document, IrDocument) else 0):
+    for _ in range(_MOST_REFRESHES if model.document.is_ir else 0):
         edits = [edit for layer in model.layers() for edit in _refreshed(layer, is_outdated)]
         if not edits:
             break

@@ -152,7 +152,7 @@ class _Names:
         # A framework's node becomes several, of which the one with its name need not be the last.
         counts = Counter(layer.name for layer in model.top.layers() if layer.source.outputs)
         named = ((node.get_friendly_name(), node) for node in nodes)
-        is_ir = isinstance(model.document, IrDocument)
+        is_ir = model.document.is_ir
         self._by_layer = {name: node for name, node in named if is_ir and counts[name] == 1}
 
     def find(self, tensor: Output) -> Any:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...model.formats.ir.document import LEGACY_VERSIONS, MODERN_VERSIONS
+from ...model.formats.ir import LEGACY_VERSIONS, MODERN_VERSIONS
 from ..context import Context
 from ..rule import Report, rule
 

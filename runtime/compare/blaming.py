@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...model.formats.ir.document import IrDocument
 from ...model.graph import Output
 from . import wording
 from .causes import OF_INPUTS, OF_MODELS, Hypothesis, Proof, find_cause
@@ -115,7 +114,7 @@ class Blame:
             return self._proven(region, proof, f"{message} Check how the device's input is made.")
         rounded = stage.rounded and stage.rounded.tensors.get(tensor)
         simulated = None if rounded is None else relative_error(self._own.tensors[tensor], rounded)
-        is_converted = stage.is_recorded and not isinstance(region.model.document, IrDocument)
+        is_converted = stage.is_recorded and not region.model.document.is_ir
         message = wording.of_device(
             region, stage.half or "f16", simulated, is_converted=is_converted
         )

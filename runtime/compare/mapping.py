@@ -7,7 +7,6 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from ...model.formats import read_text
-from ...model.formats.ir.document import IrDocument
 from ...model.formats.ir.markup import parse
 from ...model.graph import Layer
 from ...model.model import Model
@@ -31,7 +30,7 @@ class NameMapping:
 def read_mapping(model: Model) -> NameMapping:
     """A file that is damaged, or another model's, stops nothing: other evidence may do."""
     path = model.path and model.path.with_suffix(".mapping")
-    if not (path and isinstance(model.document, IrDocument) and path.is_file()):
+    if not (path and model.document.is_ir and path.is_file()):
         return NameMapping()
     try:
         entries = _read_entries(path)

@@ -10,7 +10,6 @@ from itertools import takewhile
 import numpy as np
 
 from ...model.dtypes import Array
-from ...model.formats.ir.document import IrDocument
 from ...model.graph import Output
 from ..statistics import rms
 from .alignment import Alignment, align, aligned_error, usual_orders
@@ -146,7 +145,7 @@ class Pairing:
         taken = {link.other for link in self._found.values()}
         named = {other for claims in self._claims.values() for other in claims}
         claiming = self._found.keys() | {t for t, claims in self._claims.items() if claims}
-        is_source = self.own.model and not isinstance(self.own.model.document, IrDocument)
+        is_source = self.own.model and not self.own.model.document.is_ir
         places = {tensor: place for place, tensor in enumerate(self.other.tensors)}
         offers = [
             (basis, -place, -places[other], tensor, other)

@@ -4,6 +4,8 @@ import ast
 import subprocess
 import sys
 
+import onnx
+import onnx.parser
 import pytest
 
 from support.models import EXAMPLES
@@ -30,11 +32,24 @@ def test_imports_go_one_way(package):
         assert not forbidden.intersection(imported_packages(path)), path
 
 
-def test_checking_ir_loads_no_framework():
+def modules_after_checking(path):
     program = (
         "import sys, irlens.cli; from irlens.model import load; from irlens.analyzers import check;"
         "check(load(sys.argv[1])); print(*sys.modules)"
     )
-    command = [sys.executable, "-c", program, EXAMPLES / "healthy.xml"]
-    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert not {"onnx", "onnxruntime", "tensorflow", "openvino", "pygls", "PIL"} & set(loaded)
+    command = [sys.executable, "-c", program, path]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+
+
+def test_checking_ir_loads_no_framework():
+    loaded = modules_after_checking(EXAMPLES / "healthy.xml")
+    assert not {"onnx", "onnxruntime", "tensorflow", "openvino", "pygls", "PIL"} & loaded
+
+
+def test_checking_onnx_loads_no_xml_reader_and_no_runtime(tmp_path):
+    header = '<ir_version: 9, opset_import: ["": 17]>'
+    model = onnx.parser.parse_model(header + "small (float[N] x) => (float[N] y) { y = Relu(x) }")
+    onnx.save(model, tmp_path / "small.onnx")
+    loaded = modules_after_checking(tmp_path / "small.onnx")
+    assert "onnx" in loaded
+    assert not {"lxml", "onnxruntime"} & loaded

@@ -14,18 +14,17 @@ from ...source import LayerPath
 from ...text import Span, Text, TextEdit
 from ...weights import Weights
 from ..legacy.dialect import LegacyDialect
-from . import markup
+from . import LEGACY_VERSIONS, MODERN_VERSIONS, markup
 from .elements import BODY_TAGS
 from .locate import locate_part
 from .modern import ModernDialect, UnversionedDialect
 from .pieces import Pieces
 from .scanner import find_root, looks_like_ir, start_tag
 
-LEGACY_VERSIONS = range(2, 8)
-MODERN_VERSIONS = (10, 11)
-
 
 class IrDocument(Document):
+    is_ir = True
+
     def __init__(self, text: Text, earlier: tuple[Pieces, TextEdit] | None = None) -> None:
         self.text = text
         self._last_outlined: tuple[int, markup.Tag] | None = None

@@ -15,7 +15,6 @@ from ...weights import Weights
 from ..listing import BinaryDocument, explain_unreadable
 from .dialect import OnnxDialect
 from .natives import imported_opsets
-from .patching import apply_to_bytes
 from .scopes import read_scope
 from .tensors import External, external_data
 
@@ -51,6 +50,8 @@ class OnnxDocument(BinaryDocument):
         return OnnxDocument(contents, self.path)
 
     def patch(self, edits: Sequence[Edit], weights: Weights) -> Patch:
+        from .patching import apply_to_bytes
+
         self.ensure_intact("fix")
         return Patch([], contents=apply_to_bytes(self.contents or b"", self.path, edits))
 
