@@ -45,6 +45,8 @@ class Config:
     precision: Precision = "declared"
     source: Path | None = None
     """The model that this one was converted from, and is compared with."""
+    tolerance: float | None = None
+    """The error that an output may have. None leaves it to the number formats."""
 
     def overridden(self, folder: str | Path = "", **given: Any) -> Config:
         """The settings with flags laid over them.

@@ -45,6 +45,12 @@ def _at_least(least: int, number: int) -> int:
     return number
 
 
+def _tolerance(error: float) -> float:
+    if not 0 <= error < 1:
+        raise ValueError
+    return error
+
+
 def _choice(choices: Iterable[str]) -> _Key:
     names = list(choices)
 
@@ -101,6 +107,7 @@ KEYS = {
     "release": _Key(str | float, 'a release, such as "2021.4"', _release),
     "precision": _choice(get_args(Precision)),
     "source": _Key(str, "the path of a model"),
+    "tolerance": _Key(float, "a number from 0 to below 1, such as 0.05 for 5%", _tolerance),
     "input": _Key(
         str | list[str] | dict[str, str], "a path, or a table of paths by input name", _files
     ),

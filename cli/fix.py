@@ -12,8 +12,7 @@ from ..analyzers.context import Context
 from ..model.formats import load
 from ..model.problems import IrlensError
 from . import options
-from .console import FOUND_FAULT, progress_bar
-from .findings import is_failure
+from .console import progress_bar
 
 
 def fix(
@@ -38,6 +37,7 @@ def fix(
         options.PrecisionName | None,
         typer.Option(help="Also mend what a run at this precision shows."),
     ] = None,
+    tolerance: options.Tolerance = None,
     device: options.Device = None,
     release: options.Release = None,
     select: options.Select = None,
@@ -58,7 +58,7 @@ def fix(
     from ..model.saving import check_destination, save_copy, save_in_place
     from ..runtime.inputs import input_sets, prepare_inputs
     from ..runtime.worker import Worker
-    from .fix_report import print_outcome
+    from .fix_report import exit_status, print_outcome
 
     if (out is not None) + in_place + diff != 1:
         raise IrlensError("say where the result goes: one of -o OUT, --in-place and --diff")
@@ -74,6 +74,7 @@ def fix(
         color_order=color_order,
         seed=seed,
         precision=precision,
+        tolerance=tolerance,
         device=device,
         release=release,
     )
@@ -103,7 +104,7 @@ def fix(
         Context(model if mending.refusal else mending.model, config.settings)
     )
     print_outcome(mending, remaining, written, shows_diff=diff, as_json=output_format == "json")
-    raise typer.Exit(FOUND_FAULT if mending.refusal or is_failure(remaining, strict) else 0)
+    raise typer.Exit(exit_status(mending, remaining, strict=strict))
 
 
 def _parse_batch(text: str | None) -> int | Literal["dynamic"] | None:

@@ -12,9 +12,13 @@ from ..analyzers.findings import Finding
 from ..analyzers.mending import Mending
 from ..analyzers.rule import plural
 from ..model.text import printable
-from .console import print_json
-from .findings import summarize
-from .unified_diff import unified_diff
+from .console import FOUND_FAULT, print_json
+from .findings import is_failure, summarize
+from .unified_diff import diff_of, print_diff
+
+
+def exit_status(mending: Mending, remaining: Sequence[Finding], *, strict: bool) -> int:
+    return FOUND_FAULT if mending.refusal or is_failure(remaining, strict) else 0
 
 
 def print_outcome(
@@ -30,7 +34,7 @@ def print_outcome(
         print_json(_to_json(mending, remaining, written) | diff)
         return
     if shows_diff:
-        typer.echo(_diff(mending), nl=False)
+        print_diff(_diff(mending), mending.original)
     for line in _describe(mending, remaining, written):
         typer.echo(printable(line), err=shows_diff)
 
@@ -75,14 +79,4 @@ def _to_json(
 
 
 def _diff(mending: Mending) -> str:
-    if mending.refusal:
-        return ""
-    before, after = (
-        model.document.text.content.removesuffix("\n").split("\n")
-        for model in (mending.original, mending.model)
-    )
-    lines = unified_diff(before, after, str(mending.original.path))
-    # Tabs are kept, and any other control character is escaped.
-    return "".join(
-        "\t".join(map(printable, line.rstrip("\r").split("\t"))) + "\n" for line in lines
-    )
+    return "" if mending.refusal else diff_of(mending.original, mending.model)

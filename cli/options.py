@@ -69,6 +69,24 @@ Colors = Annotated[
 ]
 
 
+def _check_tolerance(error: float | None) -> float | None:
+    if error is not None and not 0 <= error < 1:
+        raise IrlensError(
+            f"expected a --tolerance from 0 to below 1, such as 0.05 for 5%, found {error:g}"
+        )
+    return error
+
+
+Tolerance = Annotated[
+    float | None,
+    typer.Option(
+        metavar="X",
+        callback=_check_tolerance,
+        help="The error that an output may have: 0.05 is 5%. Default: what rounding explains.",
+    ),
+]
+
+
 def _check_report_name(path: Path | None) -> Path | None:
     """Before a long run, and so that a slip cannot replace a model."""
     if path and path.suffix.lower() not in (".html", ".htm"):

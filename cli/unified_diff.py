@@ -6,6 +6,26 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
 
+import typer
+
+from ..model.model import Model
+from ..model.text import printable
+
+
+def diff_of(original: Model, changed: Model) -> str:
+    before, after = (
+        model.document.text.content.removesuffix("\n").split("\n") for model in (original, changed)
+    )
+    lines = unified_diff(before, after, str(original.path))
+    # Tabs are kept, and any other control character is escaped.
+    return "".join(
+        "\t".join(map(printable, line.rstrip("\r").split("\t"))) + "\n" for line in lines
+    )
+
+
+def print_diff(diff: str, original: Model) -> None:
+    typer.echo(diff, nl=False)
+
 
 def unified_diff(before: Sequence[str], after: Sequence[str], name: str) -> Iterator[str]:
     for number, hunk in enumerate(_Matcher(before, after).get_grouped_opcodes()):
