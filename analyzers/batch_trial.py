@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator
 from ..model.batch import BatchFlow
 from ..model.graph import Output
 from ..model.model import Model
-from ..runtime.messages import BatchTrial, ModelSource, Probe
+from ..runtime.messages import ModelSource
+from ..runtime.verify_requests import BatchTrial, Probe
 
 
 def batch_trial(

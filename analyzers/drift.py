@@ -7,7 +7,8 @@ from dataclasses import replace
 from ..model.model import Model
 from ..model.problems import IrlensError
 from ..runtime.compare.messages import CompareRequest, CompareSetup, Comparison
-from ..runtime.messages import ModelSource, Verdict
+from ..runtime.messages import ModelSource
+from ..runtime.verdict import Verdict
 from .checking import run_rules, selected_rules
 from .context import Context, Settings
 from .evidence import Evidence

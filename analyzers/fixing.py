@@ -11,7 +11,8 @@ from ..model.model import Model
 from ..model.problems import IrlensError
 from ..model.resizing import with_fresh_dims
 from ..runtime.inputs import InputOptions
-from ..runtime.messages import BatchTrial, ModelSource, VerifyRequest
+from ..runtime.messages import ModelSource
+from ..runtime.verify_requests import BatchTrial, VerifyRequest
 from .batch_trial import batch_trial
 from .checking import run_rules
 from .context import Context, Settings

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from ..model.model import Model
 from ..runtime.compare.messages import CompareSetup
 from ..runtime.inputs import InputOptions, input_sets
-from ..runtime.messages import ModelSource, RunRequest, RunSetup, Verdict
+from ..runtime.messages import ModelSource, RunRequest, RunSetup
+from ..runtime.verdict import Verdict
 from .config import Config
 from .context import Settings
 from .drift import fix_drift, is_drift, prove_drift

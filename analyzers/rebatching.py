@@ -13,8 +13,9 @@ from ..model.ops.indexing import with_dim
 from ..model.problems import IrlensError
 from ..model.resizing import resize
 from ..runtime.inputs import InputOptions, find_input
-from ..runtime.messages import ModelSource, VerifyRequest
+from ..runtime.messages import ModelSource
 from ..runtime.verification import SAMPLES
+from ..runtime.verify_requests import VerifyRequest
 from .batch_trial import batch_trial
 from .checking import run_rules
 from .context import Context, Settings

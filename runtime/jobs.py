@@ -20,21 +20,12 @@ from .compare.messages import CompareRequest
 from .exporting import export
 from .inspecting import TensorRequest, inspect
 from .limits import explain_shortage, most_memory
-from .messages import (
-    ExportRequest,
-    NumericTrial,
-    Progress,
-    Refusal,
-    Report,
-    RunRequest,
-    VerifyRequest,
-    receive,
-    send,
-)
+from .messages import ExportRequest, Progress, Refusal, Report, RunRequest, receive, send
 from .numerics.trial import try_numeric_fix
 from .reuse import LastRun
 from .running import run
 from .verification import verify
+from .verify_requests import NumericTrial, VerifyRequest
 
 _PROGRESS_INTERVAL = 0.05
 _PR_SET_PDEATHSIG = 1

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Generic, Literal, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 import msgpack
 
@@ -18,6 +18,7 @@ from .inputs import InputOptions
 from .numerics.observations import Observation
 from .simulation import LayerResult
 from .statistics import Statistics
+from .verdict import Verdict
 
 Report = Callable[[float, str], None]
 """Is told what share of a job is done, and what comes next."""
@@ -25,7 +26,7 @@ Report = Callable[[float, str], None]
 Answer = TypeVar("Answer")
 _T = TypeVar("_T", bound=type)
 _TYPES: dict[str, type] = {
-    kind.__name__: kind for kind in (InputOptions, LayerResult, Observation, Statistics)
+    kind.__name__: kind for kind in (InputOptions, LayerResult, Observation, Statistics, Verdict)
 }
 _TYPE_KEY = "\0type"
 
@@ -114,53 +115,6 @@ class RunResult:
 
 @message
 @dataclass(frozen=True)
-class NumericTrial(Request["TrialResult"]):
-    """A run of a model with a numeric fix, to be held against the original in f32."""
-
-    before: ModelSource
-    after: RunRequest
-
-
-@message
-@dataclass(frozen=True)
-class TrialResult:
-    run: RunResult
-    error: float | None
-    """The worst relative L2 difference of an output; None if all the original's hold NaN."""
-
-
-@message
-@dataclass(frozen=True)
-class Probe:
-    """A tensor to compare at another batch, and where its samples lie."""
-
-    layer_id: str
-    port: int
-    axis: int | None
-    """None where only the run can tell."""
-    outer: int = 1
-
-
-@message
-@dataclass(frozen=True)
-class BatchTrial:
-    model: ModelSource
-    input_axes: dict[str, int]
-    """The batch axis of each input that has one, by layer id."""
-    probes: Sequence[Probe]
-
-
-@message
-@dataclass(frozen=True)
-class VerifyRequest(Request["Verdict"]):
-    before: ModelSource
-    after: ModelSource
-    inputs: InputOptions = field(default_factory=InputOptions)
-    batch: BatchTrial | None = None
-
-
-@message
-@dataclass(frozen=True)
 class ExportRequest(Request["ExportResult"]):
     """An upgrade; or, with `start` or `end`, a cut."""
 
@@ -169,18 +123,6 @@ class ExportRequest(Request["ExportResult"]):
     inputs: InputOptions = field(default_factory=InputOptions)
     start: Sequence[str] = ()
     end: Sequence[str] = ()
-
-
-@message
-@dataclass(frozen=True)
-class Verdict:
-    status: Literal["verified", "failed", "not-run"]
-    detail: str
-    difference: float | None = None
-
-    def __str__(self) -> str:
-        lead = {"verified": "Verified", "failed": "The check failed", "not-run": "Not verified"}
-        return f"{lead[self.status]}: {self.detail}."
 
 
 @message

@@ -14,8 +14,10 @@ from ..model.graph import Output
 from ..model.model import Model
 from ..model.problems import IrlensError
 from .inputs import InputOptions, prepare_inputs
-from .messages import BatchTrial, Probe, Report, Verdict, VerifyRequest
+from .messages import Report
 from .runners import create_runner
+from .verdict import Verdict
+from .verify_requests import BatchTrial, Probe, VerifyRequest
 
 SAMPLES = 3
 # Of the largest value. Another batch size changes the order of sums, and with it the last bits.

@@ -8,15 +8,10 @@ from typing import Any, TypeAlias
 
 from ...model.model import Model
 from ...model.problems import IrlensError
-from ...runtime.messages import (
-    ModelSource,
-    NumericTrial,
-    RunResult,
-    RunSetup,
-    TrialResult,
-    Verdict,
-)
+from ...runtime.messages import ModelSource, RunResult, RunSetup
 from ...runtime.numerics.narrowing import DAMAGE, HALVES
+from ...runtime.verdict import Verdict
+from ...runtime.verify_requests import NumericTrial, TrialResult
 from ..checking import run_rules, selected_rules
 from ..context import Context, Settings
 from ..evidence import Evidence

@@ -6,9 +6,10 @@ import numpy as np
 
 from ...model.dtypes import Array
 from ..inputs import input_sets, prepare_inputs
-from ..messages import NumericTrial, Report, TrialResult
+from ..messages import Report
 from ..running import Runs
 from ..simulation import Simulation
+from ..verify_requests import NumericTrial, TrialResult
 from .sampling import output_error
 
 

@@ -8,8 +8,9 @@ from irlens.analyzers.rebatching import rebatch
 from irlens.model import load
 from irlens.runtime.executor import Executor
 from irlens.runtime.inputs import InputOptions
-from irlens.runtime.messages import BatchTrial, ModelSource, Probe, VerifyRequest
+from irlens.runtime.messages import ModelSource
 from irlens.runtime.verification import verify
+from irlens.runtime.verify_requests import BatchTrial, Probe, VerifyRequest
 from support.models import EXAMPLES, example
 from support.oracle import save_ir
 

@@ -6,9 +6,10 @@ import openvino as ov
 from irlens.analyzers.context import Settings
 from irlens.analyzers.numerics.proving import numeric_findings
 from irlens.runtime.inputs import InputOptions
-from irlens.runtime.messages import NumericTrial, RunSetup
+from irlens.runtime.messages import RunSetup
 from irlens.runtime.numerics.trial import try_numeric_fix
 from irlens.runtime.running import run
+from irlens.runtime.verify_requests import NumericTrial
 
 from .onnx_models import parse, saved
 from .oracle import CORE
