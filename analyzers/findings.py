@@ -39,6 +39,9 @@ class Fix:
     """What a run must show: nothing; the same outputs; also the right rows at another batch; or,
     at the precision that showed the finding, no such finding and outputs close to f32's; or
     agreement with the reference in a new comparison."""
+    may_hide_typo: bool = False
+    """Whether it erases the evidence of a possible typo. The outputs stay the same either way, so
+    no run can verify such a fix, and it is applied only when it is asked for by itself."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,12 @@ class Finding:
     span: Span = field(repr=False)
     remedy: Fix | None = field(repr=False, compare=False)
     subject: Layer | None = field(repr=False, compare=False)
+
+    def is_fixed_in_bulk(self, select: Sequence[str] = (), *, unsafe: bool) -> bool:
+        """Whether a command that applies every fix of the rules in `select` applies this one."""
+        if self.remedy is None or (self.remedy.may_hide_typo and set(select) != {self.rule}):
+            return False
+        return unsafe or self.fix == "safe"
 
     def to_json(self) -> dict[str, Any]:
         names = (

@@ -75,7 +75,7 @@ def fix_all(model: Model, settings: Settings, *, unsafe: bool) -> Fixed:
     fixed = Fixed(model, model)
     for _ in range(_MOST_ROUNDS):
         findings = run_rules(Context(fixed.after, settings))
-        wanted = [f for f in findings if f.fix == "safe" or (unsafe and f.fix == "unsafe")]
+        wanted = [f for f in findings if f.is_fixed_in_bulk(settings.select, unsafe=unsafe)]
         count = len(fixed.applied)
         if wanted:
             fixed.apply(wanted)

@@ -23,7 +23,9 @@ def check(context: Context) -> Iterator[Report]:
     this is a warning: the model runs, with the computed shapes. The legacy engine believes
     them, so there it is an error.
 
-    The fix writes the computed dims on all of those ports. If the edit was a slip, undo it instead.
+    The fix writes the computed dims on all of those ports. If the edit was a typo, that erases its
+    only trace, so the fix is never applied along with others. Ask for it by itself: as a quick fix
+    in the editor, or with `irlens fix --select stale-dims --unsafe`.
     """
     obeys = context.model.document.dialect.obeys_declared_dims
     severity: Severity = "error" if obeys else "warning"
@@ -34,10 +36,9 @@ def check(context: Context) -> Iterator[Report]:
         later = [layer for layer in region.layers if layer != region.origin]
         if len(later) > 1:
             text += f"; {plural(len(later), 'later layer')} are out of date too"
-        is_sure = not (region.failures or region.rival or region.origin.lowered.is_assumed)
         title = f"Refresh the declared dims of {plural(len(region.layers), 'layer')}"
-        fix = Fix(title, partial(_refresh, region), "safe" if is_sure else "unsafe", "none")
-        advice = "Undo the change if it was a slip, or refresh the dims."
+        fix = Fix(title, partial(_refresh, region), "unsafe", "none", may_hide_typo=True)
+        advice = "Undo the change if it was a typo, or refresh the dims."
         yield Report(
             region.origin,
             f"{text}. {advice}",
