@@ -16,6 +16,7 @@ from ..model.ops.state import ReadValue
 from ..model.problems import IrlensError
 from ..model.tensor import TensorInfo
 from .limits import explain_excess, explain_shortage
+from .pixels import channel_axis, pixel_range, random_image
 from .roles import Kind, Role, role_of
 from .sizes import Sizes, choose_shapes
 
@@ -47,8 +48,8 @@ def generate_inputs(
         for layer in model.inputs
         if layer in needed or layer in known or layer.lowered.outputs[0].shape is not None
     }
-    generator = _Generator(roles, choose_shapes(model, roles, known))
-    return {layer: generator.value(layer, [seed, model.inputs.index(layer)]) for layer in missing}
+    generator = _Generator(model, roles, choose_shapes(model, roles, known), seed)
+    return {layer: generator.value(layer) for layer in missing}
 
 
 def inputs_at_step(model: Model, first: Mapping[int, Array], step: int) -> Mapping[int, Array]:
@@ -81,11 +82,17 @@ def _is_own_mask(role: Role) -> bool:
 
 
 class _Generator:
-    def __init__(self, roles: Mapping[Layer, Role], shapes: Mapping[Layer, Sizes]) -> None:
+    """Seeds that follow one another differ in their padding, and in the branch of an If."""
+
+    def __init__(
+        self, model: Model, roles: Mapping[Layer, Role], shapes: Mapping[Layer, Sizes], seed: int
+    ) -> None:
+        self.model = model
         self.roles = roles
         self.shapes = shapes
+        self.seed = seed
 
-    def value(self, layer: Layer, seed: Sequence[int]) -> Array:
+    def value(self, layer: Layer) -> Array:
         node = layer.node(Parameter)
         dtype = (node.outputs[0] if node else layer.lowered.outputs[0]).dtype or "f32"
         shape = self.shapes[layer]
@@ -94,15 +101,15 @@ class _Generator:
         try:
             if dtype == "string":
                 return np.resize(np.array(_SENTENCES, object), shape)
-            contents = self._contents(self.roles[layer], shape, dtype, np.random.default_rng(seed))
+            contents = self._contents(layer, shape, dtype)
             return np.broadcast_to(contents, shape).astype(compute_type(dtype), order="C")
         except (MemoryError, ValueError):
             raise IrlensError(f"input '{layer.name}' {explain_shortage()}") from None
 
-    def _contents(
-        self, role: Role, shape: Sizes, dtype: str, random: np.random.Generator
-    ) -> Array | int:
+    def _contents(self, layer: Layer, shape: Sizes, dtype: str) -> Array | int:
         """Anything that broadcasts to `shape`."""
+        role = self.roles[layer]
+        random = np.random.default_rng([self.seed, self.model.inputs.index(layer)])
         count, last = math.prod(shape), (shape or (1,))[-1]
         sizes = [self._size(limit) for limit in role.limits]
         limit = min([_capacity(dtype), *(max(size, 1) for size in sizes)])
@@ -117,6 +124,8 @@ class _Generator:
                 return np.minimum(np.arange(last) + self._past(last), limit - 1).reshape(shape[-1:])
             case Kind.LENGTHS:
                 return limit if sizes else self._sequence_length()
+            case Kind.MASK if len(shape) == 2:
+                return _padding_mask(shape, self.seed)
             case Kind.MASK:
                 # A float mask with axes for heads and queries is added to the scores.
                 return int(not is_float(dtype) or len(shape) < 4)
@@ -126,6 +135,12 @@ class _Generator:
                 return _as_shape([size or 1 for size in sizes], count).reshape(shape)
             case Kind.ZEROS | Kind.ONES:
                 return int(role.kind is Kind.ONES)
+        if count == 1 and dtype == "boolean":
+            return self.seed % 2
+        channels = channel_axis(shape) if role.kind is Kind.DATA and count else None
+        if channels is not None and (is_float(dtype) or dtype == "u8"):
+            image = random_image(shape, channels, random)
+            return image * (255 if dtype == "u8" else pixel_range(self.model, layer, image))
         if is_float(dtype):
             return random.random(shape, np.float32)
         return random.integers(0, 256 if dtype == "u8" else 2, shape)
@@ -157,6 +172,13 @@ class _Generator:
             return _USUAL_IMAGE_SIZE
         image = max(images, key=math.prod)
         return image[1:3] if image[3] <= 4 < image[1] else image[2:]
+
+
+def _padding_mask(shape: Sizes, seed: int) -> Array:
+    """Rows take turns to be whole, and to lose a quarter and a half. Seed 0 starts whole."""
+    rows, length = shape
+    kept = length - (seed + np.arange(rows)) % 3 * max(length // 4, 1)
+    return np.arange(length) < np.maximum(kept, 1)[:, None]
 
 
 def _capacity(dtype: str) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ...model.dtypes import Array
-from .metrics import relative_error
+from ..measures import relative_error
 
 Axes: TypeAlias = tuple[int, ...]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ...model.graph import Output
+from ..measures import relative_error
 from . import wording
 from .causes import OF_INPUTS, OF_MODELS, Hypothesis, Proof, find_cause
 from .messages import Cause, Divergence
-from .metrics import relative_error
 from .pairing import Pairing
 from .regions import Region
 from .rounding import SPOILED, find_loss

@@ -12,12 +12,13 @@ from ...model.graph import Output
 from ...model.problems import IrlensError
 from ..formatting import describe_backend
 from ..inputs import input_sets
+from ..measures import measure, relative_error
 from ..messages import Report, RunRequest, RunResult
 from ..running import Runs
 from ..statistics import summarize
 from .blaming import Blame
+from .marks import check_output
 from .messages import CompareRequest, Comparison, Pair, Status, Tensor, is_recording
-from .metrics import check_output, measure, relative_error
 from .pairing import Link
 from .sides import Side
 from .stage import Stage

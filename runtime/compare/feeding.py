@@ -13,8 +13,8 @@ from ...model.ops.windows import Windowed
 from ...model.problems import IrlensError
 from ...model.tensor import shapes_conflict
 from ..inputs import InputOptions, describe_shape, prepare_inputs
+from ..kinds import ops_of
 from .alignment import usual_orders
-from .kinds import ops_of
 from .messages import is_recording
 from .names import Aliases, aliases_of, shared_names
 from .sides import Side, read_recording, title_of

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeAlias
 
 from ..executor import Precision
 from ..inputs import InputOptions
+from ..measures import Metrics
 from ..messages import ModelSource, Request, RunResult, message
 from ..statistics import Statistics
 
@@ -50,6 +51,8 @@ class CompareSetup:
     backend: str | None = None
     recording: str | None = None
     """The path of a recorded candidate."""
+    tolerance: float | None = None
+    """The error that an output may have. None leaves it to the number formats."""
 
 
 @message
@@ -73,17 +76,7 @@ class Tensor:
     statistics: Statistics
 
 
-@message
-@dataclass(frozen=True)
-class Metrics:
-    """Over the places where both sides are finite. None where a ratio has no divisor."""
-
-    max_difference: float
-    mean_difference: float
-    relative_l2: float | None
-    cosine: float | None
-    mismatched: int = 0
-    """The places at which NaN, Inf or text is not the same on both sides."""
+message(Metrics)
 
 
 @message

@@ -11,12 +11,12 @@ import numpy as np
 
 from ...model.dtypes import Array
 from ...model.graph import Output
+from ..kinds import AFFINE, MOVING, RECTIFYING, does_only, ops_of
+from ..measures import is_numeric
 from ..statistics import rms
 from .alignment import Alignment, align, aligned_error, usual_orders
-from .kinds import AFFINE, MOVING, RECTIFYING, does_only, foldable_after, ops_of
-from .metrics import is_numeric
 from .names import Basis, aliases_of, shared_names
-from .sides import Side
+from .sides import Side, foldable_after
 
 # Values alone pair two tensors only if there are enough of them, and they are this close.
 _FEWEST_VALUES = 4

@@ -11,9 +11,8 @@ from ...model.graph import Layer, Output
 from ...model.model import Model
 from ...model.problems import IrlensError
 from ..runners import create_runner
-from .kinds import data_sources
 from .pairing import Link, Pairing
-from .sides import Side
+from .sides import Side, data_sources
 
 
 class Region:

@@ -8,9 +8,9 @@ from functools import cache
 from typing import NamedTuple
 
 from ...model.graph import Layer, Output
-from .kinds import RECTIFYING, SATURATING, WEIGHTED, data_sources, is_deciding, ops_of
-from .metrics import relative_error
-from .sides import Side
+from ..kinds import RECTIFYING, SATURATING, WEIGHTED, is_deciding, ops_of
+from ..measures import relative_error
+from .sides import Side, data_sources
 from .tolerances import format_of
 
 SPOILED = {"f16": 0.1, "bf16": 0.2}

@@ -16,9 +16,10 @@ from ...model.problems import IrlensError
 from ..array_files import read_npz
 from ..computed import Computed, LayerError
 from ..executor import Precision
+from ..kinds import AFFINE, MOVING, does_only, ops_of
+from ..measures import is_numeric
 from ..runners import Runner, create_runner
 from .mapping import NameMapping, read_mapping
-from .metrics import is_numeric
 
 _MOST_BYTES_IN_MEMORY = 1 << 29
 
@@ -71,6 +72,28 @@ class Side:
             except OSError as error:
                 raise IrlensError(f"cannot write a temporary file: {error}") from None
         self.tensors[tensor] = array
+
+
+def data_sources(side: Side, position: int) -> list[Output]:
+    return [source for source in side.sources(position) if source in side.tensors]
+
+
+def foldable_after(side: Side, tensor: Output, ops: frozenset[str] = AFFINE) -> list[Output]:
+    """The results of the biases and scales that follow, which converters fold into a layer."""
+    chain: list[Output] = []
+    while side.model and len(uses := side.layer(tensor).consumers(tensor.port)) == 1:
+        layer = uses[0][0]
+        before, tensor = side.tensors[tensor], Output(layer.position, 0)
+        if not (
+            tensor in side.tensors
+            and side.tensors[tensor].shape == before.shape
+            and len(data_sources(side, layer.position)) == 1
+            and does_only(layer, ops | MOVING)
+            and (ops_of(layer) & ops or not ops_of(layer))
+        ):
+            break
+        chain.append(tensor)
+    return chain
 
 
 def title_of(model: Model) -> str:

@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from ...model.graph import Output
-from .kinds import MOVING, SATURATING, data_sources, does_only, is_deciding, ops_of
+from ..kinds import MOVING, SATURATING, does_only, is_deciding, ops_of
+from ..measures import is_numeric, is_reordered
 from .messages import Status
-from .metrics import is_numeric, is_reordered
 from .pairing import Link, Pairing
 from .regions import Region
+from .sides import data_sources
 
 # Each takes a run of its own, and only the first few faults are of any use.
 _MOST_REGIONS = 400

@@ -7,8 +7,8 @@ import math
 from ...model.dims import format_shape
 from ...model.graph import Layer
 from ..formatting import format_error
+from ..measures import measure
 from .causes import Proof
-from .metrics import measure
 from .regions import Region
 from .rounding import Loss
 

@@ -7,9 +7,10 @@ import pytest
 
 from irlens.model import IrlensError, load
 from irlens.runtime.compare import sides
+from irlens.runtime.compare.marks import check_output
 from irlens.runtime.compare.messages import CompareRequest
-from irlens.runtime.compare.metrics import check_output, measure
 from irlens.runtime.compare.stage import aligned_tensors
+from irlens.runtime.measures import measure
 from irlens.runtime.messages import ModelSource
 from support.conversions import IMAGE, WEIGHTS, blame, compared, setup_of, write_ir, write_onnx
 from support.onnx_models import random, run_plainly

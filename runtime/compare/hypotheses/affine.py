@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ....model.dtypes import Array
+from ...measures import relative_error
 from ...statistics import rms
-from ..metrics import relative_error
 
 _EXACT = 1e-4
 _NEGLIGIBLE = 2e-3

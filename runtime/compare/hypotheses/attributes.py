@@ -12,8 +12,8 @@ from ....model.graph import Layer, Node
 from ....model.ops.pooling import AvgPool, Pooling
 from ....model.ops.windows import Window, Windowed
 from ....model.problems import Problem
+from ...kinds import ops_of
 from ..changes import set_attributes, set_constant
-from ..kinds import ops_of
 from ..messages import Cause
 from ..regions import Region
 from .trial import Remedy, Trial, listed

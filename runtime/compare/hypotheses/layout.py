@@ -10,9 +10,9 @@ import numpy as np
 from ....model.dims import format_shape
 from ....model.dtypes import Array
 from ....model.graph import Layer, Output
+from ...kinds import RESHAPING, does_only, ops_of
 from ..alignment import Axes, all_orders, usual_orders
 from ..changes import bypass, insert_before, replace_by, set_attributes, set_constant, step
-from ..kinds import RESHAPING, does_only, ops_of
 from ..regions import Region
 from .trial import Remedy, Trial, listed
 

@@ -10,7 +10,7 @@ from ....model.ops.boundary import StoredConstant
 from ....model.ops.folding import as_outputs
 from ....model.problems import IrlensError
 from ...executor import Executor
-from ..kinds import AFFINE, RESHAPING, WEIGHTED
+from ...kinds import AFFINE, RESHAPING, WEIGHTED
 from ..sides import Side
 
 

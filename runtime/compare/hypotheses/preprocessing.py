@@ -8,11 +8,12 @@ import numpy as np
 
 from ....model.dtypes import Array
 from ....model.graph import Layer, Output
+from ...kinds import AFFINE, WEIGHTED, does_only, ops_of
 from ..alignment import usual_orders
 from ..changes import Step, bypass, insert_before, set_constant, step
-from ..kinds import AFFINE, WEIGHTED, data_sources, does_only, ops_of
 from ..messages import Cause
 from ..regions import Region
+from ..sides import data_sources
 from .affine import Affine, fit, solve
 from .operands import operands
 from .trial import Remedy, Trial

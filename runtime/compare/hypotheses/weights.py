@@ -8,11 +8,12 @@ import numpy as np
 
 from ....model.dtypes import Array
 from ....model.graph import Output
+from ...kinds import WEIGHTED
+from ...measures import relative_error
 from ..changes import set_constant
-from ..kinds import WEIGHTED, foldable_after
 from ..messages import Cause, Change
-from ..metrics import relative_error
 from ..regions import Region
+from ..sides import foldable_after
 from .affine import fit
 from .operands import Operand, operands
 from .preprocessing import is_preprocessed

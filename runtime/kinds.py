@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ...model.dtypes import is_float
-from ...model.graph import Layer, Output
-from .sides import Side
+from ..model.dtypes import is_float
+from ..model.graph import Layer
 
 RESHAPING = frozenset(("Reshape", "Squeeze", "Unsqueeze"))
 MOVING = RESHAPING | {"Transpose"}
@@ -42,25 +41,3 @@ def is_deciding(layer: Layer) -> bool:
     takes_floats, gives_floats = (any(is_float(info.dtype) for info in side) for side in sides)
     is_made_whole = takes_floats and not gives_floats and "ShapeOf" not in ops_of(layer)
     return is_made_whole or not _DECIDING.isdisjoint(ops_of(layer))
-
-
-def data_sources(side: Side, position: int) -> list[Output]:
-    return [source for source in side.sources(position) if source in side.tensors]
-
-
-def foldable_after(side: Side, tensor: Output, ops: frozenset[str] = AFFINE) -> list[Output]:
-    """The results of the biases and scales that follow, which converters fold into a layer."""
-    chain: list[Output] = []
-    while side.model and len(uses := side.layer(tensor).consumers(tensor.port)) == 1:
-        layer = uses[0][0]
-        before, tensor = side.tensors[tensor], Output(layer.position, 0)
-        if not (
-            tensor in side.tensors
-            and side.tensors[tensor].shape == before.shape
-            and len(data_sources(side, layer.position)) == 1
-            and does_only(layer, ops | MOVING)
-            and (ops_of(layer) & ops or not ops_of(layer))
-        ):
-            break
-        chain.append(tensor)
-    return chain
