@@ -8,8 +8,8 @@ import typer
 
 from ..model.dims import format_shape
 from ..model.text import printable
+from ..runtime.computed import total_cost
 from ..runtime.formatting import (
-    describe_backend,
     format_bytes,
     format_count,
     format_number,
@@ -32,9 +32,9 @@ def print_layers(result: RunResult) -> None:
     top = [layer for layer in layers if not layer.is_in_body]
     totals = _costs(
         sum(layer.parameters for layer in layers),
-        sum(layer.flops for layer in top),
+        total_cost(layer.flops for layer in top),
         sum(layer.activation_bytes for layer in top),
-        sum(layer.seconds for layer in top),
+        total_cost(layer.seconds for layer in top),
     )
     rows = [_HEADINGS, *(row for layer in layers for row in _rows(layer))]
     rows.append(("total", *[""] * (len(_HEADINGS) - len(totals) - 1), *totals))
@@ -44,9 +44,10 @@ def print_layers(result: RunResult) -> None:
         elif row[_NAN_COLUMNS] != ("0", "0"):
             line = typer.style(line, fg="red")
         typer.echo(line)
-    how = describe_backend(result.backend, result.setup.precision)
+    how = result.method
     pooled = f" over {result.input_count} inputs" if result.input_count > 1 else ""
-    typer.echo(f"\n{how[0].upper()}{how[1:]}{pooled}, on this computer. A device will differ.")
+    device = "Another device" if result.backend.startswith("openvino") else "A device"
+    typer.echo(f"\n{how[0].upper()}{how[1:]}{pooled}, on this computer. {device} will differ.")
 
 
 def _rows(layer: LayerResult) -> Iterator[tuple[str, ...]]:
@@ -65,5 +66,10 @@ def _rows(layer: LayerResult) -> Iterator[tuple[str, ...]]:
         )
 
 
-def _costs(parameters: int, flops: int, size: int, seconds: float) -> tuple[str, ...]:
-    return format_count(parameters), format_count(flops), format_bytes(size), f"{seconds * 1e3:.2f}"
+def _costs(parameters: int, flops: int | None, size: int, seconds: float | None) -> tuple[str, ...]:
+    return (
+        format_count(parameters),
+        "-" if flops is None else format_count(flops),
+        format_bytes(size),
+        "-" if seconds is None else f"{seconds * 1e3:.2f}",
+    )

@@ -70,7 +70,7 @@ class Weights:
         if offset >= self.file_size:
             return self.appended[offset - self.file_size :][:size]
         try:
-            with self.path.open("rb", buffering=0) as file:
+            with self.path.open("rb") as file:
                 file.seek(offset)
                 data = file.read(size)
         except OSError:
@@ -88,8 +88,16 @@ class Weights:
         if offset >= self.file_size or not size:
             raw = np.frombuffer(self.read_bytes(offset, size) or b"", np.uint8)
         else:
-            raw = self._read_unchanged(offset, size)
+            raw = np.empty(size, np.uint8)
+            self._read_unchanged(offset, raw)
         return decode(raw, dtype, math.prod(shape)).reshape(shape)
+
+    def load_all(self) -> Array:
+        """The bytes of the file and those appended, in one buffer that an engine can share."""
+        raw = np.empty(self.size, np.uint8)
+        self._read_unchanged(0, raw[: self.file_size])
+        raw[self.file_size :] = np.frombuffer(self.appended, np.uint8)
+        return raw
 
     def explain_absence(self) -> str:
         """Why a range of this file cannot be read, and what to do."""
@@ -101,12 +109,12 @@ class Weights:
             "present": f"the weights lie past the end of {name}; copy or download it again",
         }[self.state]
 
-    def _read_unchanged(self, offset: int, size: int) -> Array:
+    def _read_unchanged(self, offset: int, into: Array) -> None:
         """Not a mapping: that would count as our memory, and kill us if the file were cut short."""
         assert self.path is not None
-        raw = np.empty(size, np.uint8)
         with suppress(OSError), self.path.open("rb") as file:
             file.seek(offset)
-            if file.readinto(raw.data) == size and Stamp.of(os.fstat(file.fileno())) == self.stamp:
-                return raw
+            is_whole = file.readinto(into.data) == into.size
+            if is_whole and Stamp.of(os.fstat(file.fileno())) == self.stamp:
+                return
         raise IrlensError(f"{self.path.name} changed during the run; run again")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from ..model.dtypes import Array
 from ..model.graph import Layer
 from ..model.problems import IrlensError
+
+_Cost = TypeVar("_Cost", int, float)
 
 
 class LayerError(IrlensError):
@@ -21,8 +23,9 @@ class LayerError(IrlensError):
 class Computed(NamedTuple):
     layer: Layer
     outputs: Sequence[Array]
-    seconds: float
-    flops: int
+    seconds: float | None
+    flops: int | None
+    """Like `seconds`, None from a runner that does not measure it."""
     inputs: Sequence[Array] = ()
     """As the kernel took them. A framework that runs the whole graph gives none."""
     narrowed_inputs: Sequence[int] = ()
@@ -32,6 +35,13 @@ class Computed(NamedTuple):
 
 
 Observer: TypeAlias = Callable[[Computed], None]
+
+
+def total_cost(costs: Iterable[_Cost | None]) -> _Cost | None:
+    """Unknown if any part is."""
+    parts = list(costs)
+    known = [part for part in parts if part is not None]
+    return cast(_Cost, sum(known)) if len(known) == len(parts) else None
 
 
 def ensure_connected(layer: Layer) -> None:

@@ -14,6 +14,7 @@ import msgpack
 from ..model.formats import read_document
 from ..model.model import Model
 from .executor import Precision
+from .formatting import describe_backend
 from .inputs import InputOptions
 from .numerics.observations import Observation
 from .simulation import LayerResult
@@ -102,6 +103,13 @@ class RunResult:
     setup: RunSetup = field(default_factory=RunSetup)
     input_count: int = 1
     """How many sets of inputs the statistics pool."""
+    used_precision: str | None = None
+    """What a device says that it computed in."""
+
+    @property
+    def method(self) -> str:
+        """How the values came about, such as "simulated in f16"."""
+        return describe_backend(self.backend, self.setup.precision, self.used_precision)
 
     @cached_property
     def by_key(self) -> dict[str, LayerResult]:
@@ -109,8 +117,13 @@ class RunResult:
 
     def to_json(self) -> dict[str, Any]:
         layers = [_layer_json(layer) for layer in self.layers]
-        about = {"backend": self.backend, "precision": self.setup.precision}
-        return about | {"inputs": self.input_count, "layers": layers}
+        return {
+            "backend": self.backend,
+            "precision": self.setup.precision,
+            "used_precision": self.used_precision,
+            "inputs": self.input_count,
+            "layers": layers,
+        }
 
 
 @message

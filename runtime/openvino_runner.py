@@ -1,36 +1,37 @@
-"""Runs a model in real OpenVINO, on a device, with the output of every layer exposed."""
+"""Runs a model in real OpenVINO, on a device."""
 
 from __future__ import annotations
 
 import importlib
-import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..model.dtypes import Array, compute_type, dtype_of, storage_type
-from ..model.formats.ir.document import IrDocument
-from ..model.formats.listing import BinaryDocument
 from ..model.graph import Layer, Output, View
 from ..model.model import Model
+from ..model.ops.state import Assign
 from ..model.problems import IrlensError
-from ..model.upgrade import upgrade
 from .computed import Computed, Observer
 from .executor import Precision
+from .openvino_reading import read_network
 from .scheduling import schedule
 
 _PRECISION_HINT = "INFERENCE_PRECISION_HINT"
+_DEVICES = "DEVICE_PROPERTIES"
 _PLACE_IN_SOURCE = re.compile(r"^(Exception from|Check '.*' failed at) \S+:\d+:?\s*")
 
 
 class _Compiled(NamedTuple):
     request: Any
+    """It holds the state, so the next step needs the same one."""
     fetched: list[Output]
     """The tensor behind each of the request's results."""
     fed: list[int]
@@ -38,7 +39,11 @@ class _Compiled(NamedTuple):
 
 
 class OpenVinoRunner:
-    """Only inputs can be given. Layers that OpenVINO does not know by name are not reported."""
+    """Only inputs can be given. Layers that OpenVINO does not know by name are not reported.
+
+    The outputs always come from the model as it would be deployed. The other layers come from a
+    second compilation that exposes them all, which keeps the plugin from fusing them.
+    """
 
     def __init__(
         self, model: Model, precision: Precision, observe: Observer | None, device: str
@@ -48,80 +53,78 @@ class OpenVinoRunner:
         _ensure_available(device, self._core)
         self._model, self._device = model, device
         self._precision, self._observe = precision, observe
-        self.used_precision: str = precision
+        self.used_precision: str | None = None
         """What the device says that it computes in, which need not be what was asked for."""
-        self._compiled: dict[tuple[Output, ...], _Compiled] = {}
+        self._outputs: Sequence[Output] = ()
+        self._compiled: list[_Compiled] = []
+        """For `_outputs`: with every layer exposed if there is an observer, then as deployed."""
 
     def infer(
         self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
     ) -> list[Array]:
+        if inner := inputs.keys() - set(view.graph.inputs):
+            label = view.layer(min(inner)).label
+            raise IrlensError(f"OpenVINO takes values only for the model's inputs, not for {label}")
         order = [view.layer(at) for at in schedule(view.graph, outputs, frozenset(inputs))]
+        arrays = {Output(at, 0): array for at, array in inputs.items()}
         with self._explained():
-            # The request holds the state, so the next step needs the same one.
-            if (key := tuple(outputs)) not in self._compiled:
-                self._compiled[key] = self._compile(order, outputs)
-            request, fetched, fed = self._compiled[key]
-            results = request.infer([self._stored(view.layer(at), inputs[at]) for at in fed])
-            arrays = {t: _in_compute_type(a) for t, a in zip(fetched, results.to_tuple())}
-        arrays |= {Output(at, 0): a for at, a in inputs.items() if Output(at, 0) not in arrays}
+            if tuple(outputs) != self._outputs:
+                self._prepare(order, outputs)
+            for request, fetched, fed in self._compiled:
+                results = request.infer([self._stored(view.layer(at), inputs[at]) for at in fed])
+                arrays |= zip(fetched, map(_in_compute_type, results.to_tuple()))
         if self._observe:
             for layer in order:
-                ports = (Output(layer.position, port) for port in range(len(layer.source.outputs)))
-                own = [arrays[tensor] for tensor in takewhile(arrays.__contains__, ports)]
-                self._observe(Computed(layer, own, 0, 0))
+                own = [arrays[tensor] for tensor in takewhile(arrays.__contains__, _tensors(layer))]
+                self._observe(Computed(layer, own, seconds=None, flops=None))
         return [arrays[output] for output in outputs]
 
-    def _compile(self, order: Sequence[Layer], outputs: Sequence[Output]) -> _Compiled:
-        model, network = self._model, self._read()
+    def _prepare(self, order: Sequence[Layer], outputs: Sequence[Output]) -> None:
+        compiled = [self._compile(outputs)]
+        if self._observe:
+            varying = (layer for layer in order if not layer.is_constant)
+            inner = (layer for layer in varying if layer.position not in self._model.graph.inputs)
+            compiled.insert(
+                0, self._compile(outputs, [t for each in inner for t in _tensors(each)])
+            )
+        for old, new in zip(self._compiled, compiled):
+            states = {state.name: state.state for state in old.request.query_state()}
+            for state in new.request.query_state():
+                state.state = states[state.name]
+        self._outputs, self._compiled = tuple(outputs), compiled
+
+    def _compile(self, outputs: Sequence[Output], exposed: Iterable[Output] = ()) -> _Compiled:
+        model, network = self._model, self._network[0].clone()
         known = _Names(model, network)
-        shown = [
-            Output(layer.position, port)
-            for layer in order
-            if self._observe and layer.source.inputs and not layer.is_constant
-            for port in range(len(layer.source.outputs))
-        ]
-        found = {tensor: known.find(tensor) for tensor in (*outputs, *shown)}
+        found = {tensor: known.find(tensor) for tensor in (*outputs, *exposed)}
         if lost := next((tensor for tensor in outputs if found[tensor] is None), None):
             raise IrlensError(f"OpenVINO has no tensor for {model.top.layer(lost.layer).label}")
         ports = {tensor: port for tensor, port in found.items() if port is not None}
-        inputs = {at: port for at in model.graph.inputs if (port := known.find(Output(at, 0)))}
-        results = [self._library.opset13.result(port) for port in ports.values()]
-        parameters = [port.get_node() for port in inputs.values()]
-        exposed = self._library.Model(results, network.get_sinks(), parameters)
-        # Left alone, a recent CPU would compute in bf16.
-        settings = {"EXECUTION_MODE_HINT": "ACCURACY"}
-        if self._precision != "declared":
-            settings = {_PRECISION_HINT: self._precision}
-        compiled = self._core.compile_model(exposed, self._device, settings)
-        if _PRECISION_HINT in compiled.get_property("SUPPORTED_PROPERTIES"):
-            self.used_precision = compiled.get_property(_PRECISION_HINT).get_type_name()
-        return _Compiled(compiled.create_infer_request(), list(ports), list(inputs))
+        for result in network.get_results():
+            network.remove_result(result)
+        network.add_results([self._library.opset13.result(port) for port in ports.values()])
+        inputs = {known.find(Output(at, 0)): at for at in model.graph.inputs}
+        compiled = self._core.compile_model(network, self._device, self._settings())
+        self.used_precision = _precision_of(compiled)
+        fed = [inputs[port] for port in network.inputs]
+        return _Compiled(compiled.create_infer_request(), list(ports), fed)
 
-    def _read(self) -> Any:
-        model, document = self._model, self._model.document
-        if isinstance(document, IrDocument) and document.is_legacy:
-            upgraded, file = upgrade(model), io.BytesIO()
-            upgraded.write_weights(file)
-            return self._core.read_model(upgraded.xml.encode(errors="replace"), file.getvalue())
-        if isinstance(document, IrDocument):
-            weights = model.weights
-            stored = weights.read_bytes(0, weights.file_size)
-            if stored is None and any(layer.source.blobs for layer in model.layers()):
-                raise IrlensError(f"cannot run the model: {weights.explain_absence()}")
-            text = document.text.content.lstrip("\ufeff").encode(errors="replace")
-            return self._core.read_model(text, (stored or b"") + weights.appended)
-        if document.backend == "simulator":
-            raise IrlensError(
-                f"OpenVINO cannot read {document.description}; use --backend simulator"
-            )
-        if isinstance(document, BinaryDocument) and (name := document.outside_data()):
-            raise IrlensError(
-                f"cannot run the model: its data file '{name}' is outside its folder; "
-                "put a copy beside the model"
-            )
-        if document.backend == "onnxruntime" and not document.data_files():
-            return self._core.read_model(document.contents, b"")
-        return self._core.read_model(str(model.path))
+    @cached_property
+    def _network(self) -> tuple[Any, object]:
+        return read_network(self._model, self._library, self._core)
+
+    def _settings(self) -> dict[str, str]:
+        """None unless a precision is given: a deployment gets the plugin's defaults."""
+        precision = self._precision
+        if precision == "declared":
+            return {}
+        settings = {_PRECISION_HINT: precision}
+        if precision == "f32":
+            settings["EXECUTION_MODE_HINT"] = "ACCURACY"
+        # Whatever the hint, a plugin may quantize activations and the KV cache to 8 bits.
+        unquantized = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "KV_CACHE_PRECISION": precision}
+        supported = self._core.get_property(self._device.partition(":")[0], "SUPPORTED_PROPERTIES")
+        return settings | {name: value for name, value in unquantized.items() if name in supported}
 
     def _stored(self, layer: Layer, array: Array) -> Array:
         dtype = layer.lowered.outputs[0].dtype or dtype_of(array)
@@ -131,7 +134,7 @@ class OpenVinoRunner:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except IrlensError:
+        except (IrlensError, MemoryError):
             raise
         except Exception as error:
             lines = (_PLACE_IN_SOURCE.sub("", line).strip() for line in str(error).splitlines())
@@ -139,6 +142,24 @@ class OpenVinoRunner:
             raise IrlensError(
                 f"OpenVINO cannot run the model on {self._device}: {reason}"
             ) from None
+
+
+def _tensors(layer: Layer) -> list[Output]:
+    """The layer's outputs. That of an Assign cannot be fetched, so its input stands in."""
+    if layer.node(Assign):
+        sources = layer.view.graph.sources[layer.position]
+        return [source for source in sources if source][: len(layer.source.outputs)]
+    return [Output(layer.position, port) for port in range(len(layer.source.outputs))]
+
+
+def _precision_of(compiled: Any) -> str | None:
+    """Several where devices of different precision share the work. None if no plugin says."""
+    supported = compiled.get_property("SUPPORTED_PROPERTIES")
+    if _PRECISION_HINT in supported:
+        return compiled.get_property(_PRECISION_HINT).get_type_name()
+    devices = compiled.get_property(_DEVICES).values() if _DEVICES in supported else ()
+    names = {each[_PRECISION_HINT].get_type_name() for each in devices if _PRECISION_HINT in each}
+    return " and ".join(sorted(names)) or None
 
 
 class _Names:

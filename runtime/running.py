@@ -38,6 +38,7 @@ class Runs:
         self._layers: dict[str, LayerResult] = {}
         self._observations: list[Observation] = []
         self._failure: str | None = None
+        self._used_precision: str | None = None
         self._count = 0
 
     def add(
@@ -78,6 +79,7 @@ class Runs:
             trace.forget(diagnosis.birthplaces)
             last.remember(trace)
         self._count += 1
+        self._used_precision = simulation.used_precision
         for layer in simulation.run.layers:
             self._pool(layer)
         found = diagnosis.conclude(inputs, request.steps, stopped_at)
@@ -93,6 +95,7 @@ class Runs:
             pool_observations(self._observations),
             RunSetup(request.inputs, request.precision, request.outputs, request.steps),
             self._count,
+            self._used_precision,
         )
 
     def _is_resumable(self, simulation: Simulation) -> bool:
@@ -111,9 +114,9 @@ class Runs:
     def _pool(self, layer: LayerResult) -> None:
         """Costs stay those of one inference: the time is the mean, the rest the first's."""
         if earlier := self._layers.get(layer.key):
-            layer = replace(
-                earlier,
-                outputs=tuple(map(pool, earlier.outputs, layer.outputs)),
-                seconds=earlier.seconds + (layer.seconds - earlier.seconds) / self._count,
-            )
+            seconds = earlier.seconds
+            if seconds is not None and layer.seconds is not None:
+                seconds += (layer.seconds - seconds) / self._count
+            outputs = tuple(map(pool, earlier.outputs, layer.outputs))
+            layer = replace(earlier, outputs=outputs, seconds=seconds)
         self._layers[layer.key] = layer

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from numpy.typing import ArrayLike
 
-from ..model.dtypes import Array, byte_size, is_integer, storage_type
+from ..model.dtypes import Array, byte_size, dtype_of, is_integer, storage_type
 from ..model.graph import Layer
 from ..model.model import Model
 from ..model.names import find_outputs
@@ -35,9 +35,10 @@ class LayerResult:
     outputs: tuple[Statistics, ...]
     parameters: int
     """The stored numbers that the layer is the first to use. Shapes and axes do not count."""
-    flops: int
+    flops: int | None
+    """Like `seconds`, None where the backend does not measure it."""
     activation_bytes: int
-    seconds: float
+    seconds: float | None
     """The simulator's own time, which says nothing about a device."""
     is_in_body: bool = False
 
@@ -140,6 +141,11 @@ class Simulation:
         end = self._model.top.layer(self.outputs[0].layer)
         return self._precision in HALVES or self._narrowing.is_mixed(end)
 
+    @property
+    def used_precision(self) -> str | None:
+        """What a device says that it computed in. None for the other backends."""
+        return getattr(self._runner, "used_precision", None)
+
     def watch(self, observer: Observer) -> None:
         """Shows it every layer as it runs, with as much as the runner can tell."""
         self._watchers.append(observer)
@@ -160,6 +166,9 @@ class Simulation:
 
     def dtype(self, layer: Layer, port: int, array: Array) -> str:
         """The element type that an output has in this run."""
+        # A device that lacks a type computes in another, and its results are not rounded.
+        if self._precision in HALVES and self.used_precision not in (None, self._precision):
+            return layer.lowered.outputs[port].dtype or dtype_of(array)
         return self._narrowing.running_type(layer, port, array)
 
     def _show(self, computed: Computed) -> None:

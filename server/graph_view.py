@@ -125,7 +125,7 @@ class _Facts:
             "finding": {at: _gravity(findings[0]) for at, findings in self._findings.items()},
             "range": {at: _magnitude(result) for at, result in results},
             "error": drifts or self._errors,
-            "time": {at: result.seconds for at, result in results},
+            "time": {at: each.seconds for at, each in results if each.seconds is not None},
         }
         drawn = self._drawing.drawn
         return {

@@ -91,7 +91,7 @@ def describe_run(
     yield heading
     for output in result.outputs[ports]:
         yield f"{code(f'{output.dtype} {format_shape(output.shape)}')}\n{_block(output)}"
-    if result.flops and shown is layer:
+    if result.flops and result.seconds is not None and shown is layer:
         yield f"{format_count(result.flops)} FLOPs, {result.seconds * 1e3:.2f} ms on this computer"
 
 

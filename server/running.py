@@ -11,7 +11,6 @@ from lsprotocol import types
 from ..analyzers.evidence import Evidence
 from ..analyzers.numerics.proving import CATEGORIES
 from ..model.problems import IrlensError
-from ..runtime.formatting import describe_backend
 from ..runtime.messages import ModelSource, RunRequest
 from .arguments import read_options
 from .core import Server
@@ -44,8 +43,7 @@ async def run(server: Server, params: types.ExecuteCommandParams) -> dict[str, A
     result = await server.jobs.call("Running the model", request, params.work_done_token)
     names = ", ".join(code(Path(file).name) for file in config.inputs.files)
     given = f"input {names}" if names else "random input"
-    how = describe_backend(result.backend, result.setup.precision)
-    buffer.last_run = Evidence(model, result, f"{how}, {given}")
+    buffer.last_run = Evidence(model, result, f"{result.method}, {given}")
     refresh(server, buffer)
     if result.failure:
         raise IrlensError(result.failure)

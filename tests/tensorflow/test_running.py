@@ -211,6 +211,8 @@ def test_a_fixed_saved_model_serves_another_batch(tf, tmp_path):
     tf.saved_model.save(module, tmp_path / "old", serve)
     model = fix_all(load(tmp_path / "old"), Settings(select=["batch"]), unsafe=False).after
     model = edited(model, edits.SetInputShape(model.inputs[0], (UNKNOWN, 6, 6, 4)))
+    unsaved = simulate(model, {"x": X}, precision="f32", backend="openvino")
+    assert_close(unsaved.outputs, [X.clip(0).reshape(2, -1) @ w(144, 3)])
     (tmp_path / "new").mkdir()
     save_copy(model, tmp_path / "new/saved_model.pb")
     served = tf.saved_model.load(tmp_path / "new").signatures["serving_default"]

@@ -43,7 +43,8 @@ export interface GraphNode {
     max: number | null;
     nan: number;
     inf: number;
-    seconds: number;
+    /** Null where the backend does not measure it. */
+    seconds: number | null;
   } | null;
   error: number | "mismatch" | null;
 }

@@ -48,7 +48,7 @@ export function painter(colouring: Colouring, nodes: GraphNode[]): Painter {
       return heat(nodes, measure, formatError, [LEAST_ERROR, 1]);
     }
     case "time":
-      return heat(nodes, (node) => node.values?.seconds, formatTime);
+      return heat(nodes, (node) => node.values?.seconds ?? undefined, formatTime);
   }
 }
 

@@ -182,10 +182,11 @@ function shorten(text: string, room: number, font: string, keepsEnd = false): st
 }
 
 function describe(node: GraphNode): HTMLElement[] {
+  const seconds = node.values?.seconds;
   const facts = [
     [node.type, ...node.outputs].join(" "),
     describeRange(node),
-    node.values && `${formatTime(node.values.seconds)} on this computer`,
+    typeof seconds === "number" && `${formatTime(seconds)} on this computer`,
     node.error !== null && `error ${formatError(node.error)}`,
   ];
   return [
