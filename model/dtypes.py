@@ -91,6 +91,19 @@ def rounded(array: Array, dtype: str) -> Array:
         return array.astype(storage_type(dtype), copy=False).astype(compute_type(dtype), copy=False)
 
 
+def holds_exactly(dtype: str, array: Array) -> bool:
+    """Whether every value survives a conversion to the numeric type `dtype`."""
+    with np.errstate(all="ignore"):
+        if is_float(dtype):
+            # Compared as floats, large integers would be rounded on both sides.
+            return np.array_equal(rounded(array, dtype).astype(array.dtype), array)
+        converted, bits = array.astype(storage_type(dtype)), ELEMENT_TYPES[dtype].bits
+    if bits < 8:
+        lowest = -(2 ** (bits - 1)) if dtype.startswith("i") else 0
+        converted = converted.clip(lowest, lowest + 2**bits - 1)
+    return np.array_equal(converted, array)
+
+
 def decode(raw: Array, dtype: str, count: int) -> Array:
     """The first `count` elements stored in the bytes `raw`, flat. Whole bytes are not copied."""
     if dtype == "string":

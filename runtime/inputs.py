@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model.dims import format_shape, unnamed
-from ..model.dtypes import Array, compute_type, is_float
+from ..model.dtypes import Array, compute_type, holds_exactly, is_float
 from ..model.graph import Layer, Output
 from ..model.model import Model
 from ..model.problems import IrlensError
@@ -20,6 +20,9 @@ from .images import IMAGE_SUFFIXES, ColorOrder, Preprocessing, read_image
 
 PerInput: TypeAlias = Mapping[str, Sequence[float]]
 """One number, or one for each channel, by input name. The name "" stands for every input."""
+
+_Given: TypeAlias = tuple[Layer, Array, str]
+"""An input, its value, and where that came from."""
 
 _ARRAY_SUFFIXES = (".npy", ".npz")
 
@@ -48,6 +51,13 @@ class InputOptions:
         return any(not file.lower().endswith(_ARRAY_SUFFIXES) for file in files)
 
 
+class Inputs(dict[int, Array]):
+    """A value for each input, by the position of its layer."""
+
+    notes: Sequence[str] = ()
+    """What irlens chose for the user, a sentence each, to be shown with the results."""
+
+
 def input_sets(options: InputOptions) -> list[InputOptions]:
     """The options of each inference: one for each file of a folder, else just `options`.
 
@@ -68,27 +78,50 @@ def prepare_inputs(
     options: InputOptions,
     arrays: Mapping[str, ArrayLike] | None = None,
     ends: Sequence[Output] = (),
-) -> dict[int, Array]:
-    """A checked value for every input, by the position of its layer. Of a folder, the first.
+) -> Inputs:
+    """A checked value for every input. Of a folder, the first.
 
-    With `ends`, only the inputs that lead to them are generated.
+    What `arrays` leave out is generated. Files alone must give every input that does not follow
+    from the others. With `ends`, only the inputs that lead to them are needed.
     """
     # Every command reads `InputOptions`, and `check` should not load the simulator for that.
     from .generator import generate_inputs
+    from .missing_inputs import fill_missing
     from .scheduling import schedule
 
     shapes = {find_input(model, name): tuple(shape) for name, shape in options.shapes.items()}
     for layer, shape in shapes.items():
         _check_shape(layer, shape)
-    given = {find_input(model, name): np.asarray(array) for name, array in (arrays or {}).items()}
+    notes: list[str] = []
+    given = [
+        (find_input(model, name), np.asarray(array), f"the array '{name}'")
+        for name, array in (arrays or {}).items()
+    ]
     for file in input_sets(options)[0].files:
-        given |= _read_file(model, file, options, shapes)
-    values = {layer: _conformed(layer, array) for layer, array in given.items()}
+        given += _read_file(model, file, options, shapes, notes)
+    _ensure_given_once(given)
+    values = {layer: _conformed(layer, array) for layer, array, _ in given}
     shapes |= {layer: array.shape for layer, array in values.items()}
     reached = set(schedule(model.graph, ends, frozenset()) if ends else model.graph.inputs)
     needed = [layer for layer in model.inputs if layer.position in reached]
-    values |= generate_inputs(model, needed, shapes, values, options.seed)
-    return {layer.position: array for layer, array in values.items()}
+    if options.files and arrays is None:
+        values |= fill_missing(model, needed, shapes, values, notes)
+    else:
+        values |= generate_inputs(model, needed, shapes, values, options.seed)
+    inputs = Inputs({layer.position: array for layer, array in values.items()})
+    inputs.notes = list(dict.fromkeys(notes))
+    return inputs
+
+
+def _ensure_given_once(given: Sequence[_Given]) -> None:
+    origins: dict[Layer, str] = {}
+    for layer, _, origin in given:
+        if layer in origins:
+            raise IrlensError(
+                f"input '{layer.name}' is given twice, by {origins[layer]} and by {origin}; "
+                "leave one out, or put the files in a folder to run each in turn"
+            )
+        origins[layer] = origin
 
 
 def find_input(model: Model, name: str) -> Layer:
@@ -140,19 +173,27 @@ def _preprocessing(model: Model, layer: Layer, options: InputOptions) -> Preproc
 
 
 def _read_file(
-    model: Model, argument: str, options: InputOptions, shapes: Mapping[Layer, tuple[int, ...]]
-) -> dict[Layer, Array]:
+    model: Model,
+    argument: str,
+    options: InputOptions,
+    shapes: Mapping[Layer, tuple[int, ...]],
+    notes: list[str],
+) -> Iterator[_Given]:
     from .array_files import read_npy, read_npz  # `check` should not load zipfile.
 
     name, file = split_argument(argument, Path(options.folder))
     suffix = Path(file).suffix.lower()
     if suffix == ".npz":
-        return {find_input(model, key): a for key, a in read_npz(file, options.folder, name)}
+        for key, array in read_npz(file, options.folder, name):
+            yield find_input(model, key), array, f"'{key}' in {file}"
+        return
     layer = find_input(model, name) if name else _only_input(model, file)
     if suffix == ".npy":
-        return {layer: read_npy(file, options.folder)}
-    preprocessing = _preprocessing(model, layer, options)
-    return {layer: read_image(file, options.folder, layer, shapes.get(layer), preprocessing)}
+        array = read_npy(file, options.folder)
+    else:
+        preprocessing = _preprocessing(model, layer, options)
+        array = read_image(file, options.folder, layer, shapes.get(layer), preprocessing, notes)
+    yield layer, array, file
 
 
 def _only_input(model: Model, file: str) -> Layer:
@@ -184,8 +225,16 @@ def _conformed(layer: Layer, array: Array) -> Array:
         raise IrlensError(f"input '{layer.name}' expects {dtype}, found {array.dtype}")
     with np.errstate(all="ignore"):
         converted = array.astype(compute_type(dtype), copy=False)
-    if not is_float(dtype) and not np.array_equal(converted, array):
+    if dtype == "string":
+        return converted
+    if is_float(dtype) and array.dtype.kind == "f":
+        # Rounding is expected of floats. Overflow in 16 bits is left for the run to report.
+        fits = converted is array or np.array_equal(np.isinf(converted), np.isinf(array))
+    else:
+        fits = holds_exactly(dtype, array)
+    if not fits:
         raise IrlensError(
-            f"input '{layer.name}' expects {dtype}, found {array.dtype} values that do not fit it"
+            f"input '{layer.name}' expects {dtype}, found {array.dtype} values that do not fit it, "
+            f"from {array.min():g} to {array.max():g}; convert them as the model expects"
         )
     return converted

@@ -105,6 +105,8 @@ class RunResult:
     """How many sets of inputs the statistics pool."""
     used_precision: str | None = None
     """What a device says that it computed in."""
+    notes: Sequence[str] = ()
+    """What irlens chose for the inputs, a sentence each."""
 
     @property
     def method(self) -> str:
@@ -122,6 +124,7 @@ class RunResult:
             "precision": self.setup.precision,
             "used_precision": self.used_precision,
             "inputs": self.input_count,
+            "notes": list(self.notes),
             "layers": layers,
         }
 

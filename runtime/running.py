@@ -39,6 +39,7 @@ class Runs:
         self._observations: list[Observation] = []
         self._failure: str | None = None
         self._used_precision: str | None = None
+        self._notes: list[str] = []
         self._count = 0
 
     def add(
@@ -63,6 +64,7 @@ class Runs:
             inputs = prepared or prepare_inputs(model, options, ends=simulation.ends)
         except IrlensError as error:
             raise IrlensError(f"{prefix}{error}") from None
+        self._notes += getattr(inputs, "notes", ())
         saving = recording(Path(request.save), model, simulation) if request.save else nullcontext()
         last = self._last if self._is_resumable(simulation) else None
         trace = last and last.trace(model, request.precision, inputs)
@@ -96,6 +98,7 @@ class Runs:
             RunSetup(request.inputs, request.precision, request.outputs, request.steps),
             self._count,
             self._used_precision,
+            list(dict.fromkeys(self._notes)),
         )
 
     def _is_resumable(self, simulation: Simulation) -> bool:

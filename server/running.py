@@ -45,6 +45,8 @@ async def run(server: Server, params: types.ExecuteCommandParams) -> dict[str, A
     given = f"input {names}" if names else "random input"
     buffer.last_run = Evidence(model, result, f"{result.method}, {given}")
     refresh(server, buffer)
+    if result.notes:
+        server.tell(" ".join(result.notes))
     if result.failure:
         raise IrlensError(result.failure)
     numeric = (finding for finding in buffer.findings if finding.category in CATEGORIES)

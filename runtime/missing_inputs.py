@@ -1,0 +1,67 @@
+"""What becomes of the inputs that the user's files leave out. None of them is ever random."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..model.dtypes import Array, is_float
+from ..model.graph import Layer
+from ..model.model import Model
+from ..model.problems import IrlensError
+from .generator import generate_inputs
+from .roles import Kind, role_of
+from .sizes import Sizes
+
+_FILLINGS = {
+    Kind.MASK: "a mask that hides nothing",
+    Kind.POSITIONS: "consecutive positions",
+    Kind.BEAMS: "the rows in their order",
+    Kind.LENGTHS: "the full length",
+    Kind.IMAGE_INFO: "the size of the image",
+    Kind.CACHE: "an empty cache",
+    Kind.ZEROS: "zeros",
+    Kind.ONES: "ones",
+}
+
+
+def fill_missing(
+    model: Model,
+    needed: Sequence[Layer],
+    shapes: Mapping[Layer, Sizes],
+    given: Mapping[Layer, Array],
+    notes: list[str],
+) -> dict[Layer, Array]:
+    """Values for the inputs that follow from those `given`, each with a note. Refuses any other."""
+    kinds = {layer: role_of(model, layer).kind for layer in needed if layer not in given}
+    _refuse([layer for layer, kind in kinds.items() if not _follows(layer, kind)])
+    values = generate_inputs(model, needed, shapes, given, seed=0)
+    _refuse([layer for layer, kind in kinds.items() if kind is Kind.CACHE and values[layer].size])
+    for layer, kind in kinds.items():
+        # Generated masks hide the ends of some rows, but the user's tokens are all meant.
+        if kind is Kind.MASK and values[layer].ndim == 2:
+            values[layer] = np.ones_like(values[layer])
+    for kind in dict.fromkeys(kinds.values()):
+        layers = [layer for layer in kinds if kinds[layer] is kind]
+        notes.append(f"No file gives {_name(layers)}: filled in with {_FILLINGS[kind]}.")
+    return values
+
+
+def _follows(layer: Layer, kind: Kind) -> bool:
+    # As whole numbers, ones stand for a count, such as TopK's k, which could be anything.
+    return is_float(layer.lowered.outputs[0].dtype) if kind is Kind.ONES else kind in _FILLINGS
+
+
+def _refuse(missing: Sequence[Layer]) -> None:
+    if missing:
+        raise IrlensError(
+            f"no file gives {_name(missing)}; add --input {missing[0].name}=FILE"
+            f"{' and the others' if len(missing) > 1 else ''}, "
+            "or give no input to have them all generated"
+        )
+
+
+def _name(layers: Sequence[Layer]) -> str:
+    names = ", ".join(f"'{layer.name}'" for layer in layers)
+    return f"the input {names}" if len(layers) == 1 else f"the inputs {names}"
