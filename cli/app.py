@@ -14,6 +14,7 @@ from .console import CANNOT_DO, complain
 
 _COMMANDS = ("check", "run", "compare", "diff", "fix", "upgrade", "cut", "rule", "serve")
 _MODULES = {"upgrade": "export", "cut": "export"}
+_WRITERS = {"run", "compare", "fix", "upgrade", "cut", "serve"}
 
 
 def create_app(named: str = "") -> typer.Typer:
@@ -52,6 +53,10 @@ def _options(
 def run_app() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if _WRITERS.intersection(sys.argv[1:2]):
+        from .signals import clean_up_on_termination
+
+        clean_up_on_termination()
     try:
         create_app(*sys.argv[1:2])(prog_name="irlens")
     except IrlensError as error:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ..analyzers.config import Config
 from ..model.formats import load
 from ..model.problems import IrlensError
 from ..model.text import printable
 from .console import FOUND_FAULT, print_json, progress_bar
 from .options import Format, Inputs, ModelPath, configure
-
-if TYPE_CHECKING:
-    from ..runtime.messages import ExportRequest
 
 Out = Annotated[
     Path, typer.Option("-o", "--out", metavar="OUT.xml", help="The .bin is written beside it.")
@@ -25,11 +25,7 @@ def upgrade(
     path: ModelPath, out: Out, inputs: Inputs = None, output_format: Format = "text"
 ) -> None:
     """Convert legacy IR to IR v11, and verify it by running both."""
-    from ..runtime.inputs import input_sets
-    from ..runtime.messages import ExportRequest, ModelSource
-
-    first_input = input_sets(configure(path, inputs=inputs).inputs)[0]
-    _export(ExportRequest(ModelSource.of(load(path)), str(out), first_input), output_format)
+    _export(path, out, configure(path, inputs=inputs), output_format)
 
 
 def cut(
@@ -44,19 +40,36 @@ def cut(
     output_format: Format = "text",
 ) -> None:
     """Write a part of a model as an IR v11 model."""
-    from ..runtime.messages import ExportRequest, ModelSource
-
     if not start and not end:
         raise IrlensError("say where to cut: --from LAYER, --to LAYER or both")
-    source = ModelSource.of(load(path))
-    _export(ExportRequest(source, str(out), start=start or (), end=end or ()), output_format)
+    _export(path, out, configure(path), output_format, start or (), end or ())
 
 
-def _export(request: ExportRequest, output_format: str) -> None:
+def _export(
+    path: Path,
+    out: Path,
+    config: Config,
+    output_format: str,
+    start: Sequence[str] = (),
+    end: Sequence[str] = (),
+) -> None:
+    from ..model.saving import drafting_export
+    from ..runtime.inputs import InputOptions, input_sets
+    from ..runtime.messages import ExportRequest, ModelSource
     from ..runtime.worker import Worker
+    from .input_files import input_files
 
-    with Worker() as worker, progress_bar("Writing") as show:
+    model = load(path)
+    # A cut runs nothing.
+    inputs = InputOptions() if start or end else input_sets(config.inputs)[0]
+    with (
+        drafting_export(model, out, input_files(config)) as draft,
+        Worker() as worker,
+        progress_bar("Writing") as show,
+    ):
+        request = ExportRequest(ModelSource.of(model), str(draft), inputs, start, end)
         result = worker.call(request, show)
+    result = replace(result, written=str(out) if result.written else None)
     if output_format == "json":
         print_json(result.to_json())
     else:

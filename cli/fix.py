@@ -55,10 +55,12 @@ def fix(
 ) -> None:
     """Apply fixes, and verify them by running before and after."""
     from ..analyzers.mending import Mending
-    from ..model.saving import check_destination, save_copy, save_in_place
+    from ..model.destinations import check_in_place, plan_copy
+    from ..model.saving import save_copy, save_in_place
     from ..runtime.inputs import input_sets, prepare_inputs
     from ..runtime.worker import Worker
     from .fix_report import exit_status, print_outcome
+    from .input_files import input_files
 
     if (out is not None) + in_place + diff != 1:
         raise IrlensError("say where the result goes: one of -o OUT, --in-place and --diff")
@@ -81,7 +83,9 @@ def fix(
     new_batch, new_shapes = _parse_batch(batch), options.parse_shapes(shapes)
     model = load(path)
     if out:
-        check_destination(model, out)
+        plan_copy(model, out, input_files(config, source))
+    elif in_place:
+        check_in_place(model.path or path)
     if inputs:
         prepare_inputs(model, input_sets(config.inputs)[0])
     with Worker() as worker, progress_bar("Verifying") as show:
@@ -98,7 +102,7 @@ def fix(
     if out and not mending.refusal:
         save_copy(mending.model, written := out)
     elif in_place and mending.has_changed and not mending.refusal:
-        save_in_place(mending.model)
+        save_in_place(model, mending.model)
         written = path
     remaining = mending.obstacles or run_rules(
         Context(model if mending.refusal else mending.model, config.settings)

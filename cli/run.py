@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -47,9 +48,12 @@ def run(
     It also reports where the numbers go wrong: NaN, overflow and lost precision.
     """
     from ..analyzers.numerics.proving import numeric_findings
+    from ..model.destinations import RECORDING_SUFFIXES, REPORT_SUFFIXES, check_output
+    from ..model.saving import drafting
     from ..runtime.messages import ModelSource, RunRequest
     from ..runtime.worker import Worker
     from .findings import is_failure, render, summarize
+    from .input_files import input_files
     from .report import write_run_report
     from .run_report import print_layers
 
@@ -63,8 +67,11 @@ def run(
         seed=seed,
         precision=precision,
     )
+    if report:
+        check_output(report, REPORT_SUFFIXES, input_files(config, path))
+    saving = drafting(save, RECORDING_SUFFIXES, input_files(config, path)) if save else None
     # The worker starts up while the model is read.
-    with Worker() as worker:
+    with saving or nullcontext() as draft, Worker() as worker:
         source = ModelSource.of(model := load(path))
         request = RunRequest(
             source,
@@ -72,7 +79,7 @@ def run(
             config.precision,
             outputs or (),
             steps,
-            save and str(save),
+            draft and str(draft),
             backend,
         )
         with progress_bar("Running") as show:

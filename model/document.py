@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .dialect import Dialect
@@ -32,13 +32,35 @@ class Document(ABC):
     is_recognized: bool = True
     """False if nothing in the file, or in the text after an edit, looks like a model."""
 
+    @property
+    def content(self) -> str | bytes:
+        """What `read_document` takes."""
+        return self.text.content if self.contents is None else self.contents
+
+    def to_bytes(self) -> bytes:
+        """The file, in the encoding that it was read in."""
+        return self.text.to_bytes() if self.contents is None else self.contents
+
     def open_weights(self, path: Path | None) -> Weights:
         """The file that the blobs of the model at `path` lie in."""
         return Weights()
 
+    def fits(self, weights: Weights) -> bool:
+        """Whether these are the model's own weights, as far as the two files tell."""
+        return False
+
     def data_files(self) -> list[Path]:
         """The files in the model's folder that it refers to by name."""
         return []
+
+    def with_data_locations(self, locations: Mapping[Path, str]) -> Document:
+        """The document with other names for some of its `data_files`."""
+        if locations:
+            raise IrlensError(
+                f"the copy would reach its {min(locations).name} through a symbolic link; "
+                "choose another folder"
+            )
+        return self
 
     @abstractmethod
     def edited(self, edit: TextEdit) -> Document:

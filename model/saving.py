@@ -1,154 +1,153 @@
-"""Writes files so that a failure, at any point, loses nothing."""
+"""Makes every write, so that a refusal or a failure, at any point, loses nothing.
+
+`destinations.py` says where a write may go, and `staging.py` puts its files there together.
+"""
 
 from __future__ import annotations
 
-import filecmp
 import os
-import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-from .formats import read_text
+from .destinations import (
+    ANOTHER_NAME,
+    check_in_place,
+    check_output,
+    check_replaceable,
+    plan_copy,
+    plan_export,
+)
+from .formats import read_content
 from .model import Model
 from .problems import IrlensError
+from .staging import Staging, open_synced, writing
 from .weights import Weights
+
+if TYPE_CHECKING:
+    from .formats.ir.writer import Export
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, advice: str = ANOTHER_NAME) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only once it is complete."""
-    target = path.resolve()
-    draft = target.with_name(f".irlens-{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as file:
+    check_replaceable(path, advice)
+    with Staging(path) as staging:
+        with staging.open(path) as file:
             yield file
-            _settle(file)
-        if target.is_file():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise IrlensError(f"cannot write {path}: {error.strerror}") from None
-    finally:
+        staging.commit()
+
+
+@contextmanager
+def drafting(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> Iterator[Path]:
+    """The name under which a worker writes what becomes `path`, if it writes anything."""
+    check_output(path, suffixes, inputs)
+    with Staging(path) as staging:
+        draft = staging.draft(path)
+        yield draft
         if draft.exists():
-            draft.unlink()
+            check_replaceable(path)
+            staging.commit()
 
 
-def append_weights(weights: Weights) -> None:
-    """Adds `weights.appended` to the file, provided that it still is the file that was read."""
-    path = weights.path
-    if not weights.appended or path is None:
-        return
-    if path.is_symlink():
-        raise IrlensError(
-            f"the fix needs a new constant, but {path.name} is a symbolic link and may be shared; "
-            "replace it with a copy, or write the model elsewhere with `irlens fix -o`"
-        )
-    try:
-        with path.open("r+b", buffering=0) as file:
-            if file.seek(0, os.SEEK_END) != weights.file_size:
-                raise IrlensError(f"{path.name} changed while the fix was prepared; try again")
-            try:
-                while (written := file.tell() - weights.file_size) < len(weights.appended):
-                    file.write(weights.appended[written:])
-                os.fsync(file.fileno())
-            except OSError:
-                file.truncate(weights.file_size)
-                raise
-    except OSError as error:
-        raise IrlensError(f"cannot write {path}: {error.strerror}") from None
+@contextmanager
+def drafting_export(origin: Model, path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """As `drafting`, for IR that is made from `origin`, with its .bin."""
+    weights_path = plan_export(origin, path, inputs)
+    weights = Weights.open(origin.weights.path)
+    with Staging(path) as staging:
+        draft = staging.draft(path, origin.path)
+        staging.draft(weights_path, origin.path if weights.state == "missing" else weights.path)
+        yield draft
+        if draft.exists():
+            _check_unchanged(weights)
+            plan_export(origin, path)
+            staging.commit()
 
 
-def save_in_place(model: Model) -> None:
-    assert model.path is not None
-    text = _encoded(model)
-    with replacing(model.path) as file:
-        file.write(text)
-        _settle(file)
-        append_weights(model.weights)
+def write_export(export: Export, draft: Path) -> None:
+    """`draft` is from `drafting_export`."""
+    with open_synced(draft.with_suffix(".bin")) as file:
+        export.write_weights(file)
+    with open_synced(draft) as file:
+        file.write(export.to_bytes())
 
 
 def save_copy(model: Model, path: Path) -> None:
     """Writes the model, with a copy of its weights if it has any, under another name."""
-    weights = model.weights
+    plan, weights = plan_copy(model, path), model.weights
+    with Staging(path) as staging:
+        with staging.open(path, model.path) as file:
+            file.write(model.document.with_data_locations(plan.locations).to_bytes())
+        for target, source in plan.data_files.items():
+            with staging.open(target, source) as file:
+                _copy(source, file)
+        if plan.weights:
+            _stage_weights(staging, weights, plan.weights)
+        staging.commit()
 
-    def copy_weights(file: BinaryIO) -> None:
-        assert weights.path is not None
-        with weights.path.open("rb") as source:
-            shutil.copyfileobj(source, file)
+
+def save_in_place(original: Model, changed: Model) -> None:
+    """Replaces the file that `original` was read from, provided that it still holds that."""
+    path = original.path
+    assert path is not None
+    check_in_place(path)
+    with Staging(path) as staging:
+        with staging.open(path) as file:
+            file.write(changed.document.to_bytes())
+        if read_content(path)[0] != original.document.content:
+            raise _changed_meanwhile(path)
+        _check_unchanged(original.weights)
+        with appending(changed.weights):
+            staging.commit()
+
+
+@contextmanager
+def appending(weights: Weights) -> Iterator[None]:
+    """Adds `weights.appended` to the file, and takes it back if the block is refused."""
+    path = weights.path
+    if not weights.appended or path is None:
+        yield
+        return
+    check_in_place(path)
+    with writing(path):
+        if path.stat().st_size != weights.file_size:
+            raise _changed_meanwhile(path)
+        if path.stat().st_nlink > 1:
+            # Its other names keep the old file.
+            with Staging(path) as staging:
+                _stage_weights(staging, Weights.open(path), path)
+                staging.commit()
+    try:
+        with open_synced(path, "ab") as file:
+            file.write(weights.appended)
+        yield
+    except IrlensError:
+        with writing(path):
+            os.truncate(path, weights.file_size)
+        raise
+
+
+def _stage_weights(staging: Staging, weights: Weights, target: Path) -> None:
+    assert weights.path is not None
+    with staging.open(target, weights.path) as file:
+        _copy(weights.path, file)
         file.write(weights.appended)
-
-    _copy_data_files(model, path)
-    has_file = weights.state in ("present", "lfs-pointer")
-    save_new(model, path, _encoded(model), copy_weights if has_file else None)
+    _check_unchanged(weights)
 
 
-def _copy_data_files(model: Model, path: Path) -> None:
-    """A model in another folder needs the files that it names there too."""
-    assert model.path is not None
-    check_destination(model, path)
-    for source in filter(Path.is_file, model.document.data_files()):
-        target = path.parent / source.relative_to(model.path.parent)
-        try:
-            if target.exists() and (target.samefile(source) or filecmp.cmp(source, target, False)):
-                continue
-            if target.exists() or target == path:
-                raise IrlensError(
-                    f"the model needs its own {target}, but that name is taken; "
-                    "choose another folder"
-                )
-            if path.parent.is_dir():
-                target.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise IrlensError(f"cannot write {target}: {error.strerror}") from None
-        with replacing(target) as file, source.open("rb") as data:
-            shutil.copyfileobj(data, file)
+def _copy(source: Path, file: BinaryIO) -> None:
+    with source.open("rb") as data:
+        shutil.copyfileobj(data, file)
 
 
-def save_new(
-    origin: Model, path: Path, text: bytes, write_weights: Callable[[BinaryIO], None] | None
-) -> None:
-    """Writes a model that was made from `origin`, whose own files are never replaced."""
-    weights_path = check_destination(origin, path)
-    with replacing(path) as file:
-        file.write(text)
-        _settle(file)
-        if write_weights:
-            with replacing(weights_path) as weights_file:
-                write_weights(weights_file)
+def _check_unchanged(weights: Weights) -> None:
+    """What was verified, and what offsets refer to, is the file as it was read."""
+    if weights.path and Weights.open(weights.path).stamp != weights.stamp:
+        raise _changed_meanwhile(weights.path)
 
 
-def check_destination(origin: Model, path: Path) -> Path:
-    """Refuses a name that would harm `origin`, and returns the name of the new weights file."""
-    if path.is_dir() or path.suffix in (".bin", ".caffemodel"):
-        raise IrlensError(f"expected the name of a model file to write, found {path}")
-    weights_path = path.with_suffix(origin.weights.path.suffix if origin.weights.path else ".bin")
-    files = (origin.path, origin.weights.path, *origin.document.data_files())
-    own = [file for file in files if file and file.exists()]
-    is_beside = origin.weights.path is not None or path.suffix == ".xml"
-    for target in (path, weights_path) if is_beside else (path,):
-        if target.exists() and any(target.samefile(file) for file in own):
-            raise IrlensError(f"writing {target} would replace the input; choose another name")
-    return weights_path
-
-
-def free_name(path: Path, mark: str) -> Path:
-    """A name beside `path`, such as model-fixed.xml, that no model or weights file has."""
-    names = (path.with_stem(f"{path.stem}-{mark}{f'-{n}' * (n > 1)}") for n in count(1))
-    return next(n for n in names if not n.exists() and not n.with_suffix(".bin").exists())
-
-
-def _settle(file: BinaryIO) -> None:
-    """A full disk may show only now, which has to be before any other file is changed."""
-    file.flush()
-    os.fsync(file.fileno())
-
-
-def _encoded(model: Model) -> bytes:
-    assert model.path is not None
-    if model.document.contents is not None:
-        return model.document.contents
-    return model.document.text.content.encode(read_text(model.path)[1], "surrogateescape")
+def _changed_meanwhile(path: Path) -> IrlensError:
+    return IrlensError(f"{path} changed after it was read, so nothing was written; try again")

@@ -36,8 +36,15 @@ class TextEdit(NamedTuple):
 
 
 class Text:
-    def __init__(self, content: str) -> None:
+    def __init__(self, content: str, encoding: str = "utf-8") -> None:
         self.content = content
+        self.encoding = encoding
+
+    def to_bytes(self) -> bytes:
+        """Bytes that were not valid in the encoding come back as they were."""
+        # Only XML is read as Latin-1, and it can spell every other character as a reference.
+        errors = "xmlcharrefreplace" if self.encoding == "latin-1" else "surrogateescape"
+        return self.content.encode(self.encoding, errors)
 
     @cached_property
     def _line_starts(self) -> Array:
@@ -49,7 +56,9 @@ class Text:
 
     def edited(self, edit: TextEdit) -> Text:
         start, end, replacement = edit
-        result = Text("".join((self.content[:start], replacement, self.content[end:])))
+        result = Text(
+            "".join((self.content[:start], replacement, self.content[end:])), self.encoding
+        )
         # One character each side is read again, since an edit can split or join a CRLF.
         starts, growth = self._line_starts, edit.growth
         found = _LINE_END.finditer(result.content, max(start - 1, 0), end + growth + 1)

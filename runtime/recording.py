@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..model.destinations import RECORDING_SUFFIXES, check_output, files_of
 from ..model.dtypes import storage_type
 from ..model.graph import Output
 from ..model.model import Model
-from ..model.problems import IrlensError
 from ..model.saving import replacing
 from .computed import Computed
 from .simulation import Simulation
@@ -26,8 +26,7 @@ def recording(
 
     Model outputs go under their tensor names too. Of equal names, theirs win, then the first.
     """
-    if path.resolve() in (own.resolve() for own in (model.path, model.weights.path) if own):
-        raise IrlensError(f"writing {path} would replace the model; name an .npz file")
+    check_output(path, RECORDING_SUFFIXES, files_of(model))
     extra = {
         output: model.tensor_names(model.top.layer(output.layer), output.port)
         for output in simulation.outputs

@@ -10,11 +10,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any, Self
+from weakref import WeakSet
 
 from ..model.problems import IrlensError
 from .messages import Answer, Progress, Refusal, Request, receive, send
 
 OnProgress = Callable[[Progress], None]
+
+_KILL_SECONDS = 5
+_PROCESSES: WeakSet[subprocess.Popen[bytes]] = WeakSet()
 
 
 class Worker:
@@ -42,6 +46,7 @@ class Worker:
                 command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
             )
             self._process = process
+            _PROCESSES.add(process)
             assert isinstance(process.stdin, io.RawIOBase) and process.stdout is not None
             self._requests = io.BufferedWriter(process.stdin)
             self._answers = receive(process.stdout)
@@ -65,6 +70,14 @@ class Worker:
                 if on_progress:
                     on_progress(answer)
         raise IrlensError(_explain_death(process.wait()))
+
+
+def stop_all() -> None:
+    """For a signal handler, which may have interrupted a `wait` and so must not block on one."""
+    for process in list(_PROCESSES):
+        process.kill()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_KILL_SECONDS)
 
 
 def _explain_death(status: int) -> str:

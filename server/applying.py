@@ -9,8 +9,9 @@ from lsprotocol import types
 
 from ..analyzers.mending import Mending
 from ..analyzers.numerics.proving import Call
+from ..model.destinations import free_name
 from ..model.problems import IrlensError
-from ..model.saving import append_weights, free_name, save_copy
+from ..model.saving import appending, save_copy
 from ..model.text_changes import edits_by_layer
 from .buffer import Buffer
 from .core import Server
@@ -56,12 +57,12 @@ async def _store(server: Server, buffer: Buffer, mending: Mending) -> list[str]:
         save_copy(mending.model, written := free_name(buffer.path, "fixed"))
         return [f"Wrote {written}."]
     old, new = (model.document.text.content for model in (mending.original, mending.model))
-    append_weights(mending.model.weights)
     edit = server.workspace_edit(buffer, edits_by_layer(old, new))
-    answer = await server.workspace_apply_edit_async(
-        types.ApplyWorkspaceEditParams(edit, "irlens fix")
-    )
-    if not answer.applied:
-        reason = answer.failure_reason or "no reason"
-        raise IrlensError(f"the editor did not apply the fix: {reason}")
+    with appending(mending.model.weights):
+        answer = await server.workspace_apply_edit_async(
+            types.ApplyWorkspaceEditParams(edit, "irlens fix")
+        )
+        if not answer.applied:
+            reason = answer.failure_reason or "no reason"
+            raise IrlensError(f"the editor did not apply the fix: {reason}")
     return []

@@ -21,7 +21,6 @@ def page_of(name: str) -> str | None:
         cache_folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         path = cache_folder.absolute() / "irlens" / "rules" / f"{name}.md"
         if not path.is_file() or path.read_bytes() != page:
-            path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as file:
                 file.write(page)
     except (OSError, RuntimeError, IrlensError):

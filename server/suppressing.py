@@ -8,9 +8,10 @@ from lsprotocol import types
 
 from ..analyzers.rule import find_rules
 from ..analyzers.suppression import suppression_edit
+from ..model.formats import read_text
 from ..model.problems import IrlensError
 from ..model.saving import replacing
-from ..model.text import apply_edits, printable
+from ..model.text import Text, apply_edits, printable
 from .core import Server
 from .offers import IGNORE_KIND, ActionRequest, command_action
 from .sync import to_diagnostic
@@ -48,8 +49,9 @@ async def _ignore(server: Server, params: types.ExecuteCommandParams) -> dict[st
         raise IrlensError("save the model first: its settings go in a file beside it")
     find_rules(rule)
     path, text, edit = suppression_edit(buffer.path, rule, layer)
-    with replacing(path) as file:
-        file.write(apply_edits(text or "", [edit]).encode(errors="surrogateescape"))
+    encoding = "utf-8" if text is None else read_text(path)[1]
+    with replacing(path, "add the rule to its ignored ones by hand") as file:
+        file.write(Text(apply_edits(text or "", [edit]), encoding).to_bytes())
     refresh_stale(server)
     server.tell(f"Added {rule} to the ignored rules in {path}.")
     return {"written": str(path)}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from lsprotocol import types
 
+from ..model.destinations import free_name
 from ..model.problems import IrlensError
-from ..model.saving import free_name
+from ..model.saving import drafting_export
 from ..runtime.inputs import input_sets
 from ..runtime.messages import ExportRequest, ModelSource
 from .core import Server
@@ -37,10 +39,13 @@ async def upgrade(server: Server, params: types.ExecuteCommandParams) -> dict[st
     if buffer.path is None:
         raise IrlensError("save the model beside its .bin file first")
     out = free_name(buffer.path, "v11")
-    request = ExportRequest(ModelSource.of(model), str(out), input_sets(buffer.config.inputs)[0])
-    result = await server.jobs.call("Upgrading", request, params.work_done_token)
+    with drafting_export(model, out) as draft:
+        inputs = input_sets(buffer.config.inputs)[0]
+        request = ExportRequest(ModelSource.of(model), str(draft), inputs)
+        result = await server.jobs.call("Upgrading", request, params.work_done_token)
     if not result.written:
         raise IrlensError(" ".join(result.describe()))
+    result = replace(result, written=str(out))
     server.tell(" ".join(result.describe()))
     if server.supports("window", "show_document", "support"):
         server.window_show_document(types.ShowDocumentParams(out.as_uri(), take_focus=True))

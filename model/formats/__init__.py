@@ -24,11 +24,17 @@ from ..text import Text
 
 MOST_TEXT_BYTES = 256 * 2**20
 MOST_PROTOBUF_BYTES = 2**31 - 1
+SAVED_MODEL = "saved_model.pb"
 
 _TELLING_LENGTH = 1 << 16
 """The start of a text that is too large says whether it is a model at all."""
 _LAYER_START = re.compile(r"<layer\s")
 _ENTRY_START = re.compile(r"(?:node|layers?)\s*+\{")
+# The only declarations that OpenVINO's parser follows. Under any other, it reads UTF-8.
+_DECLARES_LATIN_1 = re.compile(
+    r"""<\?xml\s[^>]*?encoding\s*=\s*["'](?i:iso-8859-1|latin1)["']""", re.A
+)
+_DECLARATION_LENGTH = 200
 
 
 class _Format(NamedTuple):
@@ -60,11 +66,11 @@ def load(path: str | os.PathLike[str]) -> Model:
     """
     path = Path(path)
     with _reading(path):
-        if (path / "saved_model.pb").is_file():
-            path /= "saved_model.pb"
-    content = read_binary(path) if is_binary(path) else read_text(path)[0]
+        if (path / SAVED_MODEL).is_file():
+            path /= SAVED_MODEL
+    content, encoding = read_content(path)
     try:
-        document = read_document(content, path) if content else None
+        document = read_document(content, path, encoding) if content else None
     except LimitError as error:
         raise LimitError(f"{path} is too large: {error}") from None
     if document is None:
@@ -82,7 +88,15 @@ def expected_contents(path: Path | None) -> str:
     return _format(path).expected
 
 
-def read_document(content: str | bytes, path: Path | None) -> Document | None:
+def output_suffix(path: Path) -> str:
+    """The suffix for a file in the format of the one at `path`."""
+    return path.suffix.lower() if path.suffix.lower() in FORMATS else ".xml"
+
+
+def read_document(
+    content: str | bytes, path: Path | None, encoding: str | None = None
+) -> Document | None:
+    """Text that an editor or another process has decoded gets the encoding that it declares."""
     reader = importlib.import_module(f".{_format(path).package}.reader", __package__)
     if isinstance(content, bytes):
         return reader.read_bytes(content, path)
@@ -92,7 +106,13 @@ def read_document(content: str | bytes, path: Path | None) -> Document | None:
         if _starts_like_a_model(content, path):
             raise
         return None
-    return reader.read_text(Text(content), path)
+    encoding = encoding or ("latin-1" if _DECLARES_LATIN_1.match(content) else "utf-8")
+    return reader.read_text(Text(content, encoding), path)
+
+
+def read_content(path: Path) -> tuple[str | bytes, str | None]:
+    """What `read_document` takes: the bytes of a binary format, else text and its encoding."""
+    return (read_binary(path), None) if is_binary(path) else read_text(path)
 
 
 def read_binary(path: Path) -> bytes:
@@ -116,8 +136,17 @@ def read_text(path: Path) -> tuple[str, str]:
                 "If it holds weights, name the model's own file"
             )
         data = path.read_bytes()
-        encoding = json.detect_encoding(data)
+        encoding = _encoding_of(data)
         return data.decode(encoding, "surrogateescape"), encoding
+
+
+def _encoding_of(data: bytes) -> str:
+    if _DECLARES_LATIN_1.match(data[:_DECLARATION_LENGTH].decode("latin-1")):
+        return "latin-1"
+    # Python's "utf-16" would write it back in the machine's byte order.
+    if data.startswith("\ufeff<".encode("utf-16-be")):
+        return "utf-16-be"
+    return json.detect_encoding(data)
 
 
 def _format(path: Path | None) -> _Format:

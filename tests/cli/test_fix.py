@@ -45,7 +45,7 @@ def test_fix_never_harms_its_input(tmp_path):
     before = contents(tmp_path)
     assert_refused(irlens("fix", path), "-o OUT")
     assert_refused(irlens("fix", path, "-o", path), "would replace the input")
-    assert_refused(irlens("fix", path, "-o", tmp_path / "absent" / "m.xml"), "cannot write")
+    assert_refused(irlens("fix", path, "-o", path / "m.xml"), "is not a folder")
     assert_refused(irlens("fix", path, "--in-place"), "symbolic link")
     assert '+\t\t\t<data element_type="i64"' in irlens("fix", path, "--diff").stdout
     assert contents(tmp_path) == before

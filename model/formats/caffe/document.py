@@ -44,6 +44,10 @@ class CaffeDocument(TextProtoDocument):
     def open_weights(self, path: Path | None) -> Weights:
         return CaffeModel.beside(path)
 
+    def fits(self, weights: Weights) -> bool:
+        saved = CaffeModel.of(weights).index.layers
+        return any(layer.name in saved for layer in self.scope.layers)
+
     def origin(self, path: LayerPath, position: int) -> Origin:
         return self.written[position].origin
 

@@ -10,7 +10,7 @@ from ...dialect import Dialect
 from ...document import Document
 from ...edits import Edit, Patch
 from ...problems import Part
-from ...source import LayerPath
+from ...source import LayerPath, Scope
 from ...text import Span, Text, TextEdit
 from ...weights import Weights
 from ..legacy.dialect import LegacyDialect
@@ -20,6 +20,9 @@ from .locate import locate_part
 from .modern import ModernDialect, UnversionedDialect
 from .pieces import Pieces
 from .scanner import find_root, looks_like_ir, start_tag
+
+# A fix leaves the constants that it removes in the .bin, perhaps at its end.
+_MAX_UNUSED_BYTES = 1024
 
 
 class IrDocument(Document):
@@ -41,6 +44,10 @@ class IrDocument(Document):
 
     def open_weights(self, path: Path | None) -> Weights:
         return Weights.open(path and path.with_suffix(".bin"))
+
+    def fits(self, weights: Weights) -> bool:
+        used = _end_of_blobs(self.scope)
+        return used > 0 and 0 <= weights.file_size - used <= max(used // 10, _MAX_UNUSED_BYTES)
 
     def edited(self, edit: TextEdit) -> IrDocument:
         return IrDocument(self.text.edited(edit), (self._pieces, edit))
@@ -119,3 +126,9 @@ class IrDocument(Document):
         if self.version in MODERN_VERSIONS:
             return ModernDialect(self.version)
         return UnversionedDialect()
+
+
+def _end_of_blobs(scope: Scope) -> int:
+    ends = [blob.offset + blob.size for layer in scope.layers for blob in layer.blobs.values()]
+    ends += (_end_of_blobs(body) for layer in scope.layers for body in layer.bodies.values())
+    return max(ends, default=0)

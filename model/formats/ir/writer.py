@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -16,10 +17,14 @@ from ...ops.control import Body, If, Iteration, Loop, Slicing
 from ...problems import IrlensError
 from ...source import Edge
 from ...tensor import TensorInfo
+from ...text import Text
 from .modern import FILE_SPELLINGS
 from .netlist import Netlist, Tensor, Vertex
 from .packing import ByteRange, Packer
 from .ports import edge_element, join_names, port_element
+
+# Those that came from a character reference. The rest stand for bytes that were not decoded.
+_SURROGATE = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,11 @@ class Export:
     notes: list[str]
     """What could not be carried over, a sentence each."""
     _packer: Packer
+
+    def to_bytes(self) -> bytes:
+        """UTF-8. Bytes of a name that were not valid in the source are kept, as OpenVINO does."""
+        text = _SURROGATE.sub(lambda match: f"&#{ord(match[0])};", self.xml)
+        return Text(text).to_bytes()
 
     def write_weights(self, file: BinaryIO) -> None:
         """Streams the .bin from the source model's, which `file` therefore must not be."""

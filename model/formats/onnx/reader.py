@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -43,6 +43,16 @@ class OnnxDocument(BinaryDocument):
     def data_files(self) -> list[Path]:
         return sorted({external.path for external in self._externals if external.path})
 
+    def with_data_locations(self, locations: Mapping[Path, str]) -> OnnxDocument:
+        if not locations:
+            return self
+        model = ModelProto.FromString(self.to_bytes())
+        for tensor, external in external_data(model, self.path):
+            for entry in tensor.external_data:
+                if entry.key == "location" and external.path in locations:
+                    entry.value = locations[external.path]
+        return self.with_contents(model.SerializeToString())
+
     def outside_data(self) -> str | None:
         return next((each.location for each in self._externals if each.path is None), None)
 
@@ -57,7 +67,8 @@ class OnnxDocument(BinaryDocument):
 
     @cached_property
     def _externals(self) -> list[External]:
-        return [] if self._model is None else external_data(self._model, self.path)
+        found = [] if self._model is None else external_data(self._model, self.path)
+        return [external for _, external in found]
 
 
 def read_bytes(data: bytes, path: Path | None) -> OnnxDocument:

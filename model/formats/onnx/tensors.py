@@ -135,8 +135,8 @@ class Stored:
         return dense
 
 
-def external_data(model: ModelProto, path: Path | None) -> list[External]:
-    """Of every tensor of the model that lies in another file, wherever it stands."""
+def external_data(model: ModelProto, path: Path | None) -> list[tuple[TensorProto, External]]:
+    """Every tensor of the model that lies in another file, wherever it stands."""
     found, pending = [], list[Message]([model])
     while pending:
         message = pending.pop()
@@ -145,7 +145,7 @@ def external_data(model: ModelProto, path: Path | None) -> list[External]:
                 if field.message_type and field.message_type.name != "ValueInfoProto":
                     pending += value if field.is_repeated else [value]
         elif external := Stored(message, path).external:
-            found.append(external)
+            found.append((message, external))
     return found
 
 

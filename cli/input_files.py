@@ -1,0 +1,19 @@
+"""The files that a command reads, none of which it may write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..analyzers.config import Config
+from ..model.destinations import files_at
+from ..runtime.inputs import input_sets, split_argument
+
+
+def input_files(config: Config, *models: Path | None) -> Iterator[Path]:
+    """Those of the flags and the settings, and of `models`. It is lazy, since it reads models."""
+    folder = Path(config.inputs.folder)
+    for options in input_sets(config.inputs):
+        yield from (folder / split_argument(each, folder)[1] for each in options.files)
+    for path in filter(None, (*models, config.source)):
+        yield from files_at(path)
