@@ -6,6 +6,7 @@ import pytest
 from openvino import opset13 as ops
 from openvino.utils.node_factory import NodeFactory
 
+from irlens.model import load
 from irlens.runtime import simulate
 from support.legacy_texts import assert_computes, const, faults, one_layer
 from support.oracle import random, run_openvino
@@ -217,3 +218,26 @@ def test_an_image_of_bytes_is_computed_on_as_floats(tmp_path):
     model = one_layer(tmp_path, "Eltwise", "", [image, image], [image.shape])
     assert faults(model) == []
     assert simulate(model, {"x0": image, "x1": image}).outputs[0].tolist() == [[[[400] * 2] * 2]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "limit_shape", "axis"),
+    [
+        ((4, 2, 3, 3), (4,), 0),
+        ((3, 3, 3, 3), (3,), 0),
+        ((4, 4), (4,), 0),
+        ((4, 4, 3, 3), (4, 1, 1), 0),
+        ((1, 4, 4, 4), (4,), 1),
+        ((1, 4, 5, 6), (4, 1, 1), 1),
+    ],
+)
+def test_a_quantizer_has_a_range_for_each_channel(shape, limit_shape, axis, tmp_path):
+    x, high = random(*shape), np.arange(1, shape[axis] + 1, dtype=np.float32)
+    spread = high.reshape([-1 if at == axis else 1 for at in range(len(shape))])
+    expected = modern(lambda p: ops.fake_quantize(p, -spread, spread, -spread, spread, 7), x)
+    limits = [const(sign * high.reshape(limit_shape), np.float32) for sign in (-1, 1, -1, 1)]
+    assert_computes(tmp_path, "FakeQuantize", 'levels="7"', [x, *limits], expected)
+    upgraded = simulate(
+        load(tmp_path / "model.xml"), {"x0": x}, precision="f32", backend="openvino"
+    )
+    np.testing.assert_allclose(upgraded.outputs[0], expected, atol=1e-5)

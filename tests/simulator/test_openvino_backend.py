@@ -16,6 +16,7 @@ from irlens.model.weights import Weights
 from irlens.runtime import simulate
 from irlens.runtime.runners import create_runner
 from support.command import irlens, irlens_json
+from support.decoders import cached_attention
 from support.models import EXAMPLES, contents
 from support.onnx_models import parse, saved
 from support.oracle import CORE, EXACT, random, save_ir
@@ -58,17 +59,7 @@ def test_a_runner_keeps_its_state_whatever_is_asked_for(accumulator):
 @pytest.mark.parametrize(("precision", "settings"), [("declared", {}), ("f32", EXACT)])
 def test_the_outputs_are_those_of_the_model_as_deployed(precision, settings, tmp_path):
     """By default the CPU plugin fuses this attention with its cache, and keeps that in 8 bits."""
-    shape = ov.PartialShape([-1, 2, -1, 32])
-    x, beams = ops.parameter(shape, np.float32, name="x"), ops.parameter([-1], np.int32, name="b")
-    empty = ops.constant(np.zeros((1, 2, 0, 32), np.float32))
-    pasts = {name: ops.read_value(empty, name, np.float32, shape) for name in "kv"}
-    caches = {
-        name: ops.concat([ops.gather(past, beams, 0), new], 2)
-        for (name, past), new in zip(pasts.items(), (ops.tanh(x), ops.sin(x)))
-    }
-    result = ops.result(ops.scaled_dot_product_attention(x, *caches.values()))
-    sinks = [ops.assign(cache, name) for name, cache in caches.items()]
-    ov.save_model(ov.Model([result], sinks, [x, beams]), path := tmp_path / "model.xml")
+    path = cached_attention(tmp_path)
     inputs = {"x": random(1, 2, 3, 32), "b": np.zeros(1, np.int32)}
     request = CORE.compile_model(path, "CPU", settings).create_infer_request()
     expected = [request.infer(list(inputs.values()))[0] for _ in range(2)][-1]

@@ -154,7 +154,22 @@ class FakeQuantize(LegacyLayer):
         output_low: Value,
         output_high: Value,
     ) -> Value:
-        return b.op("FakeQuantize", *(floats(b, value) for value in b.inputs), levels=self.levels)
+        limits = (_aligned_limit(b, floats(b, limit), data) for limit in b.inputs[1:])
+        return b.op("FakeQuantize", floats(b, data), *limits, levels=self.levels)
+
+
+def _aligned_limit(b: Builder, limit: Value, data: Value) -> Value:
+    """Inference Engine counted a limit's axes from the first, where NumPy counts from the last.
+
+    So a list has one limit for each output channel of weights. On activations, whose first axis
+    is the batch, a list can only be meant for the channels.
+    """
+    sizes, dims = limit.info.shape, data.info.shape
+    if sizes is None or dims is None or len(sizes) >= len(dims) or set(sizes) <= {1}:
+        return limit
+    if all(size in (1, dim) for size, dim in zip(sizes, dims)):
+        return with_rank(b, limit, len(dims))
+    return with_rank(b, limit, len(dims) - 1) if sizes == dims[1:2] else limit
 
 
 @layer_type("Copy", "Identity", "Dropout")
