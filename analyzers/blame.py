@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from ..model.dims import UNKNOWN, differ, format_shape, product, same
@@ -81,6 +82,16 @@ class Blame:
             for constant, region in self._misplaced.items()
         }
         """For each misplaced constant, the layers whose shapes go wrong with its numbers."""
+
+    @cached_property
+    def suspected_of_typo(self) -> set[Layer]:
+        """The layers whose dims a typo may have changed. A new input shape is taken as meant."""
+        return {
+            layer
+            for region in self.regions
+            if region.origin.position not in region.origin.view.graph.inputs
+            for layer in (region.origin, *region.layers, *region.failures)
+        }
 
     def describe_start(self, region: Region) -> tuple[str, Note]:
         """What is wrong where a region starts, and a link to the port that says so."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ..model.graph import Layer
 from ..model.model import Model
-from ..model.problems import IrlensError, Part, explain_defect
+from ..model.problems import AttributeProblem, IrlensError, Part, PortProblem, explain_defect
 from ..model.text import Span, printable
 from .context import Context, Settings
-from .findings import Finding, Related
+from .findings import Finding, Fix, Related
 from .patterns import matches
 from .rule import MOST_RELATED, Note, Report, Rule, all_rules, find_rules
 
@@ -65,6 +66,7 @@ def _finding(context: Context, rule: Rule, report: Report) -> Finding:
         severity, message = "warning", f"{message} No output uses this layer, so it is not loaded."
     span = _locate(model, layer, report.at)
     line, column = _position(model, span)
+    fix = _trusted_fix(context, report)
     return Finding(
         str(model.path or ""),
         rule.name,
@@ -74,12 +76,30 @@ def _finding(context: Context, rule: Rule, report: Report) -> Finding:
         line,
         column,
         _shown(f"{layer.label}: {message}" if layer else message),
-        report.fix.safety if report.fix else None,
+        fix.safety if fix else None,
         tuple(_relate(model, note) for note in report.related[:MOST_RELATED]),
         span,
-        report.fix,
+        fix,
         layer,
     )
+
+
+def _trusted_fix(context: Context, report: Report) -> Fix | None:
+    """A safe fix rests on what its layers compute, which a fault in them puts in doubt."""
+    fix = report.fix
+    if fix is None or fix.safety != "safe":
+        return fix
+    layers = [each for each in (report.layer, *(note.layer for note in report.related)) if each]
+    if any(map(_is_invalid, layers)):
+        return None
+    if not context.blame.suspected_of_typo.isdisjoint(layers):
+        return replace(fix, safety="unsafe", may_hide_typo=True)
+    return fix
+
+
+def _is_invalid(layer: Layer) -> bool:
+    problem = layer.lowered.problem
+    return bool(layer.source.defects) or isinstance(problem, AttributeProblem | PortProblem)
 
 
 def _unsuppressed(context: Context, rule: Rule) -> Iterator[Report]:

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from .dtypes import Array
 
 
 class IrlensError(Exception):
@@ -41,6 +45,17 @@ class Problem(Exception):
 
 class AttributeProblem(Problem):
     """An attribute is missing, malformed or outside its range."""
+
+
+class MovedAttributeProblem(AttributeProblem):
+    """The layer has as attributes what its version of the op takes as inputs."""
+
+    def __init__(
+        self, message: str, inputs: Mapping[str, tuple[int, Array]], *, advice: str
+    ) -> None:
+        super().__init__(message, attribute=next(iter(inputs)), advice=advice)
+        self.inputs = inputs
+        """For each of those attributes, the index and the value of the input that says the same."""
 
 
 class PortProblem(Problem):

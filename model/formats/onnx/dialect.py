@@ -13,7 +13,7 @@ from ...builder import Builder
 from ...dialect import Dialect, Unconvertible
 from ...dims import Shape
 from ...graph import Value
-from ...problems import AttributeProblem, PortProblem, Problem, TypeProblem, Undecided
+from ...problems import AttributeProblem, Problem, TypeProblem, Undecided
 from ...source import SourceLayer
 from ...tensor import TensorInfo
 from .convertible import find_obstacle
@@ -24,6 +24,7 @@ from .lowering.control import lower_function
 from .natives import FUNCTION_BODY, GraphInput, GraphOutput, Operator
 from .opaque import Opaque
 from .tensors import Stored
+from .validation import check_node
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class OnnxDialect(Dialect):
 
 
 def _lower_operator(b: Builder, operator: Operator, schema: defs.OpSchema) -> Sequence[Value]:
-    _check_ports(operator, schema)
+    check_node(operator, schema, b.inputs[0].dtype if b.inputs else None)
     call = Call(b, operator, schema)
     lowering = None if operator.domain else LOWERINGS.get(b.layer.type)
     try:
@@ -93,24 +94,3 @@ def _completed(b: Builder, operator: Operator, results: list[Value]) -> list[Val
         Value(slot, TensorInfo(dtype or info.dtype, info.shape if shape is None else shape, values))
         for (slot, (dtype, shape, values)), info in zip(results, infos)
     ]
-
-
-def _check_ports(operator: Operator, schema: defs.OpSchema) -> None:
-    node, option = operator.node, defs.OpSchema.FormalParameterOption
-    sides = (
-        ("input", node.input, schema.inputs, schema.min_input, schema.max_input),
-        ("output", node.output, schema.outputs, schema.min_output, schema.max_output),
-    )
-    for noun, names, formal, least, most in sides:
-        required = (option.Single, option.Variadic) if noun == "input" else (option.Single,)
-        if not least <= len(names) <= most:
-            wanted = f"at least {least}" if len(names) < least else f"at most {most}"
-            listed = ", ".join(parameter.name for parameter in formal)
-            plural = "" if wanted.endswith(" 1") else "s"
-            raise PortProblem(f"expected {wanted} {noun}{plural} ({listed}), found {len(names)}")
-        for index, name in enumerate(names):
-            # The last parameter may stand for a list.
-            if not name and (parameter := formal[min(index, len(formal) - 1)]).option in required:
-                raise PortProblem(
-                    f"expected a tensor as {noun} {index} ({parameter.name}), found none"
-                )
