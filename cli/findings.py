@@ -33,7 +33,8 @@ def describe_notes(finding: Finding) -> list[str]:
     """A line for each related place, and one for the fix."""
     notes = [f"line {n.line}: {n.message}" if n.line else n.message for n in finding.related]
     if finding.remedy:
-        notes.append(f"fix ({finding.fix}): {printable(finding.remedy.title)}")
+        alone = f", only with --select {finding.rule}" if finding.remedy.may_hide_typo else ""
+        notes.append(f"fix ({finding.fix}{alone}): {printable(finding.remedy.title)}")
     return notes
 
 

@@ -41,3 +41,9 @@ def blamed(path, **options):
 
 def contents(folder):
     return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+
+def tree(folder):
+    """Every file and folder below `folder`, with each file's bytes."""
+    paths = Path(folder).rglob("*")
+    return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in paths}
