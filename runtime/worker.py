@@ -7,10 +7,10 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any, Self
-from weakref import WeakSet
 
 from ..model.problems import IrlensError
 from .messages import Answer, Progress, Refusal, Request, receive, send
@@ -18,7 +18,8 @@ from .messages import Answer, Progress, Refusal, Request, receive, send
 OnProgress = Callable[[Progress], None]
 
 _KILL_SECONDS = 5
-_PROCESSES: WeakSet[subprocess.Popen[bytes]] = WeakSet()
+_RUNNING: dict[subprocess.Popen[bytes], tempfile.TemporaryDirectory[str] | None] = {}
+"""Each process, with the folder of its temporary files: once killed, it cannot remove them."""
 
 
 class Worker:
@@ -38,15 +39,21 @@ class Worker:
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._process is None or self._process.poll() is not None:
+            self.stop()
             # -P keeps the current folder, which may hold anything, off the module path.
             command = [sys.executable, "-P", "-m", f"{__package__}.jobs"]
             # BLAS threads spin for one another, which is several times slower on a busy machine.
             environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
+            folder = None
+            # Most jobs need no temporary file, and work where none can be made.
+            with suppress(OSError):
+                folder = tempfile.TemporaryDirectory(prefix="irlens-", ignore_cleanup_errors=True)
+                environment["TMPDIR"] = folder.name
             process = subprocess.Popen(
                 command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
             )
             self._process = process
-            _PROCESSES.add(process)
+            _RUNNING[process] = folder
             assert isinstance(process.stdin, io.RawIOBase) and process.stdout is not None
             self._requests = io.BufferedWriter(process.stdin)
             self._answers = receive(process.stdout)
@@ -55,8 +62,7 @@ class Worker:
     def stop(self) -> None:
         """Also cancels the job, from any thread."""
         if (process := self._process) is not None:
-            process.kill()
-            process.wait()
+            _stop(process)
 
     def call(self, request: Request[Answer], on_progress: OnProgress | None = None) -> Answer:
         process = self.start()
@@ -73,11 +79,17 @@ class Worker:
 
 
 def stop_all() -> None:
-    """For a signal handler, which may have interrupted a `wait` and so must not block on one."""
-    for process in list(_PROCESSES):
-        process.kill()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_KILL_SECONDS)
+    for process in list(_RUNNING):
+        _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    # Without a timeout, a signal handler would wait for ever on a `wait` that it interrupted.
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_KILL_SECONDS)
+    if folder := _RUNNING.pop(process, None):
+        folder.cleanup()
 
 
 def _explain_death(status: int) -> str:

@@ -58,10 +58,14 @@ def test_a_cut_makes_its_folder_stays_private_and_can_be_repeated(folder):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_file_of_the_worker(folder, number):
+    (folder / "tmp").mkdir()
     before = tree(folder)
     command = [*IRLENS, "run", "healthy.xml", "--steps", str(10**9), "--save", "new/out.npz"]
     with subprocess.Popen(
-        command, cwd=folder, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+        command,
+        cwd=folder,
+        env=os.environ | {"TMPDIR": str(folder / "tmp")},
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as process:
         while not any(files for _, _, files in os.walk(folder / "new")):
             assert process.poll() is None
