@@ -106,7 +106,7 @@ class RunResult:
     used_precision: str | None = None
     """What a device says that it computed in."""
     notes: Sequence[str] = ()
-    """What irlens chose for the inputs, a sentence each."""
+    """What irlens chose for the inputs, and the wrong outputs that no finding explains."""
 
     @property
     def method(self) -> str:

@@ -85,6 +85,7 @@ class Runs:
         for layer in simulation.run.layers:
             self._pool(layer)
         found = diagnosis.conclude(inputs, request.steps, stopped_at)
+        self._notes += (f"{prefix}{note}" for note in diagnosis.explain_outputs(found))
         self._observations += [replace(each, files=[name] if name else []) for each in found]
         return None if stopped_at else simulation.run.outputs
 

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 from ...model.model import Model
 from ...model.problems import IrlensError
 from ...runtime.messages import ModelSource, RunResult, RunSetup
-from ...runtime.numerics.narrowing import DAMAGE, HALVES
+from ...runtime.numerics.narrowing import HALVES
+from ...runtime.tolerances import TOLERANCES
 from ...runtime.verdict import Verdict
 from ...runtime.verify_requests import NumericTrial, TrialResult
 from ..checking import run_rules, selected_rules
@@ -81,7 +82,10 @@ def prove(fixed: Fixed, settings: Settings, setup: RunSetup, call: Call) -> Verd
     if trial.error is None and not left:
         return Verdict("verified", f"{run} is clean; the original's outputs held NaN")
     outputs = f"against the original in f32 the outputs are {describe_error(trial.error or 0)}"
-    if trial.error is not None and trial.error < DAMAGE.get(setup.precision, DAMAGE["f16"]):
+    if (
+        trial.error is not None
+        and trial.error < TOLERANCES["bf16" if setup.precision == "bf16" else "f16"]
+    ):
         return Verdict("verified", f"{run} no longer shows it, and {outputs}", trial.error)
     if left:
         others = plural(len(left), "other finding")

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ...runtime.formatting import format_number
-from ...runtime.numerics.narrowing import DAMAGE, LARGEST
+from ...runtime.numerics.narrowing import LARGEST
 from ..context import Context
 from ..numerics.sightings import describe_error, sightings
 from ..numerics.stable import avoid_overflow
@@ -26,7 +26,7 @@ def check(context: Context) -> Iterator[Report]:
         outcome = "That reaches the model's output."
         if seen.fate == "hidden":
             outcome = f"A later layer hides that, and is {describe_error(seen.error)}."
-            if seen.output_error < DAMAGE.get(seen.dtype, 0):
+            if not seen.output_error:
                 severity = "warning"
             else:
                 outcome += f" The output is {describe_error(seen.output_error)}."

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ...model.dtypes import Array
-from ...model.graph import Layer
+from ...model.graph import Layer, View
 from ...model.model import Model
 from ...model.ops.linear import MatMul
 from ..computed import Computed, LayerError
+from ..measures import Difference, Meaning, output_difference
+from ..outputs import meanings_of
 from ..simulation import Simulation
+from ..tolerances import TOLERANCES, coarsest
 from .losses import Losses
-from .narrowing import DAMAGE, HALVES, name_set
+from .narrowing import HALVES, LARGEST, SMALLEST_NORMAL, name_set
 from .observations import Observation
 from .origins import Birth, Origins
-from .sampling import Samples, output_error
+from .sampling import Samples
 
 # These leave a value out, or only look at it, which is how models deal with NaN and Inf.
 _DISCARDING = name_set(
@@ -35,6 +39,7 @@ class Diagnosis:
         self._samples = Samples()
         self._dtypes: dict[Layer, str] = {}
         self._offsets: dict[str, Array] = {}
+        self._wrong_outputs: dict[Layer, Difference] = {}
         self._is_narrow = simulation.is_narrow
         simulation.watch(self._see)
 
@@ -52,11 +57,27 @@ class Diagnosis:
             top, ends = stopped_at.view, stopped_at.view.graph.sources[stopped_at.position]
         self._origins.finish((top.layer(end.layer), end.port) for end in ends if end)
         losses = self._compare(inputs, steps)
-        found = [each for birth in self._origins.births for each in self._judge(birth, losses)]
-        for each in losses.observe():
+        judged = [(b.layer, each) for b in self._origins.births for each in self._judge(b, losses)]
+        # Past a harmful overflow, a difference between the two runs says nothing about a layer.
+        harmful = [at for at, each in judged if each.kind == "overflow" and each.output_error]
+        after = _downstream(harmful)
+        found = [
+            each for at, each in judged if at not in after or _is_independent(each, at, losses)
+        ]
+        for each in losses.observe(after):
             offset = self._offsets.get(each.key) if each.kind == "cancellation" else None
             found.append(each if offset is None else replace(each, offset=offset.tolist()))
         return found
+
+    def explain_outputs(self, found: Sequence[Observation]) -> list[str]:
+        """After `conclude`: a sentence for each wrong output, unless a layer is blamed."""
+        if any(each.output_error for each in found):
+            return []
+        return [
+            f"Against f32, the output of '{layer.name}' {difference.describe()}, which is past the "
+            "tolerance. No one layer causes it: small errors add up, or tip a choice."
+            for layer, difference in self._wrong_outputs.items()
+        ]
 
     def _see(self, computed: Computed) -> None:
         self._origins.see(computed)
@@ -72,16 +93,24 @@ class Diagnosis:
                 self._offsets[layer.key] = data.mean(axis=tuple(range(data.ndim - 1)))
 
     def _compare(self, inputs: Mapping[int, Array], steps: int) -> Losses:
-        wide, errors = Samples(), dict[Layer, float]()
+        wide = Samples()
         if self._is_narrow:
             with suppress(LayerError), np.errstate(all="ignore"):
-                expected = self._simulation.run_in_f32(inputs, steps, wide.see)
-                actual = self._simulation.run.outputs
-                for (at, _), pair in zip(self._simulation.outputs, zip(expected, actual)):
-                    layer = self._model.top.layer(at)
-                    error = output_error(*pair, self._dtypes.get(layer, "bf16"))
-                    errors[layer] = max(errors.get(layer, 0.0), error)
+                self._judge_outputs(inputs, self._simulation.run_in_f32(inputs, steps, wide.see))
+        errors = {layer: difference.error for layer, difference in self._wrong_outputs.items()}
         return Losses(self._samples, wide, self._dtypes, errors)
+
+    def _judge_outputs(self, inputs: Mapping[int, Array], expected: Sequence[Array]) -> None:
+        simulation, meanings = self._simulation, meanings_of(self._model, inputs)
+        tolerance = TOLERANCES[coarsest("f16", *self._dtypes.values())]
+        for output, wide, narrow in zip(simulation.outputs, expected, simulation.run.outputs):
+            # Outputs that are all nearly zero, as unlikely classes are, may lose their digits.
+            meaning = meanings.get(output, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])
+            difference = output_difference(wide, narrow.astype(wide.dtype), meaning)
+            layer = self._model.top.layer(output.layer)
+            worst = self._wrong_outputs.get(layer, difference)
+            if difference.exceeds(tolerance) and difference.error >= worst.error:
+                self._wrong_outputs[layer] = difference
 
     def _judge(self, birth: Birth, losses: Losses) -> Iterator[Observation]:
         """Nothing for values that did no harm: masks, and those dropped or made up for."""
@@ -94,7 +123,7 @@ class Diagnosis:
             dtype,
             birth.output,
             birth.operands,
-            birth.peak or max(map(losses.wide_peak, [layer, *filter(None, layer.producers)])),
+            _true_peak(birth, losses, dtype),
             is_narrow_only,
             later=birth.nan_at.key if birth.nan_at else None,
             source=birth.source.key if birth.source else None,
@@ -121,8 +150,37 @@ class Diagnosis:
         for hider in birth.hiders:
             if not _DISCARDING.isdisjoint(node.op.name for node in hider.lowered.nodes[-1:]):
                 continue
-            if losses and losses.error(hider) >= DAMAGE.get(dtype, DAMAGE["f16"]):
+            if losses and losses.error(hider) > TOLERANCES["bf16" if dtype == "bf16" else "f16"]:
                 return hider
             if not losses and (birth.output.nan or birth.nan_at):
                 return hider
         return None
+
+
+def _true_peak(birth: Birth, losses: Losses, dtype: str) -> float:
+    """An earlier fault may have changed the values of the 16-bit run, so the f32 run's count."""
+    wide = losses.wide_peak(birth.layer)
+    if birth.kind == "overflow" and birth.peak and wide > LARGEST.get(dtype, math.inf):
+        return math.copysign(wide, birth.peak)
+    return birth.peak or _peak_around(birth.layer, losses)
+
+
+def _peak_around(layer: Layer, losses: Losses) -> float:
+    return max(map(losses.wide_peak, [layer, *filter(None, layer.producers)]))
+
+
+def _is_independent(seen: Observation, layer: Layer, losses: Losses) -> bool:
+    """Whether the f32 run shows that the layer fails even when nothing before it is wrong."""
+    is_too_large = _peak_around(layer, losses) > LARGEST.get(seen.dtype, math.inf)
+    return not seen.is_narrow_only or (seen.kind == "overflow" and is_too_large)
+
+
+def _downstream(layers: Sequence[Layer]) -> set[Layer]:
+    """What these layers feed, in their own scopes and in those around them."""
+    starts: dict[View, set[int]] = {}
+    for layer in layers:
+        at: Layer | None = layer
+        while at:
+            starts.setdefault(at.view, set()).update(user.position for user, _ in at.consumers())
+            at = at.view.owner
+    return {view.layer(at) for view, own in starts.items() for at in view.graph.downstream(own)}

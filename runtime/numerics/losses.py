@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
+from ...model.dtypes import Array
 from ...model.graph import Layer
-from .narrowing import DAMAGE, LARGEST, SMALLEST_NORMAL, name_set
+from ..measures import peak, relative_error
+from ..tolerances import TOLERANCES
+from .narrowing import LARGEST, SMALLEST_NORMAL, name_set
 from .observations import Observation
-from .sampling import Sample, Samples, relative_l2
+from .sampling import Sample, Samples
 
 # The relative error that one rounding leaves, as a root mean square.
 _ROUNDING = {"f16": 2**-12, "bf16": 2**-9}
@@ -40,7 +45,7 @@ class Losses:
         dtypes: Mapping[Layer, str],
         output_errors: Mapping[Layer, float],
     ) -> None:
-        """`dtypes` has the layers that ran in 16 bits."""
+        """`dtypes` has the layers that ran in 16 bits, `output_errors` the outputs too far off."""
         self._narrow, self._wide, self._dtypes = narrow, wide, dtypes
         self._output_errors = output_errors
         self._errors: dict[Layer, float] = {}
@@ -48,11 +53,13 @@ class Losses:
     def error(self, layer: Layer) -> float:
         if layer not in self._errors:
             narrow, wide = self._narrow.get(layer), self._wide.get(layer)
-            if not (narrow and wide and _are_comparable(narrow, wide)):
-                self._errors[layer] = math.inf
-            else:
+            self._errors[layer] = math.inf
+            if narrow and wide and _are_comparable(narrow, wide):
                 dtype = self._dtypes.get(layer, "bf16")
-                self._errors[layer] = relative_l2(wide.values, narrow.values, dtype)
+                self._errors[layer] = max(
+                    _error(wide.values, narrow.values, dtype),
+                    _error(wide.extremes, narrow.extremes, dtype),
+                )
         return self._errors[layer]
 
     def output_error(self, layer: Layer) -> float:
@@ -67,15 +74,18 @@ class Losses:
     def overflow_region(self, start: Layer, dtype: str) -> list[str]:
         return self._spread(start, lambda layer: self.wide_peak(layer) > LARGEST[dtype] / 2)
 
-    def observe(self) -> Iterator[Observation]:
+    def observe(self, explained: Container[Layer]) -> Iterator[Observation]:
+        """Leaves out the layers whose error is `explained` by one before them."""
         for layer, dtype in self._dtypes.items():
+            if layer in explained:
+                continue
             is_computed = layer in self._narrow and layer in self._wide and not layer.is_constant
             if is_computed and (found := self._loss(layer, dtype) or self._headroom(layer, dtype)):
                 yield found
 
     def _loss(self, layer: Layer, dtype: str) -> Observation | None:
         output_error, wide = self.output_error(layer), self._wide[layer]
-        if output_error < DAMAGE[dtype] or not DAMAGE[dtype] <= self.error(layer) < math.inf:
+        if not output_error or not TOLERANCES[dtype] < self.error(layer) < math.inf:
             return None
         fed = [p for p in layer.producers if p and p in self._wide]
         varying = [p for p in fed if not p.is_constant]
@@ -91,9 +101,9 @@ class Losses:
             is_bias = len(varying) == 1 and _ops_of(layer) <= {"Add", "Subtract"}
             if is_bias and _ops_of(varying[0]) & _PRODUCTS:
                 found = replace(found, key=varying[0].key, later=layer.key)
-            peak = max(map(self.wide_peak, varying))
+            largest = max(map(self.wide_peak, varying))
             region = self._large_sources(layer, 4 * wide.peak)
-            return replace(found, kind="cancellation", peak=peak, region=region)
+            return replace(found, kind="cancellation", peak=largest, region=region)
         if wide.typical < SMALLEST_NORMAL[dtype]:
             region = self._spread(layer, lambda at: self._is_tiny(at, dtype))
             return replace(found, peak=wide.peak, region=region)
@@ -163,6 +173,15 @@ def _are_comparable(narrow: Sample, wide: Sample) -> bool:
     """A few Inf values may fall between the sampled ones. Those of a mask do not count."""
     has_new_infs = wide.is_finite and wide.peak < _MASK and not narrow.is_finite
     return narrow.shape == wide.shape and not has_new_infs
+
+
+def _error(wide: Array, narrow: Array, dtype: str) -> float:
+    # What the type cannot hold is a mask, or is reported as an overflow.
+    fits = np.abs(wide) <= LARGEST[dtype]
+    expected, actual = (each[fits].astype(np.float64) for each in (wide, narrow))
+    # The measure is lenient with a few small values, but one tiny variance can decide an output.
+    scale = peak(expected) or 1.0
+    return relative_error(expected / scale, actual / scale)
 
 
 def _ops_of(layer: Layer) -> set[str]:

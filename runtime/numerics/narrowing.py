@@ -15,8 +15,6 @@ from ...model.ops.onnx_kernel import converted
 HALVES = ("f16", "bf16")
 LARGEST = {"f16": 65504.0, "bf16": 3.3895313892515355e38}
 SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
-DAMAGE = {"f16": 0.02, "bf16": 0.05}
-"""The relative error from which a tensor counts as wrong, rather than as rounded."""
 EXTREME = 3.38e38
 """From here on a constant means "as far as the type goes", as the lowest f32 does in a mask."""
 

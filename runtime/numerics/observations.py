@@ -19,7 +19,7 @@ Fate: TypeAlias = Literal["output", "hidden"]
 
 @dataclass(frozen=True)
 class Observation:
-    """Layers are named by `Layer.key`. Errors are relative L2 differences from an f32 run."""
+    """Layers are named by `Layer.key`. Errors are against an f32 run, by `measures.py`."""
 
     kind: Kind
     key: str
@@ -38,7 +38,8 @@ class Observation:
     error: float = 0.0
     """Of this layer; of `later`, if that hides the values."""
     output_error: float = 0.0
-    """Of the worst output that depends on the layer; infinite if that is no longer finite."""
+    """Of the worst output that depends on the layer: 0 if all are within the tolerance, and
+    infinite if one is no longer finite."""
     region: Sequence[str] = ()
     """The layers that would have to stay in f32."""
     offset: Sequence[float] = ()

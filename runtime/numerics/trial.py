@@ -6,11 +6,11 @@ import numpy as np
 
 from ...model.dtypes import Array
 from ..inputs import input_sets, prepare_inputs
+from ..measures import output_difference
 from ..messages import Report
 from ..running import Runs
 from ..simulation import Simulation
 from ..verify_requests import NumericTrial, TrialResult
-from .sampling import output_error
 
 
 def try_numeric_fix(request: NumericTrial, report: Report) -> TrialResult:
@@ -23,7 +23,11 @@ def try_numeric_fix(request: NumericTrial, report: Report) -> TrialResult:
         if actual is None:
             break
         # Beside a NaN, finite values are no reference either: a division by Inf gives 0.
-        errors += [output_error(*pair) for pair in zip(expected, actual) if not _has_nan(pair[0])]
+        errors += [
+            output_difference(pair[0], pair[1].astype(pair[0].dtype)).error
+            for pair in zip(expected, actual)
+            if not _has_nan(pair[0])
+        ]
     return TrialResult(runs.result(), max(errors, default=None))
 
 

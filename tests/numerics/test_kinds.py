@@ -209,3 +209,43 @@ def test_an_overflow_in_a_loop_is_blamed_inside_it(tmp_path):
     """
     path = build(tmp_path, body, X * 2, n=np.array(4))
     assert brief(found_in_run(load(path), "f16")) == ["error overflow grow"]
+
+
+def test_layers_after_an_overflow_are_not_blamed_and_peaks_are_those_of_f32(tmp_path):
+    """Only the first row overflows, in the first norm. That makes the second norm's input wrong."""
+    x, w = random(64, 64), random(64, 64, seed=1)
+    x[0, 0] = 300
+    body = (
+        f"s = Mul(x, x)  m = {MEAN} (s)  r = Sqrt(m)  n = Div(x, r)  p = MatMul(n, w)  "
+        f"g = Mul(p, k)  h = Add(g, x)  t = Mul(h, h)  v = {MEAN} (t)  q = Sqrt(v)  y = Div(h, q)"
+    )
+    model = load(build(tmp_path, body, x, w=w, k=100))
+    result = call(setup_of(model, "f16").request(model))
+    hidden = x / np.sqrt((x * x).mean(1, keepdims=True)) @ w * 100 + x
+    peaks = {(each.kind, model.find(each.key).name): each.peak for each in result.observations}
+    expected = {("overflow", "s"): 300**2, ("overflow", "t"): (hidden**2).max()}
+    assert peaks == pytest.approx(expected, rel=1e-4)
+
+
+def test_an_overflow_that_only_an_earlier_one_causes_is_not_blamed(tmp_path):
+    """The norm gives zeros in place of ones, and so the difference is 100 in place of 0."""
+    body = (
+        f"s = Mul(x, x)  m = {MEAN} (s)  r = Sqrt(m)  n = Div(x, r)  "
+        "d = Sub(one, n)  e = Mul(d, k)  f = Exp(e)  y = Div(one, f)"
+    )
+    model = load(build(tmp_path, body, np.full((4, 8), 300, np.float32), one=1, k=100))
+    assert brief(found_in_run(model, "f16")) == ["error overflow s"]
+
+
+def test_a_wrong_output_is_named_although_no_layer_is_to_blame(tmp_path):
+    """Each squaring doubles the error."""
+    steps = "  ".join(f"t{at + 1} = Mul(t{at}, t{at})" for at in range(8))
+    x = 1 + random(4, 8) / 1000
+    model = load(build(tmp_path, f"t0 = Abs(x)  {steps}  y = Neg(t8)", x))
+    rounded = x.astype(np.float16)
+    for _ in range(8):
+        rounded = rounded * rounded
+    error = np.linalg.norm(rounded - x**256) / np.linalg.norm(x**256)
+    result = call(setup_of(model, "f16").request(model))
+    assert result.observations == []
+    assert f"the output of 'y' is {100 * error:.2g}% off" in result.notes[0]
