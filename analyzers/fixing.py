@@ -1,4 +1,4 @@
-"""Applies fixes to a model in memory, and says what a run must show for them to be trusted."""
+"""Applies fixes to a model in memory."""
 
 from __future__ import annotations
 
@@ -10,10 +10,6 @@ from ..model.graph import Layer
 from ..model.model import Model
 from ..model.problems import IrlensError
 from ..model.resizing import with_fresh_dims
-from ..runtime.inputs import InputOptions
-from ..runtime.messages import ModelSource
-from ..runtime.verify_requests import BatchTrial, VerifyRequest
-from .batch_trial import batch_trial
 from .checking import run_rules
 from .context import Context, Settings
 from .findings import Finding
@@ -29,21 +25,25 @@ class Fixed:
     before: Model
     after: Model
     applied: list[Finding] = field(default_factory=list)
-    batch_layers: set[str] = field(default_factory=set)
-    """The keys of the layers that were changed to take any batch."""
+
+    @property
+    def frees_batch(self) -> bool:
+        """Whether a fix claims to let the model take another batch."""
+        return any(finding.remedy and finding.remedy.proof == "batch" for finding in self.applied)
+
+    @property
+    def may_differ(self) -> bool:
+        """Whether a fix does not claim to keep the outputs."""
+        return any(finding.fix == "unsafe" for finding in self.applied)
 
     def apply(self, findings: Sequence[Finding]) -> None:
         """Applies as many of the fixes, which are for `after`, as touch different layers."""
         edits: list[Edit] = []
         touched: set[Layer] = set()
-        offers = [
-            (finding, finding.remedy, finding.remedy.edits())
-            for finding in findings
-            if finding.remedy
-        ]
+        offers = [(finding, finding.remedy.edits()) for finding in findings if finding.remedy]
         # Removing a layer mends whatever else was wrong with it.
-        offers.sort(key=lambda offer: not any(isinstance(edit, Bypass) for edit in offer[2]))
-        for finding, fix, own in offers:
+        offers.sort(key=lambda offer: not any(isinstance(edit, Bypass) for edit in offer[1]))
+        for finding, own in offers:
             layers = {edit.layer for edit in own}
             # What a layer's own fix assumes of its input is void once that has another source.
             removed = (edit.layer for edit in own if isinstance(edit, Bypass))
@@ -52,22 +52,11 @@ class Fixed:
                 touched |= affected
                 edits += own
                 self.applied.append(finding)
-                if fix.proof == "batch":
-                    self.batch_layers.update(layer.key for layer in layers)
         was_fresh = not any(each.stale_outputs for each in self.after.graph.lowered)
         self.after = self.after.edited(edits)
-        if was_fresh and self.batch_layers:
+        if was_fresh and self.frees_batch:
             # A tensor that was given its batch axis back has another shape.
             self.after = with_fresh_dims(self.after, stale_only=True)
-
-    def verification(self, inputs: InputOptions) -> VerifyRequest:
-        trial = self._batch_trial() if self.batch_layers else None
-        return VerifyRequest(ModelSource.of(self.before), ModelSource.of(self.after), inputs, trial)
-
-    def _batch_trial(self) -> BatchTrial:
-        """One blocker's fix cannot be tried while others remain, so theirs are applied too."""
-        model = fix_all(self.after, Settings(select=["batch"]), unsafe=False).after
-        return batch_trial(self.before, model, self.batch_layers)
 
 
 def fix_all(model: Model, settings: Settings, *, unsafe: bool) -> Fixed:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
+from ..model.batch import BatchFlow
 from ..model.model import Model
 from ..runtime.compare.messages import CompareSetup
-from ..runtime.inputs import InputOptions, input_sets
-from ..runtime.messages import ModelSource, RunRequest, RunSetup
+from ..runtime.messages import ModelSource, RunSetup
+from ..runtime.numerics.narrowing import HALVES
 from ..runtime.verdict import Verdict
+from ..runtime.verify_requests import BatchTrial, VerifyRequest
+from .batch_trial import batch_trial
 from .config import Config
 from .context import Settings
 from .drift import fix_drift, is_drift, prove_drift
@@ -19,10 +22,16 @@ from .findings import Finding
 from .fixing import Fixed, fix_all
 from .numerics.proving import Call, fix_numerics, is_numeric, prove
 from .rebatching import Batch, rebatch
+from .rule import plural
+
+Goal: TypeAlias = Literal["source", "precision", "batch"]
+
+_MAX_SUMMARIZED_CHANGES = 3
+_WORST_FIRST = ("failed", "not-run", "verified")
 
 
 class Stage(NamedTuple):
-    """What one run has checked."""
+    """What one verification has checked."""
 
     verdict: Verdict
     applied: Sequence[Finding] = ()
@@ -30,12 +39,16 @@ class Stage(NamedTuple):
     """What was changed that is not the fix of a finding, such as an input's shape."""
     remarks: Sequence[str] = ()
     """What the user should know besides, in sentences."""
-    may_differ: bool = False
-    """Whether the fixes do not claim to keep the outputs."""
+
+    def describe_changes(self) -> list[str]:
+        fixes = (
+            f"{f.layer or f.path}: {f.remedy.title} [{f.rule}]" for f in self.applied if f.remedy
+        )
+        return [*fixes, *self.changes]
 
     def describe_verdict(self) -> str:
-        if self.verdict.status == "failed" and self.may_differ:
-            return f"The outputs change, as those of an unsafe fix may: {self.verdict.detail}."
+        if self.verdict.status == "failed" and not (self.applied or self.changes):
+            return f"Not fixed: {self.verdict.detail}."
         return str(self.verdict)
 
 
@@ -57,92 +70,175 @@ class Mending:
         self.stages: list[Stage] = []
         self.refusal: str | None = None
         self.obstacles: list[Finding] = []
+        self.goals: dict[Goal, Verdict] = {}
+        """What the model has to do besides keeping its outputs, with the last verdict on each."""
         self._config = config
         self._call = call
         self._unsafe = unsafe
         self._run = run or RunSetup(config.inputs, config.precision)
         self._comparison = comparison
+        self._source: Path | None = None
+        self._rows: Verdict | None = None
+        """The last verdict on the rows at another batch."""
 
     @property
     def has_changed(self) -> bool:
         return self.model is not self.original
 
     def fixes_json(self) -> list[dict[str, Any]]:
+        def is_verified(finding: Finding, verdict: Verdict) -> bool:
+            is_for_batch = finding.remedy is not None and finding.remedy.proof == "batch"
+            verdicts = (verdict, self._rows) if is_for_batch else (verdict,)
+            return all(each and each.status == "verified" for each in verdicts)
+
         return [
-            {"rule": f.rule, "layer": f.layer, "verified": stage.verdict.status == "verified"}
+            {"rule": f.rule, "layer": f.layer, "verified": is_verified(f, stage.verdict)}
             for stage in self.stages
             for f in stage.applied
         ]
 
+    def summary(self) -> str:
+        """One paragraph for an editor: what changed, what was run and where, and what is left."""
+        changes = [change for stage in self.stages for change in stage.describe_changes()]
+        shown = changes[:_MAX_SUMMARIZED_CHANGES]
+        if more := len(changes) - len(shown):
+            shown.append(f"and {plural(more, 'more change')}")
+        verdicts = dict.fromkeys(stage.describe_verdict() for stage in self.stages)
+        remarks = (remark for stage in self.stages for remark in stage.remarks)
+        lead = f"{'; '.join(shown)}." if shown else "No fix was applied."
+        return " ".join([lead, *verdicts, *remarks]) if self.stages else "Nothing to fix."
+
     def apply_one(self, finding: Finding) -> None:
         fixed = Fixed(self.model, self.model)
         fixed.apply([finding])
-        self._check(fixed)
+        self._check(fixed, tries_batch=fixed.frees_batch)
 
     def apply_fixes(self, settings: Settings | None = None) -> None:
-        for unsafe in (False, True) if self._unsafe else (False,):
-            if self.refusal:
-                return
-            fixed = fix_all(self.model, settings or self._config.settings, unsafe=unsafe)
-            if fixed.applied:
-                self._check(fixed)
+        if self.refusal:
+            return
+        settings = settings or self._config.settings
+        steps = [fix_all(self.model, settings, unsafe=False)]
+        if self._unsafe:
+            steps.append(fix_all(steps[0].after, settings, unsafe=True))
+        steps = [fixed for fixed in steps if fixed.applied]
+        frees_batch = any(fixed.frees_batch for fixed in steps)
+        for fixed in steps:
+            if not self.refusal:
+                # Another batch can work only once every blocker is gone.
+                self._check(fixed, tries_batch=frees_batch and fixed is steps[-1])
+        self._match_source_again(has_changed=bool(steps))
 
     def apply_numeric_fixes(self) -> None:
         """For what a run at the configured precision shows."""
+        if self.refusal:
+            return
         fixed = Fixed(self.model, self.model)
-        if not self.refusal:
-            fix_numerics(fixed, self._config.settings, self._run, self._call, unsafe=self._unsafe)
-        if fixed.applied:
-            self._check(fixed)
+        fix_numerics(fixed, self._config.settings, self._run, self._call, unsafe=self._unsafe)
+        if fixed.applied or self._run.precision in HALVES:
+            self.goals["precision"] = verdict = self._verify_numerics(fixed)
+            self._add(fixed.after, Stage(verdict, fixed.applied))
+        self._match_source_again(has_changed=bool(fixed.applied))
 
     def match_source(self, source: Path) -> None:
         """Applies the fixes for the causes that a comparison with `source` proves."""
-        fixed, setup = Fixed(self.model, self.model), CompareSetup(str(source), self._config.inputs)
-        if verdict := fix_drift(fixed, self._config.settings, setup, self._call):
-            self._add(fixed.after, Stage(verdict, fixed.applied))
+        config, fixed = self._config, Fixed(self.model, self.model)
+        setup = CompareSetup(str(source), config.inputs, tolerance=config.tolerance)
+        verdict = fix_drift(fixed, config.settings, setup, self._call)
+        if verdict is None:
+            return
+        # An earlier verdict was on a model that has changed since.
+        earlier = self.goals.get("source")
+        self.stages = [
+            stage._replace(verdict=verdict) if stage.verdict is earlier else stage
+            for stage in self.stages
+            if stage.applied or stage.verdict is not earlier
+        ]
+        self._source, self.goals["source"] = source, verdict
+        self._add(fixed.after, Stage(verdict, fixed.applied))
 
     def resize(self, batch: Batch | None, shapes: Mapping[str, Sequence[int]]) -> None:
         if self.refusal:
             return
-        result = rebatch(self.model, batch, shapes, self._inputs)
+        result = rebatch(self.model, batch, shapes, self._config.inputs)
         if result.obstacles:
             self._refuse_for(result.obstacles)
             return
-        if result.verification is None and result.after is self.model:
+        trial, verdicts = None, list[Verdict]()
+        for request in result.verifications:
+            verdicts.append(self._call(replace(request, tolerance=self._config.tolerance)))
+            trial = request.batch
+        if not verdicts:
             return
-        verdict = self._call(result.verification) if result.verification else None
-        is_untried = verdict is not None and verdict.status == "not-run"
-        # The batch is tried at the old size, which proves nothing about a new one.
-        if verdict is None or (result.has_new_size and verdict.status == "verified"):
-            verdict = self._try_to_run(result.after)
-        self._add(result.after, Stage(verdict, changes=result.changes, remarks=result.remarks))
-        if result.unfollowed and is_untried and not self._unsafe:
-            self.refusal = (
-                f"only a run can tell whether {result.unfollowed[0].label} takes another batch. "
-                "--unsafe changes the inputs all the same."
-            )
+        worst = min(reversed(verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.status))
+        self._add(result.after, Stage(worst, changes=result.changes, remarks=result.remarks))
+        if trial is None:
+            return
+        self._rows = rows = verdicts[-1]
+        self.goals.pop("batch", None)
+        if rows.status == "failed":
+            self.refusal = "the model does not work at that batch."
+        elif trial.unfollowed and rows.status != "verified":
+            self.goals["batch"] = rows
+            if not self._unsafe:
+                self.refusal = (
+                    f"only a run can tell whether {trial.unfollowed} takes another batch. "
+                    "--unsafe changes the inputs all the same."
+                )
 
-    @property
-    def _inputs(self) -> InputOptions:
-        return input_sets(self._config.inputs)[0]
+    def _match_source_again(self, *, has_changed: bool) -> None:
+        """It is the final model that has to agree with the source."""
+        if self._source and has_changed and not self.refusal:
+            self.match_source(self._source)
 
-    def _check(self, fixed: Fixed) -> None:
+    def _check(self, fixed: Fixed, *, tries_batch: bool) -> None:
         if self._comparison and is_drift(fixed):
             verdict = prove_drift(fixed, self._comparison, self._call)
-            self._add(fixed.after, Stage(verdict, fixed.applied))
-            return
-        if is_numeric(fixed):
-            verdict = prove(fixed, self._config.settings, self._run, self._call)
+        elif is_numeric(fixed) and not tries_batch:
+            verdict = self._verify_numerics(fixed)
+        elif tries_batch:
+            self._rows = verdict = self._verify_rows(fixed)
+            if verdict.status == "incomplete":
+                self.goals["batch"] = verdict
         else:
-            verdict = self._call(fixed.verification(self._inputs))
-        may_differ = any(finding.fix == "unsafe" for finding in fixed.applied)
-        self._add(fixed.after, Stage(verdict, fixed.applied, may_differ=may_differ))
+            verdict = self._verify_outputs(fixed)
+        self._add(fixed.after, Stage(verdict, fixed.applied))
+
+    def _verify_numerics(self, fixed: Fixed) -> Verdict:
+        config = self._config
+        return prove(fixed, config.settings, self._run, self._call, config.tolerance)
+
+    def _verify_outputs(self, fixed: Fixed, trial: BatchTrial | None = None) -> Verdict:
+        sources = ModelSource.of(fixed.before), ModelSource.of(fixed.after)
+        config = self._config
+        return self._call(
+            VerifyRequest(*sources, config.inputs, trial, config.tolerance, fixed.may_differ)
+        )
+
+    def _verify_rows(self, fixed: Fixed) -> Verdict:
+        flow = BatchFlow(fixed.after)
+        # Inputs that take any batch may now give wrong rows, where the model used to fail.
+        is_open = not isinstance(flow.declared, int)
+        if not flow.blockers:
+            verdict = self._verify_outputs(fixed, batch_trial(fixed.after, flow))
+            if is_open and flow.unfollowed and verdict.status == "not-run" and verdict.engines:
+                self.goals["batch"] = verdict
+            return verdict
+        verdict = self._verify_outputs(fixed)
+        if verdict.status == "failed":
+            return verdict
+        (layer, _), *others = flow.blockers
+        also = f" and {plural(len(others), 'more layer')}" if others else ""
+        detail = f"{verdict.detail}; another batch is still blocked by {layer.label}{also}"
+        if is_open:
+            return replace(verdict, status="incomplete", detail=detail)
+        status = "not-run" if verdict.status == "verified" else verdict.status
+        return replace(verdict, status=status, detail=detail)
 
     def _add(self, model: Model, stage: Stage) -> None:
+        if stage.verdict.status == "failed" and model is not self.model:
+            self.refusal = "a change failed its check."
         self.model = model
         self.stages.append(stage)
-        if stage.verdict.status == "failed" and not stage.may_differ:
-            self.refusal = "a change that should keep the outputs failed its check."
 
     def _refuse_for(self, obstacles: list[Finding]) -> None:
         self.obstacles = obstacles
@@ -150,9 +246,3 @@ class Mending:
         self.refusal = f"the change cannot get past {names}."
         if all(each.fix == "unsafe" for each in obstacles):
             self.refusal += " --unsafe mends that."
-
-    def _try_to_run(self, model: Model) -> Verdict:
-        inputs = replace(self._inputs, files=(), shapes={})
-        failure = self._call(RunRequest(ModelSource.of(model), inputs)).failure
-        reason = "the model runs, but outputs of another size have nothing to be compared with"
-        return Verdict("not-run", failure or reason)

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from ..model.dims import UNKNOWN, Dim, Shape, format_shape
+from ..model.batch import BatchFlow
+from ..model.dims import UNKNOWN, Shape, format_shape
 from ..model.graph import Layer
 from ..model.model import Model
 from ..model.ops.indexing import with_dim
@@ -14,9 +15,8 @@ from ..model.problems import IrlensError
 from ..model.resizing import resize
 from ..runtime.inputs import InputOptions, find_input
 from ..runtime.messages import ModelSource
-from ..runtime.verification import SAMPLES
 from ..runtime.verify_requests import VerifyRequest
-from .batch_trial import batch_trial
+from .batch_trial import batch_trial, with_batch
 from .checking import run_rules
 from .context import Context, Settings
 from .findings import Finding
@@ -33,12 +33,8 @@ class Rebatched:
     changes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     obstacles: list[Finding] = field(default_factory=list)
-    unfollowed: list[Layer] = field(default_factory=list)
-    """Layers of which only a run can tell whether they take the batch."""
-    verification: VerifyRequest | None = None
-    """The run that tries the batch."""
-    has_new_size: bool = False
-    """Whether an input has changed in more than its batch."""
+    verifications: list[VerifyRequest] = field(default_factory=list)
+    """For the new sizes, then for the rows of the new batch; each only if there is one."""
 
 
 def rebatch(
@@ -54,16 +50,38 @@ def rebatch(
     batch = batch or next(iter(given), None)
     result = Rebatched(model)
     if batch is not None and batch != flow.declared:
-        result = _with_batch(context, batch, inputs)
-    if wanted and not result.obstacles:
-        _set_sizes(result, model, wanted, flow.input_axes if batch == "dynamic" else {})
+        result = _with_batch(context, batch)
+    if result.obstacles:
+        return result
+    has_new_size = _set_sizes(result, model, wanted, flow.input_axes if batch == "dynamic" else {})
     if result.after is not model:
         result.obstacles = _new_errors(model, result.after)
     for old, new in zip(model.inputs, result.after.inputs):
         before, after = _format(_shape(old)), _format(_shape(new))
         if before != after:
             result.changes.append(f"{new.name}: Change the input from {before} to {after}")
+    if result.obstacles:
+        return result
+    inputs = replace(inputs, files=(), shapes={}) if has_new_size else inputs
+    single, has_new_batch = result.after, batch not in (None, flow.present)
+    if has_new_batch:
+        single = _at_present_batch(model, flow, wanted) if has_new_size else model
+    source = ModelSource.of(single)
+    if single is not model:
+        result.verifications.append(VerifyRequest(ModelSource.of(model), source, inputs))
+    if has_new_batch:
+        trial = batch_trial(single, BatchFlow(single) if has_new_size else flow, result.after)
+        result.verifications.append(VerifyRequest(source, source, inputs, trial))
     return result
+
+
+def _at_present_batch(model: Model, flow: BatchFlow, shapes: Mapping[int, Shape]) -> Model:
+    """The model with the new sizes, whose separate runs give the rows that a batch must have."""
+    shapes = {
+        at: with_dim(dims, flow.input_axes[at], flow.present) if at in flow.input_axes else dims
+        for at, dims in shapes.items()
+    }
+    return resize(model, shapes, retarget=True).model
 
 
 def _input_shape(model: Model, name: str, dims: Sequence[int]) -> tuple[int, tuple[int, ...]]:
@@ -75,7 +93,7 @@ def _input_shape(model: Model, name: str, dims: Sequence[int]) -> tuple[int, tup
     return layer.position, tuple(dims)
 
 
-def _with_batch(context: Context, batch: Batch, inputs: InputOptions) -> Rebatched:
+def _with_batch(context: Context, batch: Batch) -> Rebatched:
     model, flow = context.model, context.batch_flow
     if not flow.input_axes:
         shapes = ", ".join(_format(_shape(layer)) for layer in model.inputs)
@@ -83,39 +101,25 @@ def _with_batch(context: Context, batch: Batch, inputs: InputOptions) -> Rebatch
             f"expected an input with a batch axis, found {shapes or 'no input'}; "
             "give the new shape with --shape"
         )
-    if obstacles := run_rules(context):
+    obstacles = [finding for finding in run_rules(context) if finding.severity == "error"]
+    if obstacles and batch != flow.present:
         return Rebatched(model, obstacles=obstacles)
-
-    def sized(size: Dim) -> Model:
-        shapes = {
-            position: with_dim(model.graph.lowered[position].outputs[0].dims, axis, size)
-            for position, axis in flow.input_axes.items()
-        }
-        return resize(model, shapes).model
-
-    result = Rebatched(model, unfollowed=flow.unfollowed)
-    if batch != "dynamic":
-        result.after = sized(batch)
-    elif context.computes_shapes:
-        result.after = sized(UNKNOWN)
-    else:
-        result.remarks.append(
-            f"{model.document.description} has no open dims, so the inputs stay as they are: set "
-            "the batch when the model is loaded, or run `irlens upgrade` first."
-        )
-    is_open = batch == "dynamic" and context.computes_shapes
-    tried = result.after if is_open else sized(SAMPLES * flow.present)
-    source = ModelSource.of(model)
-    result.verification = VerifyRequest(
-        source, source, inputs, batch_trial(model, model, (), tried)
+    if batch != "dynamic" or context.computes_shapes:
+        return Rebatched(with_batch(model, flow, UNKNOWN if batch == "dynamic" else batch))
+    remark = (
+        f"{model.document.description} has no open dims, so the inputs stay as they are: set "
+        "the batch when the model is loaded, or run `irlens upgrade` first."
     )
-    return result
+    return Rebatched(model, remarks=[remark])
 
 
 def _set_sizes(
     result: Rebatched, original: Model, shapes: Mapping[int, Shape], open_axes: Mapping[int, int]
-) -> None:
-    """`shapes` has to name a batch, but one that was opened on `open_axes` stays open."""
+) -> bool:
+    """Whether an input changes in more than its batch.
+
+    `shapes` has to name a batch, but one that was opened on `open_axes` stays open.
+    """
     wanted = {}
     for position, dims in shapes.items():
         layer = result.after.find(original.top.layer(position).key)
@@ -128,7 +132,7 @@ def _set_sizes(
     if wanted:
         result.after, names = resize(result.after, wanted, retarget=True)
         result.changes += [f"{name}: Scale the target to the new size" for name in names]
-        result.has_new_size = True
+    return bool(wanted)
 
 
 def _new_errors(before: Model, after: Model) -> list[Finding]:

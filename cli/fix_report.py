@@ -12,13 +12,16 @@ from ..analyzers.findings import Finding
 from ..analyzers.mending import Mending
 from ..analyzers.rule import plural
 from ..model.text import printable
-from .console import FOUND_FAULT, print_json
+from .console import CANNOT_DO, FOUND_FAULT, print_json
 from .findings import is_failure, summarize
 from .unified_diff import diff_of, print_diff
 
 
 def exit_status(mending: Mending, remaining: Sequence[Finding], *, strict: bool) -> int:
-    return FOUND_FAULT if mending.refusal or is_failure(remaining, strict) else 0
+    statuses = {verdict.status for verdict in mending.goals.values()}
+    if mending.refusal or statuses - {"verified", "not-run"} or is_failure(remaining, strict):
+        return FOUND_FAULT
+    return CANNOT_DO if "not-run" in statuses else 0
 
 
 def print_outcome(
@@ -42,18 +45,19 @@ def print_outcome(
 def _describe(
     mending: Mending, remaining: Sequence[Finding], written: Path | None
 ) -> Iterator[str]:
+    # The last stage to give a verdict says it for all that share it.
+    last = {stage.verdict: stage for stage in mending.stages}
     for stage in mending.stages:
-        yield from (
-            f"{f.layer or f.path}: {f.remedy.title} [{f.rule}]" for f in stage.applied if f.remedy
-        )
-        yield from (*stage.changes, *stage.remarks)
-        yield stage.describe_verdict()
+        yield from (*stage.describe_changes(), *stage.remarks)
+        if last[stage.verdict] is stage:
+            yield stage.describe_verdict()
     yield from (f"{finding.message} [{finding.rule}]" for finding in mending.obstacles)
     if mending.refusal:
         yield f"Nothing was written: {mending.refusal}"
         return
-    if not mending.stages:
-        yield "No fix was applied." if remaining else "Nothing to fix."
+    if not mending.has_changed:
+        is_sound = all(stage.verdict.status == "verified" for stage in mending.stages)
+        yield "Nothing to fix." if is_sound and not remaining else "No fix was applied."
     outcome = f"Wrote {written}." if written else "Nothing was written."
     if added := len(mending.model.weights.appended):
         outcome += f" The weights {'grew' if written else 'would grow'} by {plural(added, 'byte')}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -57,20 +58,26 @@ def run_node(kernel: Kernel, arrays: Sequence[Array]) -> list[Array]:
         feeds[name] = first.value if is_boxed else np.asarray(array, order="C")
         kinds.append(first.kind if is_boxed else dtype_of(array))
     shapes = tuple(array.shape if kernel.needs_shapes else None for array in arrays)
-    try:
+    with explaining_errors():
         with SETUP:
             session, output_kinds = _session(kernel, tuple(kinds), shapes)
         results = session.run(None, feeds)
-    except IrlensError:
+    return [
+        np.asarray(result if kind.startswith("tensor") else _Boxed(result, kind))
+        for result, kind in zip(results, output_kinds)
+    ]
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except (IrlensError, MemoryError):
         raise
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
         raise_if_out_of_memory(error)
         reason = _CPP_PLACE.sub("", _ERROR_CODE.sub("", reason_of(error)))
         raise IrlensError(f"ONNX Runtime says: {reason}") from error
-    return [
-        np.asarray(result if kind.startswith("tensor") else _Boxed(result, kind))
-        for result, kind in zip(results, output_kinds)
-    ]
 
 
 @lru_cache(maxsize=2048)

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Status = Literal["verified", "incomplete", "failed", "not-run"]
-"""Shown to be right; a real improvement that falls short; shown to be wrong; not shown."""
+Status = Literal["verified", "changed", "incomplete", "failed", "not-run"]
+"""Shown to be right; other outputs, which an unsafe fix may give; a real improvement that falls
+short; shown to be wrong; not shown."""
 
 _LEADS: dict[Status, str] = {
     "verified": "Verified",
+    "changed": "The outputs change, as those of an unsafe fix may",
     "incomplete": "Not fully fixed",
     "failed": "The check failed",
     "not-run": "Not verified",

@@ -1,168 +1,198 @@
-"""Checks a change to a model by running it before and after."""
+"""Verifies a change to a model by running it before and after, on every engine that can."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from ..model.dims import format_shape
-from ..model.dtypes import Array
-from ..model.graph import Output
 from ..model.model import Model
 from ..model.problems import IrlensError
-from .inputs import InputOptions, prepare_inputs
+from .engine_check import Change, ChangeFailed, OutputCheck, are_distinct, is_blank
+from .engines import Engine, describe_engines, own_engine, real_engine
+from .inputs import InputOptions
 from .messages import Report
-from .runners import create_runner
-from .verdict import Verdict
-from .verify_requests import BatchTrial, Probe, VerifyRequest
+from .row_check import RowCheck, WrongRows, input_axes, probed_tensors
+from .verdict import Status, Verdict
+from .verify_inputs import Rounds, Sample
+from .verify_requests import BatchTrial, VerifyRequest
 
-SAMPLES = 3
-# Of the largest value. Another batch size changes the order of sums, and with it the last bits.
-TOLERANCE = 1e-4
-
-
-class _Mismatch(Exception):
-    pass
+_OTHER_INPUTS = "give inputs that show more with --input"
 
 
 def verify(request: VerifyRequest, report: Report) -> Verdict:
     before = request.before.read()
     after = before if request.after == request.before else request.after.read()
-    return compare_models(before, after, request.inputs, request.batch, report)
+    return compare_models(
+        before,
+        after,
+        request.inputs,
+        request.batch,
+        report,
+        tolerance=request.tolerance,
+        may_differ=request.may_differ,
+    )
 
 
 def compare_models(
-    before: Model, after: Model, options: InputOptions, trial: BatchTrial | None, report: Report
-) -> Verdict:
-    """Doing nothing would pass at the present batch, so a trial joins several runs into one."""
-    outputs, probes = before.graph.outputs, _locate(before, trial.probes) if trial else []
-    try:
-        report(0, "running the original")
-        samples = _samples(before, options, trial)
-        wanted = list(dict.fromkeys([*outputs, *probes]))
-        first = dict(zip(wanted, _run(before, samples[0], wanted)))
-        singles = [[first[probe] for probe in probes]]
-        singles += (_run(before, sample, probes) for sample in samples[1:])
-    except IrlensError as error:
-        return Verdict("not-run", str(error))
-    expected, difference = [first[output] for output in outputs], 0.0
-    try:
-        if after is not before:
-            report(0.5, "running the changed model")
-            difference = _compare_outputs(before, after, samples[0], expected, trial is not None)
-        if trial and probes:
-            report(0.7, f"running a batch of {SAMPLES}")
-            difference = max(difference, _compare_batch(before, trial, samples, singles))
-    except (IrlensError, _Mismatch) as error:
-        return Verdict("failed", str(error))
-    if first and all(map(_is_all_nan, first.values())):
-        return Verdict("not-run", "the original gives only NaN; name another input with --input")
-    if trial is None:
-        return _passed("the outputs are the same", difference)
-    if not probes:
-        reason = "the outputs are the same, but an earlier layer still blocks another batch"
-        return Verdict("not-run", reason, difference)
-    return _passed(f"one batch gives the same rows as {SAMPLES} separate runs", difference)
-
-
-def _passed(what: str, difference: float) -> Verdict:
-    return Verdict("verified", f"{what} (largest difference {difference:.2g})", difference)
-
-
-def _run(model: Model, inputs: Mapping[int, Array], outputs: Sequence[Output]) -> list[Array]:
-    return create_runner(model, "f32").infer(model.top, inputs, outputs)
-
-
-def _samples(
-    model: Model, options: InputOptions, trial: BatchTrial | None
-) -> list[dict[int, Array]]:
-    """The inputs of each run. Those of a trial differ only in the inputs that have a batch."""
-    samples = [first := prepare_inputs(model, options)]
-    if trial is None or not trial.probes:
-        return samples
-    ids = model.graph.wiring.ids
-    shapes = {model.top.layer(at).name: array.shape for at, array in first.items()}
-    for seed in range(options.seed + 1, options.seed + SAMPLES):
-        fresh = prepare_inputs(model, replace(options, files=(), shapes=shapes, seed=seed))
-        samples.append({at: (fresh if ids[at] in trial.input_axes else first)[at] for at in first})
-    return samples
-
-
-def _compare_outputs(
     before: Model,
     after: Model,
-    inputs: Mapping[int, Array],
-    expected: Sequence[Array],
-    may_gain_batch: bool,
-) -> float:
-    if len(after.graph.inputs) != len(inputs) or len(after.graph.outputs) != len(expected):
-        raise _Mismatch("the number of inputs or outputs changed")
-    feeds = {new: inputs[old] for old, new in zip(before.graph.inputs, after.graph.inputs)}
-    actual = _run(after, feeds, after.graph.outputs)
-    if may_gain_batch:
-        actual = [a[0] if a.shape == (1, *e.shape) else a for e, a in zip(expected, actual)]
-    names = (before.top.layer(output.layer).name for output in before.graph.outputs)
-    return max(map(_difference, names, expected, actual), default=0.0)
+    options: InputOptions,
+    trial: BatchTrial | None,
+    report: Report,
+    *,
+    tolerance: float | None = None,
+    may_differ: bool = False,
+) -> Verdict:
+    """`after` must give the outputs of `before`, and the `trial`'s model the rows of `after`."""
+    change = Change(before, after, tolerance, may_differ=may_differ)
+    verification = _Verification(change, options, trial)
+    try:
+        verification.run(report)
+    except WrongRows as error:
+        return verification.wrong_rows(str(error))
+    except ChangeFailed as error:
+        return verification.verdict("failed", str(error))
+    except IrlensError as error:
+        return Verdict("not-run", str(error))
+    return verification.conclude()
 
 
-def _compare_batch(
-    before: Model,
-    trial: BatchTrial,
-    samples: Sequence[Mapping[int, Array]],
-    singles: Sequence[Sequence[Array]],
-) -> float:
-    """`singles` has the values of the probes for each sample."""
-    after, joined = trial.model.read(), dict[int, Array]()
-    for at, array in samples[0].items():
-        layer_id = before.graph.wiring.ids[at]
-        if layer_id in trial.input_axes:
-            array = np.concatenate([sample[at] for sample in samples], trial.input_axes[layer_id])
-        joined[after.graph.wiring.position[layer_id]] = array
-    batched = _run(after, joined, _locate(after, trial.probes))
-    names = (before.top.layer(output.layer).name for output in _locate(before, trial.probes))
-    expected = map(_join, zip(*singles), trial.probes, batched)
-    return max(map(_difference, names, expected, batched))
+class _Verification:
+    def __init__(self, change: Change, options: InputOptions, trial: BatchTrial | None) -> None:
+        self._change, self._options, self._trial = change, options, trial
+        self._batched = trial and trial.model.read()
+        self._checks: list[tuple[OutputCheck, RowCheck | None]] = []
+        """Of each engine that ran the changed model, irlens's own first."""
+        self._refusal: str | None = None
+        """Why the real engine runs neither model."""
 
+    def run(self, report: Report) -> None:
+        before, after, trial = self._change.before, self._change.after, self._trial
+        rounds = Rounds(after, self._options, input_axes(after, trial) if trial else {})
+        real, used, failure = real_engine(after), list[list[Sample]](), None
+        report(0, f"running {own_engine(after).place}")
+        try:
+            self._start(own_engine(after), own_engine(before))
+            used = self._run_enough(rounds)
+        except IrlensError as error:
+            self._checks, failure = [], error
+        if real is None:
+            if failure:
+                raise failure
+            return
+        report(0.5, f"running {real.place}")
+        # Another format has no like to be compared with. OpenVINO reads legacy IR as its upgrade.
+        is_alike = before.document.description == after.document.description
+        self._start(real, real if is_alike else None)
+        try:
+            if failure:
+                self._run_enough(rounds)
+            for samples in used:
+                self._add(samples)
+        except IrlensError as error:
+            if failure:
+                raise failure from None
+            self._checks.pop()
+            self._refusal = str(error)
 
-def _is_all_nan(array: Array) -> bool:
-    return array.dtype.kind == "f" and array.size > 0 and bool(np.isnan(array).all())
+    def _start(self, engine: Engine, original: Engine | None) -> None:
+        change, trial = self._change, self._trial
+        tensors = probed_tensors(change.after, trial) if trial else ()
+        earlier = self._checks[0][0] if self._checks else None
+        outputs = OutputCheck(change, engine, original, tensors, earlier)
+        rows = trial and self._batched and RowCheck(change, trial, self._batched, outputs)
+        self._checks.append((outputs, rows))
 
+    def _run_enough(self, rounds: Rounds) -> list[list[Sample]]:
+        used: list[list[Sample]] = []
+        try:
+            for samples in rounds:
+                self._add(samples)
+                used.append(samples)
+                if len(used) >= rounds.needed and not any(self._gaps()):
+                    break
+        except IrlensError:
+            # The model need not take what was generated beyond the usual inputs.
+            if len(used) < rounds.needed:
+                raise
+        return used
 
-def _locate(model: Model, probes: Sequence[Probe]) -> list[Output]:
-    return [Output(model.graph.wiring.position[probe.layer_id], probe.port) for probe in probes]
+    def _add(self, samples: Sequence[Sample]) -> None:
+        outputs, rows = self._checks[-1]
+        singles = [outputs.add(sample) for sample in samples]
+        if rows:
+            rows.add(samples, singles)
 
+    def _gaps(self) -> Iterator[str]:
+        """What the inputs so far have failed to show."""
+        change, (outputs, rows) = self._change, self._checks[0]
+        sessions = [rows.batched] if rows else []
+        for session in sessions + ([] if change.after is change.before else [outputs.after]):
+            yield from (f"no run was seen to reach {body}" for body in session.bodies_not_run())
+        # For each output, its last step's value in every run.
+        values = list(zip(*(run[-1] for run in outputs.compared)))
+        for tensor, arrays in zip(change.after.graph.outputs, values):
+            if all(map(is_blank, arrays)):
+                found = "held only NaN or Inf" if arrays[0].size else "was empty"
+                yield f"{change.name(tensor)} {found} in the original"
+        if rows:
+            yield from rows.gaps()
+            return
+        # The user's own inputs are meant as they are, and may be just one.
+        must_vary = values and change.after.inputs and not self._options.files
+        if must_vary and not any(are_distinct(arrays, change.tolerance) for arrays in values):
+            yield "every input gave the same outputs"
 
-def _join(parts: Sequence[Array], probe: Probe, actual: Array) -> Array:
-    # A fix may have given the tensor the batch axis that it lacked.
-    parts = [part[None] if part.ndim == actual.ndim - 1 else part for part in parts]
-    grown = (a for a, (old, new) in enumerate(zip(parts[0].shape, actual.shape)) if old != new)
-    axis = next(grown, 0) if probe.axis is None else probe.axis
-    before, after = parts[0].shape[:axis], parts[0].shape[axis + 1 :]
-    blocks = [part.reshape(math.prod(before) * probe.outer, -1) for part in parts]
-    return np.concatenate(blocks, axis=1).reshape(*before, -1, *after)
+    def conclude(self) -> Verdict:
+        change, (last, rows) = self._change, self._checks[-1]
+        doubts, remarks = list(self._doubts()), [last.remark] if last.remark else []
+        if self._refusal:
+            # Today's OpenVINO is not the engine for which legacy IR was made.
+            is_legacy = getattr(change.after.document, "is_legacy", False)
+            refusal = f"the real engine does not run the original either: {self._refusal}"
+            (remarks if is_legacy else doubts).append(refusal)
+        place = describe_engines(self._engines, change.after)
+        difference = max(outputs.difference for outputs, _ in self._checks)
+        changed = next((outputs.changed for outputs, _ in self._checks if outputs.changed), None)
+        if changed and not rows:
+            return self.verdict("changed", changed)
+        if doubts:
+            is_same = last.compared and not last.doubts
+            ran = "the outputs are the same" if is_same else "the model runs"
+            shown = f"{f'a batch of {rows.size} runs' if rows else ran} {place}, but {doubts[0]}"
+        else:
+            shown = "the outputs are the same"
+            if rows:
+                runs = f"{rows.runs} separate runs" if rows.runs > 1 else "a separate run"
+                shown = f"one batch gives the same rows as {runs}"
+            shown += f" over {change.steps} steps" if change.steps > 1 else ""
+            shown += f" {place} (largest difference {difference:.2g})"
+        if changed:
+            return self.verdict("changed", f"{changed}; after that, {shown}")
+        detail = "; ".join([shown, *remarks])
+        return self.verdict("not-run" if doubts else "verified", detail, difference)
 
+    def _doubts(self) -> Iterator[str]:
+        """Why runs that found no fault still verify nothing."""
+        last, rows = self._checks[-1]
+        yield from last.doubts
+        if not last.compared:
+            yield "the original does not run, so nothing was compared"
+        yield from rows.doubts() if rows else ()
+        yield from (f"{gap}; {_OTHER_INPUTS}" for gap in self._gaps())
+        if self._trial and self._trial.untried:
+            yield self._trial.untried
 
-def _difference(name: str, expected: Array, actual: Array) -> float:
-    if expected.shape != actual.shape:
-        raise _Mismatch(
-            f"expected '{name}' to give {format_shape(expected.shape)}, "
-            f"found {format_shape(actual.shape)}"
-        )
-    if expected.dtype.hasobject or not expected.size:
-        is_finite, difference, limit = np.zeros(expected.shape, bool), 0.0, 0.0
-    else:
-        # Whole numbers are labels and indices, of which a near one is simply another.
-        tolerance = TOLERANCE if expected.dtype.kind == "f" else 0
-        expected, actual = expected.astype(np.float64), actual.astype(np.float64)
-        is_finite = np.isfinite(expected) & np.isfinite(actual)
-        difference = float(np.abs(expected[is_finite] - actual[is_finite]).max(initial=0))
-        limit = tolerance * float(np.abs(expected[is_finite]).max(initial=0))
-    rest = expected[~is_finite], actual[~is_finite]
-    if not np.array_equal(*rest, equal_nan=not expected.dtype.hasobject):
-        raise _Mismatch(f"'{name}' gives NaN, Inf or text in other places")
-    if difference > limit:
-        raise _Mismatch(f"'{name}' differs by up to {difference:.3g}, where {limit:.2g} is allowed")
-    return difference
+    def wrong_rows(self, fault: str) -> Verdict:
+        """Past where the analysis lost the batch lies a blocker that no fix was meant for."""
+        trial = self._trial
+        if trial is None or trial.unfollowed is None:
+            return self.verdict("failed", fault)
+        cause = f"irlens cannot follow the batch past {trial.unfollowed}, so look there first"
+        return self.verdict("failed" if trial.is_required else "incomplete", f"{fault}; {cause}")
+
+    def verdict(self, status: Status, detail: str, difference: float | None = None) -> Verdict:
+        return Verdict(status, detail, difference, self._engines)
+
+    @property
+    def _engines(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(outputs.engine.name for outputs, _ in self._checks))

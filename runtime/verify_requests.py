@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from .inputs import InputOptions
 from .messages import ModelSource, Request, RunRequest, RunResult, message
 from .verdict import Verdict
+
+SAMPLES = 3
+"""How many runs are joined into one batch."""
 
 
 @message
@@ -17,6 +21,7 @@ class NumericTrial(Request["TrialResult"]):
 
     before: ModelSource
     after: RunRequest
+    tolerance: float | None = None
 
 
 @message
@@ -24,7 +29,11 @@ class NumericTrial(Request["TrialResult"]):
 class TrialResult:
     run: RunResult
     error: float | None
-    """The worst relative L2 difference of an output; None if all the original's hold NaN."""
+    """That of the worst output; None if all the original's hold NaN."""
+    fault: str | None = None
+    """The worst output that passes its tolerance, and by how much."""
+    real: Verdict | None = None
+    """What the real engine makes of the changed model; None where there is none."""
 
 
 @message
@@ -34,18 +43,32 @@ class Probe:
 
     layer_id: str
     port: int
-    axis: int | None
+    axis: int | None = None
     """None where only the run can tell."""
     outer: int = 1
+    kind: Literal["rows", "shared", "list"] = "rows"
+    """A row for each sample; the same for all, as anchors are; or one list, as detections are."""
 
 
 @message
 @dataclass(frozen=True)
 class BatchTrial:
     model: ModelSource
+    """The changed model with the inputs of the other batch."""
     input_axes: dict[str, int]
     """The batch axis of each input that has one, by layer id."""
     probes: Sequence[Probe]
+    """Every output of the model, in order, and then any other tensors."""
+    size: int | None = None
+    """The model's batch; None if it is open."""
+    is_required: bool = True
+    """Whether the user asked for another batch, and not only for the fixes."""
+    unfollowed: str | None = None
+    """The first layer past which the analysis could not follow the batch."""
+    unfollowed_inputs: Sequence[str] = ()
+    """The ids of the inputs that lead to such layers."""
+    untried: str | None = None
+    """Why `model` is not the one that will be written, if it is not."""
 
 
 @message
@@ -55,3 +78,6 @@ class VerifyRequest(Request[Verdict]):
     after: ModelSource
     inputs: InputOptions = field(default_factory=InputOptions)
     batch: BatchTrial | None = None
+    tolerance: float | None = None
+    may_differ: bool = False
+    """Whether the change does not claim to keep the outputs."""

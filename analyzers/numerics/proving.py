@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 from ...model.model import Model
 from ...model.problems import IrlensError
+from ...runtime.measures import finite
 from ...runtime.messages import ModelSource, RunResult, RunSetup
 from ...runtime.numerics.narrowing import HALVES
-from ...runtime.tolerances import TOLERANCES
-from ...runtime.verdict import Verdict
+from ...runtime.verdict import Status, Verdict
 from ...runtime.verify_requests import NumericTrial, TrialResult
 from ..checking import run_rules, selected_rules
 from ..context import Context, Settings
@@ -62,37 +62,60 @@ def is_numeric(fixed: Fixed) -> bool:
     return {finding.remedy and finding.remedy.proof for finding in fixed.applied} == {"precision"}
 
 
-def prove(fixed: Fixed, settings: Settings, setup: RunSetup, call: Call) -> Verdict:
-    """The findings must be gone from a new run, and its outputs close to the original's in f32."""
+def prove(
+    fixed: Fixed, settings: Settings, setup: RunSetup, call: Call, tolerance: float | None = None
+) -> Verdict:
+    """The findings must be gone from a new run, and its outputs close to the original's in f32.
+
+    Without any fix, it is the outputs alone that are judged.
+    """
     if setup.precision not in HALVES and any(f.rule in _ABOUT_F16 for f in fixed.applied):
         setup = replace(setup, precision="f16")
+
+    def attempt(model: Model) -> TrialResult:
+        return call(NumericTrial(ModelSource.of(fixed.before), setup.request(model), tolerance))
+
     try:
-        trial: TrialResult = call(
-            NumericTrial(ModelSource.of(fixed.before), setup.request(fixed.after))
-        )
+        trial = attempt(fixed.after)
     except IrlensError as error:
         return Verdict("not-run", str(error))
+    real, engines = trial.real, (trial.run.backend, *(trial.real.engines if trial.real else ()))
+
+    def verdict(status: Status, detail: str) -> Verdict:
+        difference = None if trial.error is None else finite(trial.error)
+        return Verdict(status, detail, difference, tuple(dict.fromkeys(engines)))
+
     if trial.run.failure:
-        return Verdict("failed", trial.run.failure)
+        return verdict("failed" if fixed.applied else "not-run", trial.run.failure)
+    if real and real.status == "failed":
+        return verdict("failed", real.detail)
     run = f"a run simulated in {setup.precision}" if setup.precision in HALVES else "a new run"
     left = [f for f in numeric_findings(fixed.after, trial.run, settings) if f.severity != "info"]
     mended = set(map(_identity, fixed.applied))
     if still := next((finding for finding in left if _identity(finding) in mended), None):
-        return Verdict("failed", f"{run} still shows {still.rule} at '{still.layer}'")
-    if trial.error is None and not left:
-        return Verdict("verified", f"{run} is clean; the original's outputs held NaN")
-    outputs = f"against the original in f32 the outputs are {describe_error(trial.error or 0)}"
-    if (
-        trial.error is not None
-        and trial.error < TOLERANCES["bf16" if setup.precision == "bf16" else "f16"]
-    ):
-        return Verdict("verified", f"{run} no longer shows it, and {outputs}", trial.error)
-    if left:
-        others = plural(len(left), "other finding")
-        return Verdict(
-            "not-run", f"it is gone, but {run} shows {others}, first at '{left[0].layer}'"
-        )
-    return Verdict("failed", f"in {run}, {outputs}")
+        return verdict("failed", f"{run} still shows {still.rule} at '{still.layer}'")
+    if trial.fault or (trial.error is None and left):
+        detail = f"in {run}, {trial.fault} against the original in f32" if trial.fault else run
+        if left:
+            shown = f"shows {plural(len(left), 'finding')}, first at '{left[0].layer}'"
+            detail += f"; the run {shown}" if trial.fault else f" {shown}"
+        # One fault may hide another, so that the outputs gain nothing until both are fixed.
+        if fixed.applied and (left or _is_closer(trial, attempt(fixed.before))):
+            return verdict("incomplete", detail)
+        return verdict("changed" if fixed.may_differ else "failed", detail)
+    if trial.error is None and not fixed.applied:
+        return verdict("not-run", "the outputs hold NaN or Inf in f32 too")
+    if trial.error is None:
+        detail = f"{run} is clean; the original's outputs held NaN"
+    else:
+        outputs = f"against the original in f32 the outputs are {describe_error(trial.error)}"
+        detail = f"{run} no longer shows it, and" if fixed.applied else f"in {run},"
+        detail += f" {outputs}"
+    return verdict(real.status, f"{detail}; {real.detail}") if real else verdict("verified", detail)
+
+
+def _is_closer(after: TrialResult, before: TrialResult) -> bool:
+    return after.error is not None and (before.error is None or after.error < before.error)
 
 
 def _identity(finding: Finding) -> tuple[str, str | None]:

@@ -63,7 +63,11 @@ class BatchFlow:
     @property
     def unfollowed(self) -> list[Layer]:
         """The layers past which the batch cannot be followed, although nothing is proven wrong."""
-        return [layer for layer in self._ends if not _is_detector(layer)]
+        return [
+            layer
+            for layer in self._ends
+            if not _is_detector(layer) or any(user.source.outputs for user, _ in layer.consumers())
+        ]
 
     @property
     def detectors(self) -> list[Layer]:

@@ -8,7 +8,7 @@ from ..edits import Bypass, SetAttribute, SetAxes
 from ..ops.activations import Softmax
 from ..ops.checks import normalize_axes
 from ..ops.convolution import Filtering
-from ..ops.gather import Gather
+from ..ops.gather import Gather, GatherND
 from ..ops.linear import MatMul
 from ..ops.normalization import AlongAxes, Normalization
 from ..ops.pooling import Pooling
@@ -39,6 +39,12 @@ def follow_mixing(site: Site) -> Step:
     op, (dims, place) = site.node.op, site.data
     if isinstance(op, Gather) and site.infos[1].is_constant:
         return _follow_pick(site)
+    if isinstance(op, GatherND) and site.infos[1].is_constant and site.is_whole_layer:
+        text = (
+            f"its constant indices name the samples of {site.shown} that it reads, "
+            "so a larger batch fails, or silently gets the values of those samples in every row"
+        )
+        return Step(None, Blocker("size", text, None, (1,)))
     # Integers that span the batch are mostly lengths and checks, not data.
     if not isinstance(op, _MIXING) or not is_float(site.infos[0].dtype):
         return LOST

@@ -1,35 +1,104 @@
-"""Checks a numeric fix: the changed model in 16 bits against the original in f32."""
+"""Verifies a numeric fix: the changed model in 16 bits against the original in f32."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ...model.dtypes import Array
-from ..inputs import input_sets, prepare_inputs
-from ..measures import output_difference
-from ..messages import Report
+from ...model.graph import Output
+from ...model.model import Model
+from ...model.names import find_outputs
+from ...model.problems import IrlensError
+from ..engine_check import Change
+from ..engines import Engine, Session, describe_engines, own_engine, real_engine
+from ..inputs import InputOptions, input_sets, prepare_inputs
+from ..measures import Difference, Meaning, output_difference
+from ..messages import Report, RunRequest
+from ..outputs import meanings_of
 from ..running import Runs
-from ..simulation import Simulation
+from ..verdict import Verdict
 from ..verify_requests import NumericTrial, TrialResult
+from .narrowing import HALVES, SMALLEST_NORMAL
+
+
+class _Measured(NamedTuple):
+    name: str
+    difference: Difference
+    is_fault: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.difference.describe()}"
 
 
 def try_numeric_fix(request: NumericTrial, report: Report) -> TrialResult:
-    before, run = request.before.read(), request.after
-    runs, errors = Runs(run, report), list[float]()
-    reference = Simulation(before, run.precision, run.outputs)
+    run, is_changed = request.after, request.after.model != request.before
+    change = Change(request.before.read(), run.model.read(), request.tolerance, may_differ=False)
+    trial, runs, measured = _Trial(change, run), Runs(run, report), list[_Measured]()
     for options in input_sets(run.inputs):
-        expected = reference.run_in_f32(prepare_inputs(before, options), run.steps)
-        actual = runs.add(options)
-        if actual is None:
-            break
-        # Beside a NaN, finite values are no reference either: a division by Inf gives 0.
-        errors += [
-            output_difference(pair[0], pair[1].astype(pair[0].dtype)).error
-            for pair in zip(expected, actual)
-            if not _has_nan(pair[0])
-        ]
-    return TrialResult(runs.result(), max(errors, default=None))
+        expected = trial.run(own_engine(change.before), change.before, options)
+        if (actual := runs.add(options)) is None:
+            return TrialResult(runs.result(), None)
+        measured += trial.measure(expected, actual, options)
+    error = max((each.difference.error for each in measured), default=None)
+    real = trial.on_real_engine() if is_changed else None
+    return TrialResult(runs.result(), error, _worst_fault(measured), real)
 
 
-def _has_nan(array: Array) -> bool:
-    return array.dtype.kind == "f" and bool(np.isnan(array).any())
+class _Trial:
+    def __init__(self, change: Change, request: RunRequest) -> None:
+        self._change, self._request = change, request
+
+    def run(self, engine: Engine, model: Model, options: InputOptions) -> list[Array]:
+        """The outputs of the last step, in f32."""
+        session = Session(engine, model, self._outputs(model))
+        return session.run(prepare_inputs(model, options), self._request.steps)[-1]
+
+    def measure(
+        self, expected: Sequence[Array], actual: Sequence[Array], options: InputOptions
+    ) -> Iterator[_Measured]:
+        change, precision = self._change, self._request.precision
+        meanings = meanings_of(change.after, prepare_inputs(change.after, options))
+        for tensor, old, new in zip(self._outputs(change.after), expected, actual):
+            # Beside a NaN, finite values are no reference either: a division by Inf gives 0.
+            if old.dtype.kind == "f" and not np.isfinite(old).all():
+                continue
+            # What is nearly zero, as an unlikely class is, may round to zero.
+            meaning = meanings.get(tensor, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])
+            difference = output_difference(old, new.astype(old.dtype), meaning)
+            limit = change.limit(tensor, precision if precision in HALVES else "f16")
+            yield _Measured(change.name(tensor), difference, difference.exceeds(limit))
+
+    def on_real_engine(self) -> Verdict | None:
+        """It has to compute the changed model as irlens does, whose run is the evidence."""
+        before, after = self._change.before, self._change.after
+        if (real := real_engine(after)) is None:
+            own = own_engine(after).name
+            ran = f"it was run {describe_engines([own], after)}"
+            return Verdict("verified", ran) if own == "simulator" else None
+        if (fault := self._find_fault(real, after)) is None:
+            return Verdict("verified", f"a run {real.place} agrees", engines=(real.name,))
+        if self._find_fault(real, before):
+            return Verdict("not-run", f"but {fault}, and the original fares no better there")
+        return Verdict("failed", fault, engines=(real.name,))
+
+    def _find_fault(self, real: Engine, model: Model) -> str | None:
+        options = input_sets(self._request.inputs)[0]
+        expected = self.run(own_engine(model), model, options)
+        try:
+            actual = self.run(real, model, options)
+        except IrlensError as error:
+            return str(error)
+        fault = _worst_fault(list(self.measure(expected, actual, options)))
+        return fault and f"{fault} {real.place}"
+
+    def _outputs(self, model: Model) -> list[Output]:
+        chosen = [output for name in self._request.outputs for output in find_outputs(model, name)]
+        return chosen or model.graph.outputs
+
+
+def _worst_fault(measured: Sequence[_Measured]) -> str | None:
+    faults = [each for each in measured if each.is_fault]
+    return str(max(faults, key=lambda each: each.difference.error)) if faults else None

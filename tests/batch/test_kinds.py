@@ -179,7 +179,7 @@ def test_a_softmax_along_the_batch_has_only_an_unsafe_fix(tmp_path):
     path = save_ir(lambda x: ops.softmax(reshape(x, 0, -1), 0), random(*SHAPE), folder=tmp_path)
     assert "--unsafe" in mend(path, batch="dynamic").refusal
     mending = mend(path, batch="dynamic", unsafe=True)
-    assert (mending.refusal, verdicts(mending)) == (None, ["failed", "verified"])
+    assert (mending.refusal, verdicts(mending)) == (None, ["changed", "verified"])
 
 
 def test_an_output_without_a_batch_axis_gains_one(tmp_path):

@@ -76,7 +76,7 @@ def test_a_story_comes_out_without_reshapes(story, version, tmp_path):
     is_wrong = story == "tensordot-fc" and version not in ("ir-v6", "ir-v7")
     assert ("fully_connected/Tensordot" in scrambled(path)) == is_wrong == bool(scrambled(path))
     mending = mend(path, fixed, device="cpu-legacy", unsafe=is_wrong)
-    assert verdicts(mending) == ["verified", "failed"][: 1 + is_wrong]
+    assert verdicts(mending) == ["verified", "changed"][: 1 + is_wrong]
     assert not layer_types(fixed) & {"Reshape", "Permute", "Shape", "Const"}
     assert findings(fixed) == []
     assert_like_tensorflow(story, fixed)

@@ -3,10 +3,9 @@
 import numpy as np
 from openvino import opset16 as ops
 
-from irlens.analyzers.fixing import Fixed
 from irlens.analyzers.rebatching import rebatch
 from irlens.model import load
-from irlens.runtime.executor import Executor
+from irlens.runtime.engines import Session
 from irlens.runtime.inputs import InputOptions
 from irlens.runtime.messages import ModelSource
 from irlens.runtime.verification import verify
@@ -21,8 +20,8 @@ def verdict(request):
 
 def test_other_outputs_fail(tmp_path):
     changed = load(example("healthy", tmp_path, ("ReLU", "Tanh")))
-    result = verdict(Fixed(load(EXAMPLES / "healthy.xml"), changed).verification(InputOptions()))
-    assert (result.status, result.detail[:16]) == ("failed", "'scores' differs")
+    result = verdict(VerifyRequest(*map(ModelSource.of, (load(EXAMPLES / "healthy.xml"), changed))))
+    assert (result.status, result.detail[:11]) == ("failed", "'scores' is")
 
 
 def test_a_batch_fix_that_does_nothing_fails():
@@ -33,16 +32,18 @@ def test_a_batch_fix_that_does_nothing_fails():
     assert verdict(VerifyRequest(source, source, batch=trial)).status == "failed"
 
 
-def test_an_unchanged_model_runs_once_for_each_sample_and_once_for_the_batch(monkeypatch):
-    batches, infer = [], Executor.infer
+def test_an_unchanged_model_runs_once_for_each_sample_and_the_batch_on_each_engine(monkeypatch):
+    batches, run = [], Session.run
 
-    def counted(self, view, inputs, outputs):
+    def counted(self, inputs, steps):
         batches.extend(len(array) for array in inputs.values())
-        return infer(self, view, inputs, outputs)
+        return run(self, inputs, steps)
 
-    monkeypatch.setattr(Executor, "infer", counted)
-    request = rebatch(load(EXAMPLES / "healthy.xml"), "dynamic", {}, InputOptions()).verification
-    assert (verdict(request).status, batches) == ("verified", [1, 1, 1, 3])
+    monkeypatch.setattr(Session, "run", counted)
+    (request,) = rebatch(
+        load(EXAMPLES / "healthy.xml"), "dynamic", {}, InputOptions()
+    ).verifications
+    assert (verdict(request).status, batches) == ("verified", [1, 1, 1, 3] * 2)
 
 
 def verdict_between(before, after, folder):
