@@ -85,8 +85,7 @@ def prepare_inputs(
     from the others. With `ends`, only the inputs that lead to them are needed.
     """
     # Every command reads `InputOptions`, and `check` should not load the simulator for that.
-    from .generator import generate_inputs
-    from .missing_inputs import fill_missing
+    from .missing_inputs import fill_missing, generate_rest
     from .scheduling import schedule
 
     shapes = {find_input(model, name): tuple(shape) for name, shape in options.shapes.items()}
@@ -107,7 +106,7 @@ def prepare_inputs(
     if options.files and arrays is None:
         values |= fill_missing(model, needed, shapes, values, notes)
     else:
-        values |= generate_inputs(model, needed, shapes, values, options.seed)
+        values |= generate_rest(model, needed, shapes, values, options.seed)
     inputs = Inputs({layer.position: array for layer, array in values.items()})
     inputs.notes = list(dict.fromkeys(notes))
     return inputs

@@ -1,4 +1,4 @@
-"""What becomes of the inputs that the user's files leave out. None of them is ever random."""
+"""What becomes of the inputs that the user leaves out."""
 
 from __future__ import annotations
 
@@ -26,6 +26,21 @@ _FILLINGS = {
 }
 
 
+def generate_rest(
+    model: Model,
+    needed: Sequence[Layer],
+    shapes: Mapping[Layer, Sizes],
+    given: Mapping[Layer, Array],
+    seed: int,
+) -> dict[Layer, Array]:
+    """Generated masks hide the ends of some rows, but tokens that are `given` are all meant."""
+    values = generate_inputs(model, needed, shapes, given, seed)
+    for layer, array in values.items() if given else ():
+        if array.ndim == 2 and role_of(model, layer).kind is Kind.MASK:
+            values[layer] = np.ones_like(array)
+    return values
+
+
 def fill_missing(
     model: Model,
     needed: Sequence[Layer],
@@ -36,12 +51,8 @@ def fill_missing(
     """Values for the inputs that follow from those `given`, each with a note. Refuses any other."""
     kinds = {layer: role_of(model, layer).kind for layer in needed if layer not in given}
     _refuse([layer for layer, kind in kinds.items() if not _follows(layer, kind)])
-    values = generate_inputs(model, needed, shapes, given, seed=0)
+    values = generate_rest(model, needed, shapes, given, seed=0)
     _refuse([layer for layer, kind in kinds.items() if kind is Kind.CACHE and values[layer].size])
-    for layer, kind in kinds.items():
-        # Generated masks hide the ends of some rows, but the user's tokens are all meant.
-        if kind is Kind.MASK and values[layer].ndim == 2:
-            values[layer] = np.ones_like(values[layer])
     for kind in dict.fromkeys(kinds.values()):
         layers = [layer for layer in kinds if kinds[layer] is kind]
         notes.append(f"No file gives {_name(layers)}: filled in with {_FILLINGS[kind]}.")

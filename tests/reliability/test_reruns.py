@@ -99,8 +99,8 @@ def test_new_weights_of_the_same_size_and_date_are_noticed(session, is_replaced)
 
 def test_a_new_input_under_the_same_name_is_noticed(session, tmp_path):
     def check(array):
-        np.save(tmp_path / "x.npy", array)
-        return session.check(inputs=InputOptions([f"x0={tmp_path / 'x.npy'}"]))
+        np.savez(tmp_path / "x.npz", x0=array, x1=ARRAYS[1])
+        return session.check(inputs=InputOptions([str(tmp_path / "x.npz")]))
 
     assert check(ARRAYS[0]) != check(ARRAYS[0] + 1)
 
