@@ -66,7 +66,12 @@ def check_replaceable(path: Path, advice: str = ANOTHER_NAME) -> None:
         # The superuser may write anything, but the mode still says what the owner wants.
         if path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
             raise IrlensError(f"{path} is read-only; make it writable, or {advice}")
+        if os.name == "posix" and path.exists() and os.geteuid() not in (0, path.stat().st_uid):
+            raise IrlensError(f"replacing {path} would take it from its owner; {advice}")
         folder = next(each for each in path.absolute().parents if os.path.lexists(each))
+        # Once that folder is made, the path would lead to files that these checks did not see.
+        if ".." in path.absolute().relative_to(folder).parts:
+            raise IrlensError(f"cannot write {path}: the folder before its '..' does not exist")
         if not folder.is_dir():
             raise IrlensError(f"cannot write {path}: {folder} is not a folder")
         if not os.access(folder, os.W_OK):

@@ -109,6 +109,11 @@ def test_an_input_is_known_under_any_name(tmp_path, model, link):
     assert_refused(tmp_path, "replace the input", save_copy, model, tmp_path / "out.xml")
 
 
+def test_a_missing_folder_does_not_hide_the_input(tmp_path, model):
+    out = tmp_path / "absent" / ".." / model.path.name
+    assert_refused(tmp_path, "does not exist", save_copy, fixed(model), out)
+
+
 @pytest.mark.parametrize("suffix", [".xml", ".bin"])
 def test_read_only_files_and_links_are_refused(tmp_path, model, suffix):
     save_copy(model, out := tmp_path / "out.xml")

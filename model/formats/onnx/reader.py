@@ -49,7 +49,7 @@ class OnnxDocument(BinaryDocument):
         model = ModelProto.FromString(self.to_bytes())
         for tensor, external in external_data(model, self.path):
             for entry in tensor.external_data:
-                if entry.key == "location" and external.path in locations:
+                if entry.key == "location" and external.path and external.path in locations:
                     entry.value = locations[external.path]
         return self.with_contents(model.SerializeToString())
 
