@@ -179,7 +179,7 @@ class Mending:
             self.refusal = "the model does not work at that batch."
         elif trial.unfollowed and rows.status != "verified":
             self.goals["batch"] = rows
-            if not self._unsafe:
+            if result.changes and not self._unsafe:
                 self.refusal = (
                     f"only a run can tell whether {trial.unfollowed} takes another batch. "
                     "--unsafe changes the inputs all the same."
@@ -201,6 +201,10 @@ class Mending:
                 self.goals["batch"] = verdict
         else:
             verdict = self._verify_outputs(fixed)
+        may_hide_typo = any(f.remedy and f.remedy.may_hide_typo for f in fixed.applied)
+        if may_hide_typo and verdict.status == "verified":
+            detail = f"{verdict.detail}, as they would be if the fix hid a typo"
+            verdict = replace(verdict, status="not-run", detail=detail)
         self._add(fixed.after, Stage(verdict, fixed.applied))
 
     def _verify_numerics(self, fixed: Fixed) -> Verdict:

@@ -180,7 +180,9 @@ class OutputCheck:
         is_confirmed = simulated is not None and earlier is not None and not earlier.changed
         fault = self._find_fault(sample, expected, actual, allows_rounding=is_confirmed)
         if own and simulated and self._find_fault(sample, simulated, own, allows_rounding=True):
-            self.remark = f"the original itself gives other outputs {self.engine.place}"
+            self.remark = (
+                f"the original already gives other outputs {self.engine.place} than in irlens"
+            )
             if fault and self._find_fault(sample, simulated, actual, allows_rounding=True):
                 self.doubts.append(f"{fault[1]} {self.engine.place}, perhaps not through the fix")
                 return

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from ...model.model import Model
 from ...model.problems import IrlensError
+from ...runtime.engines import STATE_STEPS, has_state
 from ...runtime.measures import finite
 from ...runtime.messages import ModelSource, RunResult, RunSetup
 from ...runtime.numerics.narrowing import HALVES
@@ -43,6 +44,7 @@ def fix_numerics(
     fixed: Fixed, settings: Settings, setup: RunSetup, call: Call, *, unsafe: bool
 ) -> None:
     """Runs `fixed.after` and adds the fixes for what that shows, until none is left."""
+    setup = _with_enough_steps(setup, fixed.after)
     tried: set[tuple[str, str | None]] = set()
     for _ in range(_MOST_ROUNDS):
         findings = numeric_findings(fixed.after, call(setup.request(fixed.after)), settings)
@@ -69,6 +71,7 @@ def prove(
 
     Without any fix, it is the outputs alone that are judged.
     """
+    setup = _with_enough_steps(setup, fixed.after)
     if setup.precision not in HALVES and any(f.rule in _ABOUT_F16 for f in fixed.applied):
         setup = replace(setup, precision="f16")
 
@@ -112,6 +115,10 @@ def prove(
         detail = f"{run} no longer shows it, and" if fixed.applied else f"in {run},"
         detail += f" {outputs}"
     return verdict(real.status, f"{detail}; {real.detail}") if real else verdict("verified", detail)
+
+
+def _with_enough_steps(setup: RunSetup, model: Model) -> RunSetup:
+    return replace(setup, steps=max(setup.steps, STATE_STEPS)) if has_state(model) else setup
 
 
 def _is_closer(after: TrialResult, before: TrialResult) -> bool:

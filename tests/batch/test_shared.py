@@ -122,7 +122,10 @@ def test_a_public_model_gives_the_right_rows_on_openvino(original, tmp_path):
     if getattr(model.document, "is_legacy", False):
         original = tmp_path / "upgraded.xml"
         call(ExportRequest(ModelSource.of(model), str(original)))
-    assert set(verdicts(mend(original, fixed, batch="dynamic", unsafe=True))) == {"verified"}
+    # ONNX Runtime has no kernels for this one's opset 6, before or after the change.
+    is_refused = original.parts[-3:-1] == ("onnx", "mobilenetv2-anomaly")
+    mending = mend(original, fixed, batch="dynamic", unsafe=True)
+    assert set(verdicts(mending)) == {"not-run" if is_refused else "verified"}, mending.summary()
     assert CORE.read_model(fixed).input(0).partial_shape[0].is_dynamic
     samples = [prepare_inputs(load(original), InputOptions(seed=n)).values() for n in range(3)]
     # On this one, OpenVINO's integer kernels round static and open shapes differently.

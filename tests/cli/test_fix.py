@@ -98,3 +98,15 @@ def test_a_diff_turns_the_one_text_into_the_other():
         for at in chance.choices(range(len(before)), k=chance.randrange(1, 9)):
             after[at : at + chance.randrange(4)] = chance.choices(before, k=chance.randrange(3))
         assert patched(before, list(unified_diff(before, after, "m"))) == after
+
+
+def test_outputs_that_stay_off_in_16_bits_do_not_pass(tmp_path):
+    """f16 has three digits, so no layer is to blame for missing the sixth."""
+    x = random(8, 8)
+    path = build(tmp_path, "a = Sin(x)  b = Cos(a)  y = Tanh(b)", x, "ir")
+    flags = ("fix", path, "--input", tmp_path / "input.npy", "--precision", "f16", "--diff")
+    assert "Nothing to fix" in irlens(*flags).stderr
+    result = irlens(*flags, "--tolerance", "1e-6")
+    assert result.returncode == 1
+    assert "off against the original in f32" in result.stderr
+    assert "Nothing to fix" not in result.stderr
