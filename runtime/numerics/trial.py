@@ -79,7 +79,8 @@ class _Trial:
             ran = f"it was run {describe_engines([own], after)}"
             return Verdict("verified", ran) if own == "simulator" else None
         if (fault := self._find_fault(real, after)) is None:
-            return Verdict("verified", f"a run {real.place} agrees", engines=(real.name,))
+            detail = f"{real.place} the changed model gives its f32 outputs"
+            return Verdict("verified", detail, engines=(real.name,))
         if self._find_fault(real, before):
             return Verdict("not-run", f"but {fault}, and the original fares no better there")
         return Verdict("failed", fault, engines=(real.name,))
