@@ -21,6 +21,8 @@ def report_divergences(
     if evidence is None:
         return
     for each in evidence.result.divergences:
+        if each.key is None and is_wanted(each.cause) and evidence.is_current(model):
+            yield Report(None, f"this model {each.message}")
         keys = filter(None, (each.key, each.seen_at))
         layers = [evidence.current_layer(model, key) for key in keys]
         if not (is_wanted(each.cause) and layers and all(layers)):

@@ -1,12 +1,14 @@
-"""Turns a comparison into findings, applies their fixes, and proves those by comparing again."""
+"""Turns a comparison into findings, applies their fixes, and verifies those by comparing again."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..model.model import Model
 from ..model.problems import IrlensError
-from ..runtime.compare.messages import CompareRequest, CompareSetup, Comparison
+from ..runtime.compare.messages import CompareRequest, CompareSetup, Comparison, is_recording
+from ..runtime.engines import describe_engines, own_engine, real_engine
 from ..runtime.messages import ModelSource
 from ..runtime.verdict import Verdict
 from .checking import run_rules, selected_rules
@@ -18,7 +20,7 @@ from .numerics.proving import Call, numeric_findings
 
 _RULES = ("model-divergence", "device-divergence", "rounding-divergence")
 # A fault that changes a shape hides those after it.
-_MOST_ROUNDS = 16
+_MAX_ROUNDS = 16
 
 
 def comparison_findings(model: Model, comparison: Comparison, settings: Settings) -> list[Finding]:
@@ -30,24 +32,28 @@ def comparison_findings(model: Model, comparison: Comparison, settings: Settings
     drift = run_rules(context) if names else []
     order = {each.key or each.seen_at: at for at, each in enumerate(comparison.divergences)}
     drift.sort(key=lambda finding: order.get(finding.subject and finding.subject.key, len(order)))
-    return drift + (numeric_findings(model, comparison.run, settings) if comparison.run else [])
+    numeric = numeric_findings(model, comparison.run, settings) if comparison.run else []
+    if comparison.verdict == "agree":
+        # There is one verdict: what leaves the outputs within their tolerance is no error here.
+        numeric = [replace(f, severity="warning") if f.severity == "error" else f for f in numeric]
+    return drift + numeric
 
 
-def fix_drift(fixed: Fixed, settings: Settings, setup: CompareSetup, call: Call) -> Verdict | None:
+def fix_drift(fixed: Fixed, settings: Settings, setup: CompareSetup, call: Call) -> Verdict:
     """Compares `fixed.after` with the reference, and adds the fixes for what that proves.
 
-    The last comparison is their check. None if there was nothing to fix.
+    The verdict is on the model that results, also if there was nothing to fix.
     """
     count = len(fixed.applied)
-    comparison: Comparison = call(CompareRequest(setup, ModelSource.of(fixed.after)))
-    for _ in range(_MOST_ROUNDS):
+    comparison = _compare(fixed.after, setup, call)
+    for _ in range(_MAX_ROUNDS):
         findings = comparison_findings(fixed.after, comparison, settings)
         first = next((f for f in findings if f.remedy and f.remedy.proof == "comparison"), None)
         if first is None:
             break
         fixed.apply([first])
-        comparison = call(CompareRequest(setup, ModelSource.of(fixed.after)))
-    return _verdict(fixed, comparison) if len(fixed.applied) > count else None
+        comparison = _compare(fixed.after, setup, call)
+    return _verdict(fixed.after, fixed.applied[count:], setup, comparison, call)
 
 
 def is_drift(fixed: Fixed) -> bool:
@@ -56,19 +62,73 @@ def is_drift(fixed: Fixed) -> bool:
 
 def prove_drift(fixed: Fixed, setup: CompareSetup, call: Call) -> Verdict:
     try:
-        return _verdict(fixed, call(CompareRequest(setup, ModelSource.of(fixed.after))))
+        return _verdict(fixed.after, fixed.applied, setup, _compare(fixed.after, setup, call), call)
     except IrlensError as error:
         return Verdict("not-run", str(error))
 
 
-def _verdict(fixed: Fixed, comparison: Comparison) -> Verdict:
-    mended = {finding.subject.key for finding in fixed.applied if finding.subject}
-    if still := next((each for each in comparison.divergences if each.key in mended), None):
-        return Verdict("failed", f"a new comparison still parts at '{still.layer}'")
-    if comparison.divergences:
-        layer = comparison.divergences[0].layer
-        return Verdict("not-run", f"that difference is gone, but the models also part at '{layer}'")
+def _compare(model: Model, setup: CompareSetup, call: Call) -> Comparison:
+    return call(CompareRequest(setup, ModelSource.of(model)))
+
+
+def _verdict(
+    model: Model, applied: Sequence[Finding], setup: CompareSetup, first: Comparison, call: Call
+) -> Verdict:
+    """`first` has compared the model as it is now, on the inputs that its fixes were fitted to."""
+    engines = (setup.backend or model.document.backend,)
+    if first.verdict != "agree":
+        return _shortfall(model, applied, first, engines)
+    if applied and setup.inputs.files and not (setup.recording or is_recording(setup.reference)):
+        fresh = _on_generated_inputs(model, setup, call)
+        if fresh and not all(each.is_rounding for each in fresh.divergences):
+            detail = f"the model agrees on the given input, but on another {_left(fresh)}"
+            return Verdict("incomplete", detail, None, engines)
+    if (engine := real_engine(model)) and not (setup.backend or setup.recording):
+        engines = tuple(dict.fromkeys([*engines, engine.name]))
+        try:
+            real = _compare(model, replace(setup, precision="f32", is_on_real_engine=True), call)
+        except IrlensError as error:
+            return Verdict("failed" if applied else "not-run", str(error), None, engines)
+        if real.verdict != "agree":
+            detail = f"the model agrees layer by layer, but {engine.place} {_left(real)}"
+            return Verdict(
+                "failed" if real.verdict == "differ" else "not-run", detail, None, engines
+            )
+    difference = _largest_difference(first)
+    detail = (
+        f"the model {'now' if applied else 'already'} agrees with the reference "
+        f"{describe_engines(engines, model)} (largest difference {difference:.2g})"
+    )
+    return Verdict("verified", detail, difference, engines)
+
+
+def _shortfall(
+    model: Model, applied: Sequence[Finding], comparison: Comparison, engines: Sequence[str]
+) -> Verdict:
+    difference = _largest_difference(comparison)
+    left = f"{own_engine(model).place}, {_left(comparison)}"
+    if comparison.verdict == "inconclusive":
+        return Verdict("not-run", left, difference, engines)
+    fixed = {finding.subject.key for finding in applied if finding.subject}
+    # A layer may have had two faults, and keep the one that has no fix.
+    is_back = any(each.key in fixed and each.changes for each in comparison.divergences)
+    return Verdict("failed" if is_back or not applied else "incomplete", left, difference, engines)
+
+
+def _on_generated_inputs(model: Model, setup: CompareSetup, call: Call) -> Comparison | None:
+    """None for a model that generated inputs do not suit."""
+    try:
+        return _compare(model, replace(setup, inputs=replace(setup.inputs, files=())), call)
+    except IrlensError:
+        return None
+
+
+def _left(comparison: Comparison) -> str:
+    """What is wrong or in doubt, as a clause."""
+    summary = comparison.summary.removeprefix("Inconclusive: ").rstrip(".")
+    return summary[0].lower() + summary[1:]
+
+
+def _largest_difference(comparison: Comparison) -> float:
     outputs = (pair.metrics for pair in comparison.pairs if pair.output and pair.metrics)
-    difference = max((metrics.max_difference for metrics in outputs), default=0.0)
-    detail = f"the model now agrees with the reference (largest difference {difference:.2g})"
-    return Verdict("verified", detail, difference)
+    return max(filter(None, (metrics.max_difference for metrics in outputs)), default=0.0)

@@ -23,6 +23,14 @@ class Evidence(Generic[_Result]):
         layer = model.find(key)
         return None if layer is None or self.is_outdated(layer, model) else layer
 
+    def is_current(self, model: Model) -> bool:
+        """For what concerns no one layer: whether the outputs are those of the run."""
+        outputs = model.graph.outputs
+        is_same = len(outputs) == len(self._model.graph.outputs)
+        return is_same and not any(
+            self.is_outdated(model.top.layer(o.layer), model) for o in outputs
+        )
+
     def is_outdated(self, layer: Layer, model: Model) -> bool:
         """Whether the layer, or one before it, computes something else than in the run."""
         if self._compared[0] is not model:

@@ -9,7 +9,7 @@ import typer
 
 from ..model.formats import load
 from . import options
-from .console import FOUND_FAULT, print_json, progress_bar
+from .console import CANNOT_DO, FOUND_FAULT, print_json, progress_bar
 
 _SIDE = "A model, or an .npz recorded on a device."
 
@@ -34,17 +34,20 @@ def compare(
             help="For the candidate: simulator, onnxruntime, tensorflow, openvino[:DEVICE].",
         ),
     ] = None,
+    tolerance: options.Tolerance = None,
     report: options.HtmlReport = None,
     strict: options.Strict = False,
     output_format: options.Format = "text",
 ) -> None:
-    """Find the layer where two models' numbers part, and why."""
+    """Tell whether two models agree, and find the layer where they diverge."""
     from ..analyzers.drift import comparison_findings
+    from ..model.destinations import REPORT_SUFFIXES, check_output
     from ..runtime.compare.messages import CompareRequest, CompareSetup, is_recording
     from ..runtime.messages import ModelSource
     from ..runtime.worker import Worker
     from .compare_report import print_comparison
     from .findings import is_failure
+    from .input_files import input_files
 
     blamed = next((path for path in (candidate, reference) if not is_recording(str(path))), None)
     config = options.configure(
@@ -56,9 +59,14 @@ def compare(
         scale=scale,
         color_order=color_order,
         precision=precision,
+        tolerance=tolerance,
     )
+    if report:
+        check_output(report, REPORT_SUFFIXES, input_files(config, reference, candidate))
     recording = str(candidate) if is_recording(str(candidate)) else None
-    setup = CompareSetup(str(reference), config.inputs, config.precision, backend, recording)
+    setup = CompareSetup(
+        str(reference), config.inputs, config.precision, backend, recording, config.tolerance
+    )
     with Worker() as worker:
         model = blamed and load(blamed)
         with progress_bar("Comparing") as show:
@@ -72,4 +80,6 @@ def compare(
         print_json(result.to_json() | {"findings": [finding.to_json() for finding in findings]})
     else:
         print_comparison(result, findings, model)
-    raise typer.Exit(FOUND_FAULT if result.divergences or is_failure(findings, strict) else 0)
+    if result.verdict == "agree":
+        raise typer.Exit(FOUND_FAULT if is_failure(findings, strict) else 0)
+    raise typer.Exit(FOUND_FAULT if result.verdict == "differ" else CANNOT_DO)

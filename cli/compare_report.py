@@ -18,6 +18,7 @@ from .findings import render
 _HEADINGS = ("candidate", "reference", "shape", "max diff", "mean diff", "rel L2", "cosine", "")
 _NUMBER_COLUMNS = range(3, 7)
 _COLOURS = {"diverges": "red", "inherited": "yellow", "differs": "yellow"}
+_VERDICT_COLOURS = {"agree": "green", "differ": "red", "inconclusive": "yellow"}
 _MOST_NAMES = 8
 
 
@@ -34,8 +35,9 @@ def print_comparison(result: Comparison, findings: Sequence[Finding], model: Mod
             typer.echo(render(finding, model.document.text))
     for note in result.notes:
         typer.echo(printable(note))
-    colour = "red" if result.divergences else "green"
-    typer.echo(typer.style(printable(result.verdict), fg=colour, bold=True))
+    typer.echo(
+        typer.style(printable(result.summary), fg=_VERDICT_COLOURS[result.verdict], bold=True)
+    )
 
 
 def _print_table(pairs: Sequence[Pair]) -> None:

@@ -87,23 +87,9 @@ Tolerance = Annotated[
 ]
 
 
-def _check_report_name(path: Path | None) -> Path | None:
-    """Before a long run, and so that a slip cannot replace a model."""
-    if path and path.suffix.lower() not in (".html", ".htm"):
-        raise IrlensError(f"expected --report FILE.html, found --report {path}")
-    if path and not path.parent.is_dir():
-        raise IrlensError(f"cannot write {path}: there is no folder {path.parent}")
-    return path
-
-
 HtmlReport = Annotated[
     Path | None,
-    typer.Option(
-        "--report",
-        metavar="FILE.html",
-        callback=_check_report_name,
-        help="Also write a page with charts.",
-    ),
+    typer.Option("--report", metavar="FILE.html", help="Also write a page with charts."),
 ]
 
 

@@ -26,6 +26,16 @@ from .scheduling import checked_schedule
 Precision: TypeAlias = Literal["declared", "f32", "f16", "bf16"]
 
 
+class Adjuster:
+    """Can put other values in the place of what a run reads or computes."""
+
+    def constant(self, layer: Layer, node: Node, array: Array) -> Array:
+        return array
+
+    def outputs(self, layer: Layer, inputs: Sequence[Array], arrays: list[Array]) -> list[Array]:
+        return arrays
+
+
 class Executor:
     """Nothing is compiled, so results stream and tensors are freed as soon as they are dead."""
 
@@ -39,6 +49,7 @@ class Executor:
         """Of the loop that is running, with those nested in it."""
         self.watch: Observer | None = None
         """Unlike the observer, it sees every iteration of a body, and the inputs."""
+        self.adjusters: Sequence[Adjuster] = ()
         self._narrowing = Narrowing(precision)
         self._observe = observe
         self._active: list[Layer] = []
@@ -110,6 +121,8 @@ class Executor:
         try:
             narrowed_inputs = self._narrowing.round_inputs(layer, values)
             exact, flops = self._compute(layer, list(values), given)
+            for adjuster in self.adjusters:
+                exact = adjuster.outputs(layer, values, exact)
             outputs = self._narrowing.round_outputs(layer, exact)
         except LayerError:
             raise
@@ -136,6 +149,8 @@ class Executor:
             results = [self._settle(r, v.dtype) for v, r in zip(node.outputs, results)]
             if len(results) != len(node.outputs):
                 raise IrlensError(f"expected {len(node.outputs)} outputs, got {len(results)}")
+            for adjuster in self.adjusters if isinstance(node.op, Constant) else ():
+                results = [adjuster.constant(layer, node, results[0])]
             if _is_blob(node, layer):
                 results = [self._narrowing.round_blob(layer, results[0])]
             values += results
@@ -158,15 +173,18 @@ class Executor:
             return
         if self._active:
             if earlier := self._in_bodies.get(computed.layer):
-                computed = computed._replace(
-                    seconds=computed.seconds + earlier.seconds, flops=computed.flops + earlier.flops
-                )
+                seconds = (computed.seconds or 0) + (earlier.seconds or 0)
+                computed = computed._replace(seconds=seconds, flops=_total_flops(computed, earlier))
             self._in_bodies[computed.layer] = computed
             return
         inner, self._in_bodies = self._in_bodies.values(), {}
         for each in inner:
             self._observe(each)
-        self._observe(computed._replace(flops=computed.flops + sum(each.flops for each in inner)))
+        self._observe(computed._replace(flops=_total_flops(computed, *inner)))
+
+
+def _total_flops(*layers: Computed) -> int:
+    return sum(each.flops or 0 for each in layers)
 
 
 def _is_blob(node: Node, layer: Layer) -> bool:

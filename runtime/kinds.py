@@ -24,6 +24,16 @@ _DECIDING = frozenset(
         *("Greater", "GreaterEqual", "Less", "LessEqual", "Equal", "NotEqual", "FakeQuantize"),
     )
 )
+NOISE_TYPES = frozenset(
+    (
+        *("RandomUniform", "RandomUniformLike", "RandomUniformInt", "RandomNormal"),
+        *("RandomNormalLike", "RandomStandardNormal", "TruncatedNormal"),
+    )
+)
+"""Types of layers, in any format, that draw values whatever their inputs hold."""
+_SAMPLING_TYPES = frozenset(
+    ("Multinomial", "Bernoulli", "RandomShuffle", "RandomGamma", "RandomPoisson", "RandomPoissonV2")
+)
 _PASSIVE = frozenset(("Constant", "Convert", "Identity"))
 
 
@@ -33,6 +43,10 @@ def ops_of(layer: Layer) -> set[str]:
 
 def does_only(layer: Layer, ops: frozenset[str]) -> bool:
     return layer.lowered.results is not None and ops_of(layer) <= ops
+
+
+def is_random(layer: Layer) -> bool:
+    return layer.source.type in NOISE_TYPES or layer.source.type in _SAMPLING_TYPES
 
 
 def is_deciding(layer: Layer) -> bool:

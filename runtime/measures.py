@@ -20,6 +20,7 @@ _PEAK_WEIGHT = 0.25
 # ResNet-50 moves them by a quarter of their spread, and by a KL of 0.35, and still chooses well.
 _SCORE_WEIGHT = 0.4
 _KL_WEIGHT = 0.25
+_MIN_KL_SHOWN = 0.01
 # Inside a model, a lone value may lie near zero by chance, which says nothing about its scale.
 _FEW_VALUES = 4
 _MIN_SCALE_OF_FEW = 0.1
@@ -235,7 +236,7 @@ def _of_classes(expected: Array, actual: Array, meaning: Meaning, plain: Differe
         chances = np.exp(logs[0])
         divergence = max(float((chances * (logs[0] - logs[1])).sum(1).mean()), 0.0)
         error = max(error, min(_KL_WEIGHT * divergence, 1.0))
-        if divergence >= 0.001:
+        if divergence >= _MIN_KL_SHOWN:
             facts.append(f"KL {divergence:.2g}")
         best, chosen = chances.argmax(1), actual.argmax(1)
         is_changed = chances.max(1) - chances[np.arange(len(chosen)), chosen] > _CLEAR_LEAD

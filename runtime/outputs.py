@@ -14,6 +14,8 @@ from .roles import Kind, role_of
 
 _LOGITS = re.compile("logit")
 _NO_LOGITS = re.compile("embed|feat|hidden|state|box|pool|regr|coord|landmark|mask|mel|audio")
+# What OpenVINO calls an output that was given no name.
+_PLACEHOLDER = re.compile(r"Result_\d+")
 _PASSIVE = MOVING | {"FakeQuantize"}
 _POOLS = frozenset(("AvgPool", "ReduceMean"))
 _MAX_HEAD_LAYERS = 8
@@ -45,7 +47,12 @@ def output_names(model: Model, output: Output) -> list[str]:
     layer = model.top.layer(output.layer)
     results = [(user, at) for user, at in layer.consumers(output.port) if not user.source.outputs]
     names = [name for user, at in results for name in user.source.inputs[at].names]
-    return list(dict.fromkeys([*names, *model.tensor_names(layer, output.port)]))
+    names += model.tensor_names(layer, output.port)
+    return [name for name in dict.fromkeys(names) if not _PLACEHOLDER.fullmatch(name)]
+
+
+def output_name(model: Model, output: Output) -> str:
+    return next(iter(output_names(model, output)), model.top.layer(output.layer).name)
 
 
 def _is_padding(mask: Array) -> bool:

@@ -29,6 +29,7 @@ class CompareOptions(CommonOptions):
     """The same, by the name that it has in the settings."""
     recording: str | None = None
     """What a device computed for the document, which is then the reference."""
+    tolerance: float | None = None
 
 
 def register(server: Server) -> None:
@@ -45,7 +46,12 @@ async def compare(server: Server, params: types.ExecuteCommandParams) -> dict[st
             "there is nothing to compare with: give irlens.compare the reference's path, "
             "or set `source` in irlens.toml"
         )
-    setup = CompareSetup(str(other), config.inputs, config.precision, options.backend)
+    if options.tolerance is not None and not 0 <= options.tolerance < 1:
+        raise IrlensError(f"expected a tolerance from 0 to below 1, found {options.tolerance:g}")
+    config = config.overridden(tolerance=options.tolerance)
+    setup = CompareSetup(
+        str(other), config.inputs, config.precision, options.backend, None, config.tolerance
+    )
     if options.recording:
         setup = replace(setup, reference="", recording=str(other))
     request = CompareRequest(setup, ModelSource.of(model))

@@ -17,7 +17,7 @@ _MEANINGS: dict[Status, str] = {
     "rounding": "the two differ only by rounding",
     "undone": "the two differ, but later layers undo that",
     "inherited": "the difference is inherited from earlier layers",
-    "diverges": "**the two part here**",
+    "diverges": "**the models diverge here**",
     "differs": "the two differ",
 }
 

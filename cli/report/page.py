@@ -25,6 +25,7 @@ _HEAD = Markup(
     '<meta http-equiv="Content-Security-Policy" '
     "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
 )
+_VERDICT_STYLES = {"agree": "good", "differ": "error", "inconclusive": "warning"}
 _OPEN_FINDINGS = 10
 _HISTOGRAMS = "A histogram runs from min to max; its heights are the square roots of the counts."
 
@@ -67,11 +68,7 @@ def write_comparison_report(
         path,
         "Comparison",
         facts,
-        tag(
-            "p",
-            comparison.verdict,
-            class_=f"verdict {'error' if comparison.divergences else 'good'}",
-        ),
+        tag("p", comparison.summary, class_=f"verdict {_VERDICT_STYLES[comparison.verdict]}"),
         *(tag("p", note, class_="hint") for note in comparison.notes),
         _findings(findings, rows),
         _section(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from itertools import permutations
 from typing import NamedTuple, TypeAlias
 
@@ -62,6 +61,20 @@ def align(own: Array, other: Array, *, layouts_differ: bool) -> Alignment | None
     return min(options, key=lambda o: relative_error(sample, other.transpose(o.axes).flat[places]))
 
 
+def align_output(own: Array, other: Array, *, has_tensorflow: bool) -> Alignment | None:
+    """Programs read an output, so only its axes of 1 and the place of its channels may differ."""
+    alignment = align(own, other, layouts_differ=has_tensorflow and own.ndim > 3)
+    if alignment is None or not own.size:
+        return alignment
+    moved = other.transpose(alignment.axes).shape
+    is_layout = alignment.axes in usual_orders(other.ndim) and (has_tensorflow or other.ndim > 3)
+    is_kept = _without_ones(other.shape) == _without_ones(own.shape) and not alignment.is_transposed
+    # Legacy converters flatten an output, or keep a flat one's axes.
+    is_flat = min(len(_without_ones(each.shape)) for each in (own, other)) <= 1
+    fits = _without_ones(moved) == _without_ones(own.shape)
+    return alignment if is_kept or is_flat or (is_layout and fits) else None
+
+
 def _orders(wanted: tuple[int, ...], shape: tuple[int, ...]) -> list[Axes]:
     usual = usual_orders(len(shape))
     # An unusual order is no layout but a fault, unless nothing else gives the shape.
@@ -75,7 +88,3 @@ def _orders(wanted: tuple[int, ...], shape: tuple[int, ...]) -> list[Axes]:
 
 def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
-
-
-def aligned_error(own: Array, other: Array, alignment: Alignment | None) -> float:
-    return relative_error(own, alignment.apply(other)) if alignment else math.inf

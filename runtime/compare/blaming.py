@@ -2,70 +2,127 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
-from ...model.graph import Output
-from ..measures import relative_error
+from ...model.graph import Layer, Output
+from ..kinds import is_deciding
+from ..messages import ModelSource, RunRequest, RunResult
+from ..running import Runs
 from . import wording
 from .causes import OF_INPUTS, OF_MODELS, Hypothesis, Proof, find_cause
 from .messages import Cause, Divergence
-from .pairing import Pairing
+from .names import Basis, is_numbered
+from .number_formats import is_quantizer
+from .output_checks import CheckedOutput, check_outputs
+from .pairing import Link, Pairing
+from .random_layers import unshared_noise
 from .regions import Region
-from .rounding import SPOILED, find_loss
+from .rounding_effect import RoundingEffect
+from .sides import data_sources, upstream
 from .stage import Stage
 from .tracing import Tracer
 
-_MOST_DIVERGENCES = 8
-# A device sums in another order, and perhaps in 16 bits, so it may be this much worse.
-_DEVICE_SLACK = 5
+_MAX_DIVERGENCES = 8
 
 
 class Blame:
-    """Making one traces the comparison, and leaves what was found in `divergences`."""
+    """Making one checks the outputs, traces what is wrong, and leaves it in `divergences`.
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage, self._own = stage, stage.own
+    Each output that fails gets a divergence, or is `undecided`: that no one layer can be blamed
+    never makes it pass. `is_partial` says that some outputs have no counterpart.
+    """
+
+    def __init__(self, stage: Stage, *, is_partial: bool) -> None:
+        self._stage, self._own, self._is_partial = stage, stage.own, is_partial
+        self._effect = RoundingEffect(stage)
         self.divergences: list[Divergence] = []
         self.blamed: set[Output] = set()
-        self.of_device = stage.device_pairing and Tracer(
-            stage.device_pairing,
-            self._allowances(stage.device_pairing),
-            is_lossy=stage.rounded is not None,
-            is_converted=False,
+        self.undecided: list[str] = []
+        """Why outputs that differ show no fault, in sentences."""
+        self.outputs = check_outputs(stage, self._effect)
+        in_f32 = self._check_in_f32()
+        self._random = unshared_noise(stage.pairing, stage.shared_noise, stage.device)
+        self.of_device = stage.device_pairing and self._tracer(
+            stage.device_pairing, self.outputs, is_device=True
         )
-        self.of_model = (stage.is_recorded and self.of_device) or Tracer(
-            stage.pairing, {}, is_lossy=stage.format != "f32", is_converted=True
+        self.of_model = (stage.is_recorded and self.of_device) or self._tracer(
+            stage.pairing, in_f32, is_device=False
         )
         if self._own.model is None:
             self.divergences += self._between_recordings()
             return
+        self.divergences += self._other_noise()
         if not stage.is_recorded:
-            self._trace(self.of_model, is_device=False)
-            self._pair_when_mended()
-        if self.of_device:
-            self._trace(self.of_device, is_device=True)
+            self._trace(self.of_model, in_f32, is_device=False)
+            self._pair_when_fixed()
+        if self.of_device and not (self.divergences and stage.device is not stage.other):
+            self._trace(self.of_device, self.outputs, is_device=True)
         if not self.divergences:
-            self.divergences += self._rounding()
+            self._blame_outputs()
 
-    def _allowances(self, pairing: Pairing) -> dict[Output, float]:
-        rounded = self._stage.rounded.tensors if self._stage.rounded else {}
-        return {
-            tensor: _DEVICE_SLACK * relative_error(self._own.tensors[tensor], rounded[tensor])
-            for tensor, link in pairing.links.items()
-            if link.error > pairing.limit and tensor in rounded
-        }
+    @cached_property
+    def numeric_run(self) -> RunResult:
+        """A watched run of the own model, which tells where 16 bits or a NaN do their harm."""
+        stage, model = self._stage, self._own.model
+        assert model is not None
+        inputs, (precision, backend) = stage.setup.inputs, stage.simulation
+        request = RunRequest(
+            ModelSource.of(model), inputs, precision, steps=stage.steps, backend=backend
+        )
+        runs = Runs(request, stage.report)
+        runs.add(inputs, self._own.feed)
+        return runs.result()
 
-    def _trace(self, tracer: Tracer, *, is_device: bool) -> None:
+    def _check_in_f32(self) -> list[CheckedOutput]:
+        """A fault of the model must not hide in its rounding. A real device has the last word."""
+        stage = self._stage
+        if stage.candidate in (stage.own, stage.other):
+            return self.outputs
+        has_last_word = stage.device or stage.setup.tolerance is not None or not stage.other.model
+        if has_last_word and all(each.passes for each in self.outputs):
+            return self.outputs
+        in_f32 = check_outputs(stage, self._effect, stage.own)
+        if len(in_f32) == len(self.outputs) and not has_last_word:
+            self.outputs = [a if a.passes <= b.passes else b for a, b in zip(self.outputs, in_f32)]
+        return in_f32
+
+    def _tracer(
+        self, pairing: Pairing, outputs: Sequence[CheckedOutput], *, is_device: bool
+    ) -> Tracer:
+        """Where an output fails, a tensor may be off only by what its rounding is seen to cause."""
+        stage, passing = self._stage, {each.link.own for each in outputs if each.passes}
+        is_strict = not all(each.passes or each.is_explained for each in outputs)
+
+        def limit(link: Link) -> float:
+            if link.own in passing or link.own in self._random:
+                return math.inf
+            # Values alone may have paired tensors that are merely close.
+            is_sure = is_strict and link.basis is not Basis.EQUAL_VALUES
+            if not is_sure and link.error <= pairing.limit:
+                return pairing.limit
+            simulated = self._effect.limit(link, pairing, is_device=is_device)
+            return simulated if is_sure else max(simulated, pairing.limit)
+
+        is_lossy = (stage.format if is_device else stage.stored_format) != "f32"
+        return Tracer(pairing, limit, is_lossy=is_lossy, is_converted=not is_device)
+
+    def _trace(self, tracer: Tracer, outputs: Sequence[CheckedOutput], *, is_device: bool) -> None:
         report, unexplained = self._stage.report, set[Output]()
+        failing = [each for each in outputs if not each.passes and not self._is_uncalibrated(each)]
         for region in tracer.faults(lambda link: report(1, f"tracing {self._own.name(link.own)}")):
             tensor = region.link.own
-            if len(self.divergences) >= _MOST_DIVERGENCES:
+            if not (failing or self._counts_beside_outputs(region, tracer)):
+                tracer.statuses[tensor] = "differs"
+                continue
+            if len(self.divergences) >= _MAX_DIVERGENCES:
                 continue
             found = self._of_device(region) if is_device else self._of_model(region, tracer)
             # What stood in for a tensor that was not understood may itself have misled.
             is_doubtful = not unexplained.isdisjoint(region.tensors)
-            if found.cause in (None, "device"):
+            if found.cause in (None, "device", "quantization"):
                 unexplained.add(tensor)
                 if is_doubtful:
                     tracer.statuses[tensor] = "differs"
@@ -73,7 +130,26 @@ class Blame:
             self.divergences.append(found)
             self.blamed.add(tensor)
 
-    def _pair_when_mended(self) -> None:
+    def _counts_beside_outputs(self, region: Region, tracer: Tracer) -> bool:
+        """Whether a fault inside the model counts although no output that was compared fails."""
+        stage, link = self._stage, region.link
+        if stage.other.model is None and is_numbered(stage.other.name(link.other)):
+            return False
+        if self._is_partial or self._own.failure or stage.other.failure:
+            return True
+        if stage.setup.tolerance is not None or not all(each.passes for each in self.outputs):
+            return False
+        # What a device records of the very IR that it ran are all results of its own.
+        is_result = stage.is_recorded and region.model.document.is_ir
+        return is_result or (stage.device is None and link.own in tracer.hidden)
+
+    def _is_uncalibrated(self, output: CheckedOutput) -> bool:
+        """Whether random values may simply lie outside the ranges that quantizers were given."""
+        stage = self._stage
+        is_rounding = output.is_explained and stage.is_generated and stage.format == "quantized"
+        return is_rounding and any(is_quantizer(self._own.layer(t)) for t in self._own.tensors)
+
+    def _pair_when_fixed(self) -> None:
         """Past a fault, equal values can pair tensors only once it is gone."""
         stage, statuses = self._stage, self.of_model.statuses
         first = self.divergences[0] if self.divergences else None
@@ -89,13 +165,26 @@ class Blame:
             self.blamed ^= set(shown)
             statuses[shown[1]] = "inherited"
 
-    def _prove(self, region: Region, hypotheses: Sequence[Hypothesis]) -> Proof | None:
+    def _prove(
+        self, region: Region, hypotheses: Sequence[Hypothesis], *, is_device: bool
+    ) -> Proof | None:
+        limit = self._effect.limit(region.link, region.pairing, is_device=is_device)
         return find_cause(
-            region, hypotheses, lambda trial: self._stage.report(1, f"trying {trial.cause}")
+            region, hypotheses, limit, lambda trial: self._stage.report(1, f"trying {trial.cause}")
         )
 
     def _of_model(self, region: Region, tracer: Tracer) -> Divergence:
-        if proof := self._prove(region, OF_MODELS):
+        quantizer = next(filter(is_quantizer, region.layers), None)
+        if quantizer and self._effect.explains(region.link, region.own.error, is_exact=True):
+            found = self._divergence(
+                region, "quantization", wording.of_quantizer(region, quantizer)
+            )
+            return replace(found, key=quantizer.key, layer=quantizer.name)
+        ending = self._of_ending(region)
+        # Spare layers that only scale have a narrower cause, and a fix.
+        if ending and ending.cause != "extra-layers":
+            return ending
+        if proof := self._prove(region, OF_MODELS, is_device=False):
             found = self._proven(region, proof, wording.of_proof(region, proof, "the reference"))
             remedy = proof.remedy
             return (
@@ -103,20 +192,41 @@ class Blame:
             )
         if region.own.alignment and tracer.is_shuffled(region):
             return self._divergence(region, "layout", wording.of_shuffle(region))
-        return self._divergence(region, None, wording.of_unknown_cause(region))
+        return ending or self._divergence(region, None, wording.of_unknown_cause(region))
+
+    def _of_ending(self, region: Region) -> Divergence | None:
+        """For an output that holds another of the reference's tensors than it should."""
+        pairing, link, other = region.pairing, region.link, region.pairing.other
+        if link not in pairing.outputs or other.model is None:
+            return None
+
+        def agrees(own: Output, theirs: Output) -> bool:
+            found = pairing.link(own, theirs, link.basis)
+            return found.error <= min(pairing.limit, link.error / 10)
+
+        blame = partial(self._divergence, region)
+        if swapped := next((o for o in pairing.outputs if agrees(link.own, o.other)), None):
+            return blame("swapped-outputs", wording.of_swap(region, swapped.other))
+        if end := next((t for t in region.other_tensors[::-1] if agrees(link.own, t)), None):
+            return blame("missing-layers", wording.of_early_end(region, end))
+        before = (t for t in region.tensors[::-1] if t != link.own)
+        if end := next((t for t in before if agrees(t, link.other)), None):
+            return blame("extra-layers", wording.of_late_end(region, end))
+        return None
 
     def _of_device(self, region: Region) -> Divergence:
         stage, tensor, pairing = self._stage, region.link.own, region.pairing
         computed = (link for link in pairing.links.values() if not self._own.is_input(link.own))
         is_all_wrong = stage.is_recorded and all(link.error > pairing.limit for link in computed)
-        if is_all_wrong and (proof := self._prove(region, OF_INPUTS)):
+        if is_all_wrong and (proof := self._prove(region, OF_INPUTS, is_device=True)):
             message = wording.of_proof(region, proof, "the recording")
             return self._proven(region, proof, f"{message} Check how the device's input is made.")
         rounded = stage.rounded and stage.rounded.tensors.get(tensor)
-        simulated = None if rounded is None else relative_error(self._own.tensors[tensor], rounded)
+        exact = self._own.tensors[tensor]
+        simulated = None if rounded is None else pairing.error(tensor, exact, rounded)
         is_converted = stage.is_recorded and not region.model.document.is_ir
         message = wording.of_device(
-            region, stage.half or "f16", simulated, is_converted=is_converted
+            region, stage.assumed_half or "f16", simulated, is_converted=is_converted
         )
         return self._divergence(region, "device", message)
 
@@ -130,27 +240,92 @@ class Blame:
         entries = [self._own.layer(entry.own).key for entry in region.entries]
         return Divergence(layer.key, layer.name, cause, message, layer.key, entries)
 
-    def _rounding(self) -> Iterator[Divergence]:
-        stage, half = self._stage, self._stage.half or "f16"
-        if stage.rounded is None:
-            return
-        limit, spoiled = SPOILED[half], self._own.outputs
-        if self.of_device:
-            links = self.of_device.pairing.links
-            spoiled = {tensor for tensor in self.of_device.last if links[tensor].error > limit}
-        if loss := find_loss(self._own, stage.rounded, sorted(spoiled), limit):
-            seen = self._own.layer(loss.seen_at)
-            message = wording.of_loss(loss, seen, half)
-            self.blamed.add(loss.seen_at)
-            yield Divergence(loss.layer.key, loss.layer.name, "rounding", message, seen.key)
+    def _other_noise(self) -> Iterator[Divergence]:
+        shared = self._stage.shared_noise
+        if shared and not all(each.passes for each in self.outputs):
+            for layer in sorted(shared.mismatched, key=lambda each: each.position):
+                self.blamed.add(Output(layer.position, 0))
+                yield Divergence(layer.key, layer.name, None, wording.OF_OTHER_NOISE, layer.key)
+
+    def _blame_outputs(self) -> None:
+        """For failing outputs where no stretch of layers makes an error of its own."""
+        for output in (each for each in self.outputs if not each.passes):
+            if reason := self._why_undecided(output):
+                self.undecided.append(reason)
+            elif not self.divergences:
+                self.divergences.append(self._of_output(output))
+
+    def _why_undecided(self, output: CheckedOutput) -> str | None:
+        if random := self._random.get(output.link.own):
+            return wording.of_chance(output, random)
+        if self._is_uncalibrated(output):
+            return wording.of_uncalibrated(output)
+        is_spoiled = self._stage.half and self._harmful_layer()
+        if not is_spoiled and (choice := self._tipped_choice(output)):
+            return wording.of_tie(output, choice)
+        return None
+
+    def _tipped_choice(self, output: CheckedOutput) -> Layer | None:
+        """A layer that chooses otherwise from values that are seen to agree."""
+        own, pairing = self._own, self._stage.pairing
+        before, statuses = upstream(own, [output.link.own])[0], self.of_model.statuses
+        for tensor in (each for each in own.tensors if each in before):
+            layer, sources = own.layer(tensor), data_sources(own, tensor.layer)
+            if not is_deciding(layer) or is_quantizer(layer):
+                continue
+            is_changed = tensor == output.link.own or statuses.get(tensor) != "agrees"
+            _, entries = upstream(own, [tensor], pairing.links.__contains__)
+            errors = [pairing.links[entry].error for entry in entries]
+            takes_floats = any(own.tensors[source].dtype.kind == "f" for source in sources)
+            if is_changed and takes_floats and max(errors, default=math.inf) <= pairing.limit:
+                return layer
+        return None
+
+    def _harmful_layer(self) -> Layer | None:
+        """Where the run in 16 bits first goes wrong, as `irlens run` would say."""
+        model = self._own.model
+        assert model is not None
+        harmful = (
+            model.find(each.key)
+            for each in self.numeric_run.observations
+            if each.kind != "headroom" and each.output_error
+            if each.kind not in ("given", "undefined") or each.is_narrow_only
+        )
+        order = model.graph.wiring.order
+        return min(
+            filter(None, harmful), key=lambda at: order.index(at.outermost.position), default=None
+        )
+
+    def _of_output(self, output: CheckedOutput) -> Divergence:
+        stage, tensor = self._stage, output.link.own
+        last, half = self._own.layer(tensor), stage.assumed_half
+        self.blamed.add(tensor)
+        if half and self._effect.is_mostly_computing(output.link, output.difference.distance):
+            layer = self._harmful_layer()
+            message = wording.of_half(output, half, is_located=layer is not None)
+            return Divergence(
+                (layer or last).key, (layer or last).name, "rounding", message, last.key
+            )
+        if output.is_explained:
+            is_quantized = stage.stored_format == "quantized"
+            message = wording.of_storage(output, stage.stored_format)
+            cause = "quantization" if is_quantized else "rounding"
+            return Divergence(last.key, last.name, cause, message, last.key)
+        states = (t for t in stage.pairing.links if self._own.is_input(t) and stage.steps > 1)
+        if state := next((t for t in states if self.of_model.statuses[t] == "differs"), None):
+            layer = self._own.layer(state)
+            return Divergence(layer.key, layer.name, None, wording.of_state(output), last.key)
+        is_device = stage.device is not None and (
+            stage.is_recorded or output.link.error <= stage.pairing.limit
+        )
+        message = wording.of_untraced(output, is_device=is_device)
+        return Divergence(last.key, last.name, "device" if is_device else None, message, last.key)
 
     def _between_recordings(self) -> Iterator[Divergence]:
         """Without a graph, the order in the candidate's file stands for that of the layers."""
-        pairing = self._stage.pairing
-        for tensor, link in pairing.links.items():
-            agrees = link.error <= pairing.limit
-            self.of_model.statuses[tensor] = "agrees" if agrees else "differs"
-            if not (agrees or self.blamed):
-                self.blamed.add(tensor)
-                message = "is the first array in the file that differs."
-                yield Divergence(None, self._own.name(tensor), None, message)
+        for link in self._stage.pairing.links.values():
+            agrees = link.error <= self._stage.pairing.limit
+            self.of_model.statuses[link.own] = "agrees" if agrees else "differs"
+        if first := next((each for each in self.outputs if not each.passes), None):
+            self.blamed.add(first.link.own)
+            yield Divergence(None, first.name, None, "is the first array in the file that differs.")

@@ -30,8 +30,8 @@ OF_MODELS: Sequence[Hypothesis] = (
 )
 OF_INPUTS: Sequence[Hypothesis] = (preprocessing.channel_orders, preprocessing.input_scalings)
 
-_MOST_TRIALS_EACH = 80
-_LEAST_GAIN = 10
+_MAX_TRIALS_EACH = 80
+_MIN_GAIN = 10
 
 
 class Proof(NamedTuple):
@@ -43,19 +43,26 @@ class Proof(NamedTuple):
 
 
 def find_cause(
-    region: Region, hypotheses: Sequence[Hypothesis], on_trial: Callable[[Trial], None]
+    region: Region,
+    hypotheses: Sequence[Hypothesis],
+    rounding: float,
+    on_trial: Callable[[Trial], None],
 ) -> Proof | None:
-    limit = min(region.pairing.limit, region.own.error / _LEAST_GAIN)
+    """A cause must leave no more than `rounding`, the error that the number formats explain."""
+    limit = min(rounding, region.pairing.limit, region.own.error / _MIN_GAIN)
 
     def agreeing(array: Array | None) -> Link | None:
         link = None if array is None else region.judged(array)
         return link if link and link.error <= limit else None
 
     for hypothesis in hypotheses if region.values else ():
-        for trial in islice(hypothesis(region), _MOST_TRIALS_EACH):
+        for trial in islice(hypothesis(region), _MAX_TRIALS_EACH):
             on_trial(trial)
             link = agreeing(region.rerun(trial.replaced)) if trial.replaced else None
             if trial.replaced and link is None:
+                continue
+            # Fitted numbers are no cause if others fit as well: a large scale drowns an epsilon.
+            if any(agreeing(region.rerun(rival)) for rival in trial.rivals):
                 continue
             for remedy in trial.remedies:
                 if written := agreeing(_result_with(region, remedy)):

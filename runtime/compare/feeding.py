@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from ...model.dims import format_shape
 from ...model.dtypes import Array, is_float
 from ...model.graph import Layer, Output
 from ...model.model import Model
-from ...model.ops.windows import Windowed
 from ...model.problems import IrlensError
 from ...model.tensor import shapes_conflict
-from ..inputs import InputOptions, describe_shape, prepare_inputs
+from ..inputs import InputOptions, Inputs, describe_shape, prepare_inputs
 from ..kinds import ops_of
+from ..layouts import is_channels_last
+from ..missing_inputs import fill_missing
+from ..roles import Kind, role_of
 from .alignment import usual_orders
 from .messages import is_recording
 from .names import Aliases, aliases_of, shared_names
 from .sides import Side, read_recording, title_of
 
-_MOST_LAYERS_BEFORE_WINDOW = 12
-
 
 def feed_both(
-    reference: Model, candidate: Model, options: InputOptions
-) -> tuple[dict[int, Array], dict[int, Array]]:
+    reference: Model, candidate: Model, options: InputOptions, *, is_signed: bool
+) -> tuple[Inputs, Inputs]:
     """The reference's inputs and the candidate's. `options` are the candidate's."""
     pairs = _pair_inputs(candidate, reference)
     spare = [layer for layer in reference.inputs if layer not in pairs.values()]
@@ -38,22 +41,42 @@ def feed_both(
             f"the inputs do not fit: {_list(reference)}, but {_list(candidate)}; {advice}"
         )
     extra = replace(options, files=theirs, shapes={}, mean={}, scale={})
+
+    def from_reference(shapes: Mapping[str, Sequence[int]]) -> tuple[Inputs, Inputs]:
+        made = prepare_inputs(reference, replace(extra, shapes=shapes), {})
+        if is_signed:
+            _spread_around_zero(reference, made)
+        given = {c.name: _moved(made[r.position], r, c, candidate) for c, r in pairs.items()}
+        return made, prepare_inputs(candidate, ours, given)
+
     # Generated values are made for the side that demands more of them.
     if not (ours.files or ours.shapes) and any(_is_narrower(r, c) for c, r in pairs.items()):
-        first = prepare_inputs(reference, extra)
-        given = {c.name: _moved(first[r.position], r, c, candidate) for c, r in pairs.items()}
-        return first, prepare_inputs(candidate, ours, given)
+        return from_reference({})
     first = prepare_inputs(candidate, ours)
     given = {r.name: _moved(first[c.position], c, r, reference) for c, r in pairs.items()}
     try:
-        return prepare_inputs(reference, extra, given), first
+        if ours.files or any(_is_narrower_type(c, r) for c, r in pairs.items()):
+            return prepare_inputs(reference, extra, given), first
+        # The range of pixels is the reference's: a faulty candidate may expect another.
+        return from_reference({name: array.shape for name, array in given.items()})
     except IrlensError as error:
         raise IrlensError(f"the inputs do not fit {title_of(reference)}: {error}") from None
 
 
-def feed_beside(
-    model: Model, recording: Side, options: InputOptions
-) -> tuple[dict[int, Array], bool]:
+def data_inputs(model: Model) -> list[Layer]:
+    """Those whose generated values are any floats, and no mask, size or index."""
+    floats = (layer for layer in model.inputs if is_float(layer.lowered.outputs[0].dtype))
+    return [layer for layer in floats if role_of(model, layer).kind is Kind.DATA]
+
+
+def _spread_around_zero(model: Model, inputs: Inputs) -> None:
+    """Turns generated values from 0 to 1 into values from -2 to 2. Pixels up to 255 stay."""
+    for layer in data_inputs(model):
+        if (array := inputs[layer.position]).max(initial=0) <= 1:
+            inputs[layer.position] = np.asarray(4 * array - 2, array.dtype)
+
+
+def feed_beside(model: Model, recording: Side, options: InputOptions) -> tuple[Inputs, bool]:
     """The model's inputs, and whether any is generated. A recording may hold them itself."""
     archives = [f for f in options.files if is_recording(f) and Path(options.folder, f).is_file()]
     sources = [read_recording(str(Path(options.folder, file))) for file in archives]
@@ -64,8 +87,14 @@ def feed_beside(
             if source is not recording or "Subtract" not in ops_of(layer):
                 given[layer.name] = _moved(array, None, layer, model)
     rest = replace(options, files=[f for f in options.files if not given or f not in archives])
-    is_generated = not rest.files and len(given) < len(model.inputs)
-    return prepare_inputs(model, rest, given), is_generated
+    inputs = prepare_inputs(model, rest, given or None)
+    if given and not rest.files:
+        values = {each: inputs[each.position] for each in model.inputs if each.name in given}
+        shapes, notes = {layer: array.shape for layer, array in values.items()}, list[str]()
+        filled = fill_missing(model, model.inputs, shapes, values, notes)
+        inputs.update({layer.position: array for layer, array in filled.items()})
+        inputs.notes = notes
+    return inputs, not (given or rest.files) and bool(model.inputs)
 
 
 def _recorded_inputs(model: Model, recording: Side) -> dict[Layer, Array]:
@@ -101,14 +130,19 @@ def _is_narrower(one: Layer, other: Layer) -> bool:
     """Whether values made for `other` might not suit `one`."""
     ours, theirs = one.lowered.outputs[0], other.lowered.outputs[0]
     fixed, other_fixed = (sum(isinstance(d, int) for d in i.shape or ()) for i in (ours, theirs))
-    return fixed > other_fixed or (is_float(theirs.dtype) and not is_float(ours.dtype or "f32"))
+    return fixed > other_fixed or _is_narrower_type(one, other)
+
+
+def _is_narrower_type(one: Layer, other: Layer) -> bool:
+    ours, theirs = (layer.lowered.outputs[0].dtype for layer in (one, other))
+    return is_float(theirs) and not is_float(ours or "f32")
 
 
 def _moved(array: Array, origin: Layer | None, target: Layer, model: Model) -> Array:
     """The values of the input `origin`, in the layout that `target` takes."""
     shape = target.lowered.outputs[0].shape
     options = [array.transpose(axes) for axes in usual_orders(array.ndim)]
-    layouts = (origin and _is_channels_last(origin), _is_channels_last(target))
+    layouts = (origin and is_channels_last(origin), is_channels_last(target))
     if array.ndim > 3 and layouts in ((True, False), (False, True)):
         options.insert(0, options[1 if layouts[0] else 2])
     # A batch of one may be spelled or left out.
@@ -121,25 +155,6 @@ def _moved(array: Array, origin: Layer | None, target: Layer, model: Model) -> A
         f"{describe_shape(target)}, found {format_shape(array.shape)}, "
         "which is no other layout of it"
     )
-
-
-def _is_channels_last(layer: Layer) -> bool | None:
-    """Told by whether the input is transposed on the way to its first window."""
-    is_transposed = False
-    for _ in range(_MOST_LAYERS_BEFORE_WINDOW):
-        carried = {0}
-        for op, inputs, outputs in layer.lowered.nodes:
-            if inputs and inputs[0].slot in carried:
-                if isinstance(op, Windowed):
-                    return is_transposed
-                is_transposed ^= op.name == "Transpose"
-                carried.update(value.slot for value in outputs)
-        users = (user for user, index in layer.consumers() if not index)
-        following = next((user for user in users if "ShapeOf" not in ops_of(user)), None)
-        if following is None:
-            break
-        layer = following
-    return None
 
 
 def _list(model: Model) -> str:

@@ -30,9 +30,16 @@ Cause: TypeAlias = Literal[
     "resize-mode",
     "attribute",
     "weights",
+    "swapped-outputs",
+    "missing-output",
+    "missing-layers",
+    "extra-layers",
+    "quantization",
     "rounding",
     "device",
 ]
+
+Verdict: TypeAlias = Literal["agree", "differ", "inconclusive"]
 
 
 def is_recording(path: str) -> bool:
@@ -53,6 +60,10 @@ class CompareSetup:
     """The path of a recorded candidate."""
     tolerance: float | None = None
     """The error that an output may have. None leaves it to the number formats."""
+    is_signed: bool = False
+    """Whether generated floats are spread around 0, as normalized data is, and not from 0 up."""
+    is_on_real_engine: bool = False
+    """Whether the candidate's outputs come from the engine that it is deployed on, as it stands."""
 
 
 @message
@@ -101,6 +112,20 @@ class OutputCheck:
 
 @message
 @dataclass(frozen=True)
+class OutputResult:
+    """How one output stands to the reference's."""
+
+    name: str
+    error: float | None
+    """By the measure that fits it; None where the shapes, or the places of NaN and Inf, differ."""
+    tolerance: float | None
+    """None where the error is more than the narrow formats cause in a simulation."""
+    passed: bool
+    description: str
+
+
+@message
+@dataclass(frozen=True)
 class Pair:
     reference: Tensor
     candidate: Tensor
@@ -115,7 +140,7 @@ class Pair:
     """What is left of the relative error when the layers are given the other side's inputs."""
     is_transposed: bool = False
     output: OutputCheck | None = None
-    """For a model's outputs, and the last tensors that both sides have."""
+    """For a model's outputs."""
 
     @property
     def error(self) -> float:
@@ -155,7 +180,7 @@ class Change:
 @dataclass(frozen=True)
 class Divergence:
     key: str | None
-    """The `Layer.key` of the layer to blame; None if both sides are recordings."""
+    """The `Layer.key` of the layer to blame; None for a lost output, and between recordings."""
     layer: str
     cause: Cause | None
     message: str
@@ -166,6 +191,11 @@ class Divergence:
     fix_title: str = ""
     changes: Sequence[Change] = ()
     """Empty unless making them was seen to remove the difference."""
+
+    @property
+    def is_rounding(self) -> bool:
+        """Whether the number formats are the cause, which depends much on the input."""
+        return self.cause in ("rounding", "quantization")
 
 
 @message
@@ -179,7 +209,9 @@ class Comparison:
     pairs: Sequence[Pair]
     """In the order in which they are computed."""
     divergences: Sequence[Divergence]
-    verdict: str
+    verdict: Verdict
+    summary: str
+    outputs: Sequence[OutputResult]
     unpaired_reference: Sequence[str] = ()
     unpaired_candidate: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -204,6 +236,8 @@ class Comparison:
             "first_divergence": next(iter(blamed), None),
             "divergences": blamed,
             "verdict": self.verdict,
+            "summary": self.summary,
+            "outputs": [dataclasses.asdict(output) for output in self.outputs],
             "notes": list(self.notes),
             "pairs": [dataclasses.asdict(pair) for pair in self.pairs],
             "unpaired": {side: list(names) for side, names in unpaired.items()},

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
@@ -11,6 +12,7 @@ from ...model.document import Document
 from ...model.formats.ir.document import IrDocument
 from ...model.graph import Layer, Output
 from ...model.model import Model
+from ...model.ops.state import ReadValue
 from .sides import Side
 
 
@@ -22,7 +24,7 @@ class Basis(IntEnum):
     LAYER_NAME = 2
     FUSED_NAMES = 3
     EQUAL_VALUES = 4
-    ONLY_OUTPUT = 5
+    OUTPUT_ORDER = 5
 
     @property
     def label(self) -> str:
@@ -30,6 +32,14 @@ class Basis(IntEnum):
 
 
 Aliases: TypeAlias = dict[str, Basis]
+
+
+_NUMBERED = re.compile(r"\d+|[A-Z][A-Za-z\d]*_\d{2,}([/:._].*)?")
+
+
+def is_numbered(name: str) -> bool:
+    """Whether a converter made the name from a counter, which another conversion need not share."""
+    return _NUMBERED.fullmatch(name) is not None
 
 
 def aliases_of(side: Side, tensors: Iterable[Output]) -> dict[Output, Aliases]:
@@ -79,6 +89,8 @@ def _names(model: Model, layer: Layer, port: int) -> Iterator[tuple[str, Basis]]
     yield f"{layer.name}:{port}", Basis.LAYER_NAME
     for name in model.tensor_names(layer, port):
         yield name, Basis.LAYER_NAME if name == layer.name else Basis.TENSOR_NAME
+    if layer.node(ReadValue) and (variable := layer.source.attributes.get("variable_id")):
+        yield f"variable {variable}", Basis.LAYER_NAME
     for consumer, index in layer.consumers(port):
         if not consumer.source.outputs:
             yield consumer.name, Basis.LAYER_NAME

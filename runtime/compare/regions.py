@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from ...model.dtypes import Array
@@ -12,7 +12,7 @@ from ...model.model import Model
 from ...model.problems import IrlensError
 from ..runners import create_runner
 from .pairing import Link, Pairing
-from .sides import Side, data_sources
+from .sides import upstream
 
 
 class Region:
@@ -26,7 +26,7 @@ class Region:
         def is_entry(tensor: Output) -> bool:
             return tensor in trusted and len(self.side.layer(tensor).source.outputs) == 1
 
-        reached, entries = _upstream(self.side, link.own, is_entry)
+        reached, entries = upstream(self.side, [link.own], is_entry)
         self.entries = [trusted[tensor] for tensor in entries]
         self.tensors = [t for t in self.side.tensors if t in reached or t in entries]
         """What enters the region, and what it computes, in order."""
@@ -82,27 +82,12 @@ class Region:
     def other_tensors(self) -> list[Output]:
         """What the other model computes over the same stretch, in order; none in a recording."""
         other, entries = self.pairing.other, {entry.other for entry in self.entries}
-        reached, _ = _upstream(other, self.link.other, entries.__contains__)
+        reached, _ = upstream(other, [self.link.other], entries.__contains__)
         return [t for t in other.tensors if t in reached and other.model and not other.is_input(t)]
 
     @property
     def other_layers(self) -> list[Layer]:
         return list(dict.fromkeys(map(self.pairing.other.layer, self.other_tensors)))
-
-
-def _upstream(
-    side: Side, start: Output, is_entry: Callable[[Output], bool]
-) -> tuple[set[Output], list[Output]]:
-    """The tensors from which `start` is computed, and the entries at which the search ended."""
-    reached, entries, pending = {start}, dict[Output, None](), [start]
-    while pending:
-        for source in data_sources(side, pending.pop().layer):
-            if is_entry(source) and not side.is_input(source):
-                entries[source] = None
-            elif source not in reached:
-                reached.add(source)
-                pending.append(source)
-    return reached, list(entries)
 
 
 def _infer(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,12 +12,16 @@ import numpy as np
 from ...model.dtypes import Array
 from ...model.graph import Layer, Output
 from ...model.model import Model
+from ...model.ops.state import ReadValue
 from ...model.problems import IrlensError
 from ..array_files import read_npz
 from ..computed import Computed, LayerError
-from ..executor import Precision
-from ..kinds import AFFINE, MOVING, does_only, ops_of
+from ..engines import Engine, Session
+from ..executor import Adjuster, Executor, Precision
+from ..generator import inputs_at_step
+from ..kinds import AFFINE, MOVING, NOISE_TYPES, does_only, ops_of
 from ..measures import is_numeric
+from ..outputs import output_name
 from ..runners import Runner, create_runner
 from .mapping import NameMapping, read_mapping
 
@@ -32,7 +36,12 @@ class Side:
     model: Model | None = None
     tensors: dict[Output, Array] = field(default_factory=dict)
     """Those that depend on the inputs' values, in the order in which they were computed."""
+    feed: Mapping[int, Array] = field(default_factory=dict)
+    """What it takes to repeat the run from its first step."""
     inputs: Mapping[int, Array] = field(default_factory=dict)
+    """What the last step started from: the model's inputs, its state and any noise."""
+    branches: set[tuple[str, str]] = field(default_factory=set)
+    """The bodies that ran, each by the key of its layer and its own name."""
     names: list[str] = field(default_factory=list)
     """The keys of a recording."""
     runner: Runner | None = None
@@ -46,8 +55,15 @@ class Side:
     def name(self, tensor: Output) -> str:
         return self.layer(tensor).name if self.model else self.names[tensor.layer]
 
+    def output_name(self, tensor: Output) -> str:
+        return output_name(self.model, tensor) if self.model else self.name(tensor)
+
     def is_input(self, tensor: Output) -> bool:
+        """Whether the run was given the tensor, or had it as state."""
         return tensor.layer in self.inputs
+
+    def is_model_input(self, tensor: Output) -> bool:
+        return self.model is not None and tensor.layer in self.model.graph.inputs
 
     @cached_property
     def outputs(self) -> set[Output]:
@@ -59,6 +75,10 @@ class Side:
 
     def sources(self, position: int) -> list[Output]:
         return [s for s in self.model.graph.sources[position] if s] if self.model else []
+
+    def give(self, noise: Mapping[int, Array]) -> None:
+        """Makes what these layers drew a part of the input, so that other runs get it too."""
+        self.feed, self.inputs = {**self.feed, **noise}, {**self.inputs, **noise}
 
     def keep(self, tensor: Output, array: Array) -> None:
         """Past a budget, tensors go to a temporary file."""
@@ -72,6 +92,23 @@ class Side:
             except OSError as error:
                 raise IrlensError(f"cannot write a temporary file: {error}") from None
         self.tensors[tensor] = array
+
+
+def upstream(
+    side: Side, starts: Iterable[Output], is_entry: Callable[[Output], bool] = lambda _: False
+) -> tuple[set[Output], list[Output]]:
+    """The tensors from which `starts` are computed, and the entries at which the search ended."""
+    pending = list(starts)
+    reached, entries = set(pending), dict[Output, None]()
+    while pending:
+        tensor = pending.pop()
+        for source in () if side.is_input(tensor) else data_sources(side, tensor.layer):
+            if is_entry(source) and not side.is_model_input(source):
+                entries[source] = None
+            elif source not in reached:
+                reached.add(source)
+                pending.append(source)
+    return reached, list(entries)
 
 
 def data_sources(side: Side, position: int) -> list[Output]:
@@ -106,27 +143,47 @@ def run_side(
     precision: Precision,
     backend: str | None,
     on_layer: Callable[[Layer], None],
+    steps: int = 1,
+    adjusters: Sequence[Adjuster] = (),
 ) -> Side:
     """A run that stops early keeps what it reached: the fault often lies before that place."""
-    side = Side(title_of(model), model, inputs=inputs)
+    side = Side(title_of(model), model, feed=inputs)
     if not model.graph.outputs:
         raise IrlensError(f"{side.title} has no outputs; add a Result")
-    wanted = _data_tensors(model) | side.outputs
+    wanted, is_last = data_tensors(model) | side.outputs, steps == 1
 
     def observe(computed: Computed) -> None:
         layer = computed.layer
-        if layer.view.owner is None:
-            on_layer(layer)
-            for port, array in enumerate(computed.outputs):
-                if (layer.position, port) in wanted:
-                    side.keep(Output(layer.position, port), array)
+        if owner := layer.view.owner:
+            side.branches.add((owner.key, layer.view.body))
+            return
+        on_layer(layer)
+        for port, array in enumerate(computed.outputs if is_last else ()):
+            if (layer.position, port) in wanted:
+                side.keep(Output(layer.position, port), array)
 
     side.runner = create_runner(model, precision, observe, backend)
+    if isinstance(side.runner, Executor):
+        side.runner.adjusters = adjusters
     try:
-        side.runner.infer(model.top, inputs, model.graph.outputs)
+        for step in range(steps):
+            side.inputs, is_last = inputs_at_step(model, inputs, step), step == steps - 1
+            side.runner.infer(model.top, side.inputs, model.graph.outputs)
     except LayerError as error:
         side.failure = f"{side.title}: {error}"
+    if steps > 1:
+        state = (Output(at, 0) for at in model.graph.positions_of(ReadValue))
+        side.inputs = {
+            **side.inputs,
+            **{t.layer: side.tensors[t] for t in state if t in side.tensors},
+        }
     return side
+
+
+def run_whole(engine: Engine, model: Model, inputs: Mapping[int, Array], steps: int) -> Side:
+    """Only the outputs: asking for more would turn an engine's fusions off."""
+    arrays = Session(engine, model).run(inputs, steps)[-1]
+    return Side(title_of(model), model, dict(zip(model.graph.outputs, arrays)), inputs, inputs)
 
 
 def read_recording(path: str) -> Side:
@@ -138,14 +195,20 @@ def read_recording(path: str) -> Side:
     return side
 
 
-def _data_tensors(model: Model) -> set[Output]:
-    """Shapes are left out: they follow the layout, and so differ in healthy conversions."""
+def data_tensors(model: Model, *, follows_noise: bool = True) -> set[Output]:
+    """Those that depend on the values of inputs, of state, or of noise.
+
+    Shapes are left out: they follow the layout, and so differ in healthy conversions.
+    """
     graph, found = model.graph, set[Output]()
     for position in graph.wiring.order:
         sources = graph.sources[position]
         slots = {slot for slot, source in enumerate(sources) if source in found}
         layer = model.top.layer(position)
-        found.update(Output(position, port) for port in _data_ports(layer, slots))
+        if layer.source.type not in NOISE_TYPES:
+            found.update(Output(position, port) for port in _data_ports(layer, slots))
+        elif follows_noise:
+            found.add(Output(position, 0))
     return found
 
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from ...model.graph import Output
+from ...model.ops.state import Assign
 from ..kinds import MOVING, SATURATING, does_only, is_deciding, ops_of
 from ..measures import is_numeric, is_reordered
 from .messages import Status
 from .pairing import Link, Pairing
 from .regions import Region
-from .sides import data_sources
+from .sides import data_sources, upstream
 
 # Each takes a run of its own, and only the first few faults are of any use.
 _MOST_REGIONS = 400
@@ -26,14 +28,14 @@ _MOST_FLIPPED = 0.25
 class Tracer:
     """Goes through the links in order. One that differs is run again on the other side's inputs.
 
-    `allowances` raises the limit where rounding is known to cause more. `is_lossy` says that
-    rounding is expected at all, and `is_converted` that the graphs may get there in other ways.
+    `limit` gives the error up to which a link agrees. `is_lossy` says that rounding is expected at
+    all, and `is_converted` that the graphs may get there in other ways.
     """
 
     def __init__(
         self,
         pairing: Pairing,
-        allowances: Mapping[Output, float],
+        limit: Callable[[Link], float],
         *,
         is_lossy: bool,
         is_converted: bool,
@@ -41,7 +43,7 @@ class Tracer:
         self.pairing = pairing
         self.statuses: dict[Output, Status] = {}
         self.own_errors: dict[Output, float] = {}
-        self._allowances, self._is_lossy, self._is_converted = allowances, is_lossy, is_converted
+        self._limit, self._is_lossy, self._is_converted = cache(limit), is_lossy, is_converted
         self._trusted: dict[Output, Link] = {}
         self._faulty: set[Output] = set()
         self._regions = 0
@@ -54,6 +56,9 @@ class Tracer:
                 self._trust(link)
             elif self.pairing.own.is_input(tensor) or self._regions >= _MOST_REGIONS:
                 self.statuses[tensor] = "differs"
+                # Wrong state is the fault of the layers that wrote it, not of those that read it.
+                if self.pairing.own.is_input(tensor):
+                    self._trust(link)
             else:
                 on_link(link)
                 region = self._region(link, self._trusted)
@@ -73,9 +78,6 @@ class Tracer:
         if link.alignment and link.alignment.shape == side.tensors[link.own].shape:
             self._trusted[link.own] = link
 
-    def _limit(self, link: Link) -> float:
-        return max(self.pairing.limit, self._allowances.get(link.own, 0))
-
     def _region(self, link: Link, trusted: Mapping[Output, Link]) -> Region:
         self._regions += 1
         return Region(self.pairing, link, trusted)
@@ -94,9 +96,9 @@ class Tracer:
         if link.own in self.ends or not (self._is_converted or is_shuffled):
             return "diverges"
         lasting = self._error_at_ends[link.own]
-        if lasting <= self.pairing.limit / _MARGIN or self._vanishes(link):
+        if not lasting or self._vanishes(link):
             return "undone"
-        if lasting <= limit and error <= limit * _MARGIN:
+        if lasting <= 1 and error <= limit * _MARGIN:
             return "rounding" if self._is_lossy else "differs"
         # Weights may have been sorted to match; then putting the values in order does not help.
         return "differs" if is_shuffled and not self._is_mended_by(region.own) else "diverges"
@@ -148,25 +150,31 @@ class Tracer:
         return {tensor: list(following) for tensor, following in found.items()}
 
     @cached_property
-    def last(self) -> set[Output]:
-        """The links of outputs, and those that no other link follows."""
-        side = self.pairing.own
-        return {t for t in self.pairing.links if t in side.outputs or not self._next[t]}
+    def hidden(self) -> set[Output]:
+        """The links before a last Softmax or choice, which can hide any error on this input."""
+        side, links = self.pairing.own, self.pairing.links
+        layers = (side.layer(tensor) for tensor in side.outputs & links.keys())
+        hiding = (each for each in layers if ops_of(each) & SATURATING or is_deciding(each))
+        return {t for layer in hiding for t in data_sources(side, layer.position) if t in links}
 
     @cached_property
     def ends(self) -> set[Output]:
-        """The last links, and those before a last Softmax or choice, which can hide any error."""
-        side, ends = self.pairing.own, set(self.last)
-        for tensor in self.last:
-            layer = side.layer(tensor)
-            if ops_of(layer) & SATURATING or is_deciding(layer):
-                ends.update(self.pairing.links.keys() & data_sources(side, tensor.layer))
-        return ends
+        """`hidden`, and the last links on the way to an output or to the state."""
+        side, links = self.pairing.own, self.pairing.links
+        writers = side.model.graph.positions_of(Assign) if side.model else ()
+        stored = (source for at in writers for source in side.sources(at))
+        used = {tensor for tensor in (*side.outputs, *stored) if tensor in side.tensors}
+        if side.failure:
+            used = {tensor for tensor in links if not self._next[tensor]}
+        _, before = upstream(side, used - links.keys(), links.__contains__)
+        return (used & links.keys()) | {t for t in before if not self._next[t]} | self.hidden
 
     @cached_property
     def _error_at_ends(self) -> dict[Output, float]:
+        """The largest error at the ends after each link, in limits; 0 where it is gone."""
         found: dict[Output, float] = {}
         for tensor, link in reversed(self.pairing.links.items()):
-            own = link.error if tensor in self.ends else 0.0
+            share = link.error / self._limit(link) if tensor in self.ends else 0.0
+            own = 0.0 if share <= 1 / _MARGIN or self._limit(link) == math.inf else share
             found[tensor] = max([own, *(found[following] for following in self._next[tensor])])
         return found

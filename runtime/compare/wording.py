@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-import math
-
 from ...model.dims import format_shape
-from ...model.graph import Layer
+from ...model.graph import Layer, Output
 from ..formatting import format_error
-from ..measures import measure
+from ..measures import output_difference
 from .causes import Proof
+from .output_checks import CheckedOutput
 from .regions import Region
-from .rounding import Loss
+
+OF_OTHER_NOISE = (
+    "gives random numbers of another distribution than the reference's. Check its range, its mean "
+    "and its scale."
+)
 
 
 def of_proof(region: Region, proof: Proof, other: str) -> str:
@@ -51,17 +54,113 @@ def of_device(region: Region, half: str, simulated: float | None, *, is_converte
     )
 
 
-def of_loss(loss: Loss, seen: Layer, half: str) -> str:
-    harm = "is the first to give Inf or NaN"
-    if math.isfinite(loss.error):
-        harm = (
-            f"raises the error from {format_error(loss.inherited)} to {format_error(loss.error)} "
-            f"at {_place(loss.layer, seen)}"
-        )
+def of_quantizer(region: Region, quantizer: Layer) -> str:
+    seen = region.side.layer(region.link.own)
     return (
-        f"simulated in {half}, it {harm}, which spoils the model's output. In f32 it does not, "
-        "so 16-bit rounding is the cause. Keep this part of the model in f32."
+        f"given the same inputs as in the reference, {_place(quantizer, seen)} {_gap(region)}, "
+        "which a run without quantizers shows to be their doing. Calibrate on inputs like this "
+        "one, or leave this part unquantized."
     )
+
+
+def of_swap(region: Region, theirs: Output) -> str:
+    name, other = region.side.output_name(region.link.own), region.pairing.other
+    return (
+        f"gives the output '{name}' the values of the reference's '{other.output_name(theirs)}', "
+        f"where those of '{other.output_name(region.link.other)}' are expected. "
+        "Swap the outputs back."
+    )
+
+
+def of_early_end(region: Region, theirs: Output) -> str:
+    other = region.pairing.other
+    return (
+        f"ends the model with the values of the reference's {other.layer(theirs).label}, but the "
+        f"reference goes on to {other.layer(region.link.other).label} for its output "
+        f"'{other.output_name(region.link.other)}'. Add what is missing."
+    )
+
+
+def of_late_end(region: Region, own: Output) -> str:
+    name = region.pairing.other.output_name(region.link.other)
+    return (
+        f"comes after {region.side.layer(own).label}, which already has the values of the "
+        f"reference's output '{name}'. End the model there."
+    )
+
+
+def describe_failure(output: CheckedOutput) -> str:
+    """To follow the output's name."""
+    difference = output.difference
+    # Another shape, label or top class is wrong whatever the tolerance.
+    if not difference.describe().startswith("is "):
+        return difference.describe()
+    if output.tolerance is None:
+        return f"{difference.describe()}, which is more than its number formats cause"
+    return f"{difference.describe()}, where {format_error(output.tolerance)} is allowed"
+
+
+def of_half(output: CheckedOutput, half: str, *, is_located: bool) -> str:
+    harm = "it is the first to go wrong" if is_located else "small errors add up"
+    part = "this part of the model" if is_located else "the model"
+    return (
+        f"simulated in {half}, {harm}, and {_failure(output)}. In f32 that does not happen, so "
+        f"16-bit rounding is the cause. Keep {part} in f32."
+    )
+
+
+def of_storage(output: CheckedOutput, stored: str) -> str:
+    cause, advice = "Weights stored in 16 bits", "Store them in f32"
+    if stored == "quantized":
+        cause, advice = "The quantized layers", "Quantize fewer layers, or to more bits"
+    return (
+        f"{_failure(output)}. {cause} together cause that much in a simulation, and no one layer "
+        f"stands out. {advice}, or allow more with --tolerance."
+    )
+
+
+def of_state(output: CheckedOutput) -> str:
+    return (
+        "reads another state than the reference after a first step that agreed, and "
+        f"{_failure(output)}. Check the layer that writes this state."
+    )
+
+
+def of_untraced(output: CheckedOutput, *, is_device: bool) -> str:
+    place = "on the device, " if is_device else ""
+    return (
+        f"{place}{_failure(output)}. Rounding does not explain that, and no one layer makes the "
+        "error: small differences add up. Look for where the errors in the table start to grow."
+    )
+
+
+def of_chance(output: CheckedOutput, random: Layer) -> str:
+    return (
+        f"{_difference(output)}, but it depends on {random.label}, which draws other random "
+        "numbers on each side. Turn the noise off, or make it an input."
+    )
+
+
+def of_uncalibrated(output: CheckedOutput) -> str:
+    return (
+        f"{_difference(output)} through quantization, but generated values are unlike the data "
+        "that the model was quantized for. Give a real input with --input."
+    )
+
+
+def of_tie(output: CheckedOutput, choice: Layer) -> str:
+    return (
+        f"{_difference(output)}, but the values from which {choice.label} chooses agree: rounding "
+        "may have tipped a near tie. Give an input with clearer results, with --input."
+    )
+
+
+def _difference(output: CheckedOutput) -> str:
+    return f"the output '{output.name}' {output.difference.describe()}"
+
+
+def _failure(output: CheckedOutput) -> str:
+    return f"the output '{output.name}' {describe_failure(output)}"
 
 
 def _gap(region: Region) -> str:
@@ -71,11 +170,16 @@ def _gap(region: Region) -> str:
     if link.alignment is None:
         return f"has the shape {format_shape(array.shape)}, against {format_shape(theirs.shape)}"
     is_reference = region.pairing.is_own_reference
-    metrics = measure(array, theirs) if is_reference else measure(theirs, array)
-    if metrics.mismatched:
-        return f"differs in {metrics.mismatched:,} values that are NaN, Inf or text"
-    share = f"is {format_error(metrics.relative_l2)} off" if metrics.relative_l2 else "is off"
-    return f"{share} (largest difference {metrics.max_difference:.3g})"
+    pair = (array, theirs) if is_reference else (theirs, array)
+    if meaning := region.pairing.meanings.get(link.own):
+        difference = output_difference(*pair, meaning)
+    else:
+        difference = output_difference(*region.pairing.unpadded(*pair))
+    if difference.is_discrete or difference.max_difference is None:
+        return difference.describe()
+    return f"{difference.describe()} (largest difference {difference.max_difference:.3g})".replace(
+        ") (", "; "
+    )
 
 
 def _place(blamed: Layer, seen: Layer) -> str:

@@ -111,7 +111,7 @@ def test_a_larger_error_lies_higher_and_the_guilty_layer_is_named(tmp_path):
 
     errors = [("agrees", 0.0), ("rounding", 1e-3), ("diverges", 0.5), ("inherited", None)]
     pairs = [pair(depth, *error) for depth, error in enumerate(errors)]
-    comparison = Comparison("a", "b", pairs, [], NAME, [NAME])
+    comparison = Comparison("a", "b", pairs, [], "differ", NAME, [], [NAME])
     write_comparison_report(tmp_path / "c.html", comparison, [])
     page = read(tmp_path / "c.html")
     dots = sorted((float(dot.get("cx")), float(dot.get("cy"))) for dot in page.xpath("//a/circle"))

@@ -37,7 +37,7 @@ def test_rounding_explains_a_recording_in_f16(precision, model, image, tmp_path)
     arrays = {name: array.astype(np.float16) for name, array in record(model).items()}
     result = compared(model, saved(tmp_path, arrays), image, precision=precision)
     assert blame(result) == []
-    assert "16-bit rounding" in result.verdict
+    assert "16-bit rounding" in result.summary
     assert len(result.pairs) == len(LAYERS)
 
 
@@ -45,7 +45,7 @@ def test_a_layer_that_the_device_gets_wrong_is_blamed_alone(model, image, tmp_pa
     broken = write_ir(tmp_path / "broken.xml", ("count_include_pad=0", "count_include_pad=1"))
     result = compared(model, saved(tmp_path, record(broken)), image, precision="f16")
     assert blame(result) == [("smooth", "device")]
-    assert "The device or its plugin is the likely cause" in result.verdict
+    assert "The device or its plugin is the likely cause" in result.summary
     assert (statuses(result)["down"], statuses(result)["up"]) == ("agrees", "inherited")
 
 

@@ -76,10 +76,10 @@ def write_ir(path, *swaps, fused=False, half=False, **changes):
     return path
 
 
-def setup_of(reference, candidate, *inputs, precision="declared", backend=None):
+def setup_of(reference, candidate, *inputs, precision="declared", backend=None, tolerance=None):
     recording = str(candidate) if is_recording(str(candidate)) else None
     files = InputOptions([str(each) for each in inputs])
-    return CompareSetup(str(reference), files, precision, backend, recording)
+    return CompareSetup(str(reference), files, precision, backend, recording, tolerance)
 
 
 def in_process(request):

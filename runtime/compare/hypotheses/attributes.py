@@ -182,9 +182,16 @@ def _resizings(region: Region, layer: Layer) -> Iterator[tuple[Cause, Values]]:
         options = [{"mode": mode, "align_corners": corners} for mode, corners in modes]
     elif kind in ("Interpolate", "Resize"):
         linear = ("linear_onnx", "linear") if kind == "Interpolate" else ("linear",)
+        if kind == "Resize":
+            options = [{"antialias": value} for value in ("1", "0")]
+        elif node and node.op.since >= 11:
+            options = [{"mode": mode} for mode in ("bilinear_pillow", "bicubic_pillow")]
         for placement in _PLACEMENTS:
             placed = {"coordinate_transformation_mode": placement}
             options += [placed | {"mode": mode} for mode in (*linear, "cubic")]
             options += [placed | {"mode": "nearest", "nearest_mode": way} for way in _NEAREST]
+    if kind == "Interpolate" and own.get("antialias", "").lower() in ("true", "1"):
+        # By the specification this mode antialiases, but OpenVINO's CPU plugin does not.
+        options = [values for values in options if values.get("mode") != "linear"]
     options.sort(key=lambda values: sum(own.get(name) != v for name, v in values.items()))
     return (("resize-mode", values) for values in options)

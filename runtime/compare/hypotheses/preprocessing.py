@@ -187,6 +187,7 @@ def _scaling(region: Region, tensor: Output, found: Affine) -> Trial:
         f"it takes its input {way}",
         [Remedy(f"Give '{layer.name}' its input {way}", changes)],
         {tensor.layer: affine.apply(data)},
+        [{tensor.layer: 2 * affine.apply(data)}] if is_scaled else [],
     )
 
 

@@ -26,6 +26,8 @@ class Trial(NamedTuple):
     """Ways to write the cure into the model, the best first."""
     replaced: Mapping[int, Array] | None = None
     """Layers' outputs with the cure's effect. Without them, the model is edited to try it."""
+    rivals: Sequence[Mapping[int, Array]] = ()
+    """The same with other numbers, which must not agree if the trial's numbers are the cause."""
 
 
 def listed(numbers: Sequence[int]) -> str:

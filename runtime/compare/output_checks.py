@@ -1,0 +1,73 @@
+"""Holds each output against the reference's. The verdict rests on these; blame comes after it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..measures import Difference, Meaning, output_difference
+from ..tolerances import TOLERANCES
+from .pairing import Link
+from .rounding_effect import RoundingEffect
+from .sides import Side
+from .stage import Stage
+
+
+@dataclass(frozen=True)
+class CheckedOutput:
+    link: Link
+    name: str
+    difference: Difference
+    tolerance: float | None
+    """None where the narrow formats do not explain the error, and so earn it no tolerance."""
+    is_explained: bool
+    """Whether a simulation of the number formats moves the output about as far."""
+    passes: bool
+    is_mostly_nan: bool
+    """In the reference, which then has nothing to be compared with."""
+
+
+def check_outputs(
+    stage: Stage, effect: RoundingEffect, side: Side | None = None
+) -> list[CheckedOutput]:
+    """Those of the candidate as it was asked for, or of the run `side` of the own model."""
+    found = (_check(stage, effect, link, side) for link in stage.pairing.outputs)
+    return [each for each in found if each]
+
+
+def _check(
+    stage: Stage, effect: RoundingEffect, link: Link, side: Side | None
+) -> CheckedOutput | None:
+    if (arrays := stage.arrays(link, side)) is None:
+        return None
+    own, meaning = stage.own, stage.pairing.meanings.get(link.own, Meaning())
+    difference = output_difference(*arrays, meaning)
+    chosen, tolerance = stage.setup.tolerance, TOLERANCES["f32"]
+    if chosen is not None:
+        passes, tolerance = difference.error <= chosen, chosen
+    else:
+        passes = difference.distance <= (0 if difference.is_discrete else tolerance)
+    is_explained = False
+    if not passes and own.model is None:
+        # With no model to simulate, the formats of two recordings are given their due.
+        is_explained = stage.format != "f32" and not difference.exceeds(TOLERANCES[stage.format])
+    elif not passes and difference.max_difference is not None:
+        is_exact = side is own and not stage.is_recorded and stage.other.model is not None
+        is_explained = effect.explains(link, difference.distance, is_exact=is_exact)
+    elif passes and difference.distance and stage.half and side is not own:
+        is_explained = effect.is_mostly_computing(link, difference.distance)
+    if is_explained and not passes and chosen is None:
+        tolerance = TOLERANCES[stage.format]
+        if difference.error > tolerance and (scale := effect.usual_scale(link)):
+            # A value that lies near zero by chance magnifies any rounding.
+            difference = output_difference(*arrays, meaning._replace(min_scale=scale))
+        passes = difference.error <= tolerance
+    elif not passes and chosen is None and stage.format != "f32":
+        tolerance = None
+    expected = arrays[0]
+    is_mostly_nan = expected.dtype.kind == "f" and 2 * np.isnan(expected).sum() > expected.size
+    name = own.output_name(link.own)
+    return CheckedOutput(
+        link, name, difference, tolerance, is_explained, passes, bool(is_mostly_nan)
+    )
