@@ -11,6 +11,7 @@ from ..analyzers.checking import run_rules
 from ..analyzers.context import Context
 from ..model.formats import load
 from ..model.problems import IrlensError
+from ..model.text import printable
 from . import options
 from .console import progress_bar
 
@@ -87,7 +88,8 @@ def fix(
     elif in_place:
         check_in_place(model.path or path)
     if inputs:
-        prepare_inputs(model, input_sets(config.inputs)[0])
+        for note in prepare_inputs(model, input_sets(config.inputs)[0]).notes:
+            typer.echo(printable(note), err=True)
     with Worker() as worker, progress_bar("Verifying") as show:
         mending = Mending(model, config, lambda request: worker.call(request, show), unsafe=unsafe)
         if source:

@@ -18,7 +18,7 @@ from ..model.ops.onnx_kernel import SETUP, converted
 from ..model.problems import IrlensError, Problem
 from ..model.tensor import TensorInfo
 from ..model.weights import Weights
-from .computed import Computed, LayerError, Observer, ensure_runnable
+from .computed import Computed, LayerError, Observer, ensure_runnable, total_cost
 from .limits import check_open_sizes, explain_shortage
 from .numerics.narrowing import HALVES, Narrowing
 from .scheduling import checked_schedule
@@ -173,18 +173,17 @@ class Executor:
             return
         if self._active:
             if earlier := self._in_bodies.get(computed.layer):
-                seconds = (computed.seconds or 0) + (earlier.seconds or 0)
-                computed = computed._replace(seconds=seconds, flops=_total_flops(computed, earlier))
+                seconds = total_cost([computed.seconds, earlier.seconds])
+                flops = total_cost([computed.flops, earlier.flops])
+                computed = computed._replace(seconds=seconds, flops=flops)
             self._in_bodies[computed.layer] = computed
             return
         inner, self._in_bodies = self._in_bodies.values(), {}
         for each in inner:
             self._observe(each)
-        self._observe(computed._replace(flops=_total_flops(computed, *inner)))
-
-
-def _total_flops(*layers: Computed) -> int:
-    return sum(each.flops or 0 for each in layers)
+        self._observe(
+            computed._replace(flops=total_cost(each.flops for each in (computed, *inner)))
+        )
 
 
 def _is_blob(node: Node, layer: Layer) -> bool:

@@ -112,7 +112,7 @@ def output_difference(expected: Array, actual: Array, meaning: Meaning | None = 
         expected, actual = expected[valid], actual[valid]
     if not (is_numeric(expected) and is_numeric(actual)):
         return _discrete(expected.astype(str) != actual.astype(str), None)
-    is_declared_whole = expected.dtype.kind != "f" or actual.dtype.kind != "f"
+    is_declared_whole = expected.dtype.kind in "biu" or actual.dtype.kind in "biu"
     expected, actual = expected.astype(np.float64), actual.astype(np.float64)
     is_finite = np.isfinite(expected) & np.isfinite(actual)
     if not is_finite.all():
@@ -161,7 +161,8 @@ def measure(reference: Array, candidate: Array) -> Metrics:
 
 
 def is_numeric(array: Array) -> bool:
-    return array.dtype.kind in "biuf"
+    """Types such as bfloat16 are of no kind that NumPy knows."""
+    return array.dtype.kind not in "OSU"
 
 
 def peak(values: Array) -> float:

@@ -14,6 +14,7 @@ from .statistics import rms
 from .usage import uses
 
 _CHANNEL_COUNTS = (1, 3, 4)
+_MIN_SIDE = 4
 # The image is cut into this many patches along each side, and each patch gets a colour.
 _PATCHES = (1, 4, 16)
 # What pixels up to 1 add to the first layer's values, below which the model sees only black.
@@ -24,7 +25,8 @@ def channel_axis(shape: tuple[int, ...]) -> int | None:
     """None if the shape is no image's."""
     axes = {3: (2, 0), 4: (1, 3), 5: (1, 4, 2)}.get(len(shape), ())
     counts = (3,) if len(shape) == 3 else _CHANNEL_COUNTS
-    return next((axis for axis in axes if shape[axis] in counts), None)
+    fitting = (axis for axis in axes if shape[axis] in counts)
+    return next((axis for axis in fitting if sorted(shape)[-2] >= _MIN_SIDE), None)
 
 
 def random_image(shape: tuple[int, ...], channels: int, random: np.random.Generator) -> Array:

@@ -11,7 +11,6 @@ from ..analyzers.drift import comparison_findings
 from ..analyzers.evidence import Evidence
 from ..model.problems import IrlensError
 from ..runtime.compare.messages import CompareRequest, CompareSetup
-from ..runtime.formatting import describe_backend
 from ..runtime.messages import ModelSource
 from .arguments import read_options
 from .buffer import path_of
@@ -58,8 +57,7 @@ async def compare(server: Server, params: types.ExecuteCommandParams) -> dict[st
     result = await server.jobs.call("Comparing", request, params.work_done_token)
     buffer.last_comparison = Evidence(model, result, code(other.name))
     if run := result.run:
-        how = describe_backend(run.backend, run.setup.precision)
-        buffer.last_run = Evidence(model, run, f"{how}, in the comparison")
+        buffer.last_run = Evidence(model, run, f"{run.method}, in the comparison")
     refresh(server, buffer)
     findings = comparison_findings(model, result, config.settings)
     return result.to_json() | {"findings": [finding.to_json() for finding in findings]}

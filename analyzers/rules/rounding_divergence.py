@@ -7,10 +7,11 @@ from ..rule import Report, rule
 
 @rule("rounding-divergence", "drift", "error")
 def check(context: Context) -> Iterator[Report]:
-    """In a comparison, 16-bit rounding in this layer spoils an output that is right in f32.
+    """In a comparison, 16-bit rounding or quantization takes an output past its tolerance.
 
-    The layer is the first to give Inf or NaN, or it multiplies the error that it inherits. Error
-    that only builds up from layer to layer is not reported. The findings of the categories
-    `precision` and `nan` say what is lost, and have the fixes.
+    A simulation of the number formats moves the output about as far. The finding is on the layer
+    at which a 16-bit run first goes wrong, or on the first quantizer that does much harm. Where
+    error only builds up from layer to layer, it is on the output. The findings of the categories
+    `precision` and `nan` say what is lost in 16 bits, and have the fixes.
     """
-    return report_divergences(context, lambda cause: cause == "rounding")
+    return report_divergences(context, lambda cause: cause in ("rounding", "quantization"))

@@ -11,7 +11,7 @@ from ...analyzers.rule import plural
 from ...model.model import Model
 from ...model.saving import replacing
 from ...runtime.compare.messages import Comparison, is_recording
-from ...runtime.formatting import describe_backend, format_number
+from ...runtime.formatting import format_number
 from ...runtime.inputs import InputOptions, input_sets
 from ...runtime.messages import RunResult
 from ..findings import describe_notes, summarize
@@ -36,7 +36,7 @@ def write_run_report(
     rows, name = tables.layer_rows(result.layers), model.path.name if model.path else "a model"
     facts = {
         "Model": f"{name}, {model.document.description}",
-        "Values": describe_backend(result.backend, result.setup.precision),
+        "Values": result.method,
         "Input": _describe_inputs(result.setup.inputs),
     }
     stop = f"The run stopped early: {result.failure}"
@@ -45,6 +45,7 @@ def write_run_report(
         f"Run of {name}",
         facts,
         tag("p", stop, class_="verdict error") if result.failure else "",
+        *(tag("p", note, class_="hint") for note in result.notes),
         _findings(findings, rows),
         _section("Ranges against the FP16 limit", "", range_chart(tables.series(rows))),
         _section("Layers", _HISTOGRAMS, _table(tables.LAYER_HEADINGS, rows, findings)),

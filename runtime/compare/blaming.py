@@ -10,12 +10,12 @@ from functools import cached_property, partial
 from ...model.graph import Layer, Output
 from ..kinds import is_deciding
 from ..messages import ModelSource, RunRequest, RunResult
+from ..number_formats import is_quantizer
 from ..running import Runs
 from . import wording
 from .causes import OF_INPUTS, OF_MODELS, Hypothesis, Proof, find_cause
 from .messages import Cause, Divergence
 from .names import Basis, is_numbered
-from .number_formats import is_quantizer
 from .output_checks import CheckedOutput, check_outputs
 from .pairing import Link, Pairing
 from .random_layers import unshared_noise

@@ -200,21 +200,21 @@ def _title(side: Side, precision: str, backend: str | None) -> str:
 
 
 def _title_of_own(stage: Stage) -> str:
-    if stage.device and not stage.is_recorded:
-        return f"{stage.own.title} (run by {stage.setup.backend} in {stage.half or 'f32'})"
+    if stage.device and stage.setup.backend:
+        setup = stage.setup
+        how = describe_backend(setup.backend or "", setup.precision, stage.device_precision)
+        return f"{stage.own.title} ({how})"
     half = None if stage.is_recorded else stage.half
     return _title(stage.own, half or "f32", stage.setup.backend)
 
 
 def _notes(outcome: Outcome, coverage: Coverage) -> Iterator[str]:
     stage = outcome.stage
-    own, asked = stage.own, stage.setup.precision
+    own = stage.own
     yield from (*stage.input_notes, *stage.mapping_notes)
     for side in (stage.other, own):
         if side.failure:
             yield f"The run stopped early. {side.failure}."
-    if stage.device and not stage.is_recorded and asked not in ("declared", stage.half or "f32"):
-        yield f"The device does not compute in {asked}; it used {stage.half or 'f32'}."
     yield from describe_pairing(stage, outcome)
     if stage.shared_noise and stage.shared_noise.given and stage.device is None:
         yield "The candidate was given the random numbers that the reference drew."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..measures import Difference, Meaning, output_difference
+from ..numerics.narrowing import SMALLEST_NORMAL
 from ..tolerances import TOLERANCES
 from .pairing import Link
 from .rounding_effect import RoundingEffect
@@ -59,8 +60,9 @@ def _check(
         is_explained = effect.is_mostly_computing(link, difference.distance)
     if is_explained and not passes and chosen is None:
         tolerance = TOLERANCES[stage.format]
-        if difference.error > tolerance and (scale := effect.usual_scale(link)):
-            # A value that lies near zero by chance magnifies any rounding.
+        if difference.error > tolerance:
+            # A value that lies near zero by chance, as an unlikely class does, magnifies rounding.
+            scale = max(effect.usual_scale(link), SMALLEST_NORMAL["f16"] if stage.half else 0)
             difference = output_difference(*arrays, meaning._replace(min_scale=scale))
         passes = difference.error <= tolerance
     elif not passes and chosen is None and stage.format != "f32":

@@ -6,9 +6,9 @@ import math
 from functools import cache
 
 from ..measures import finite
+from ..number_formats import model_format
 from ..statistics import rms
 from ..tolerances import TOLERANCES
-from .number_formats import model_format
 from .pairing import Link, Pairing
 from .rounding_noise import RoundingNoise
 from .sides import Side

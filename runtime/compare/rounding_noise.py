@@ -14,7 +14,7 @@ from ...model.dtypes import ELEMENT_TYPES, Array, is_float, rounded
 from ...model.graph import Layer, Node
 from ...model.ops.quantization import FakeQuantize
 from ..executor import Adjuster
-from .number_formats import FAKE_QUANTIZERS, constant_format, is_quantizer
+from ..number_formats import FAKE_QUANTIZERS, constant_format, is_quantizer
 
 _FRACTION_BITS = {"f16": 10, "bf16": 7, "f8e4m3": 3, "f8e5m2": 2, "f4e2m1": 1}
 _MIN_F16_STEP = 2.0**-24

@@ -15,12 +15,12 @@ from ..engines import real_engine
 from ..executor import Adjuster, Precision
 from ..inputs import InputOptions, input_sets, prepare_inputs
 from ..messages import ModelSource, Report
+from ..number_formats import model_format, recording_format
 from ..numerics.narrowing import HALVES
 from ..tolerances import TOLERANCES, coarsest
 from .changes import changed_model
 from .feeding import feed_beside, feed_both
 from .messages import Change, CompareRequest, is_recording
-from .number_formats import computing_format, model_format, recording_format
 from .pairing import Link, Pairing
 from .random_layers import SharedNoise, noise_tensors
 from .rounding_noise import Roundings
@@ -127,16 +127,25 @@ class Stage:
 
         return run_side(model, inputs, precision, backend, on_layer, self.steps, adjusters)
 
+    @property
+    def device_precision(self) -> str | None:
+        """What a real device says that it computed in."""
+        return getattr(self.device.runner, "used_precision", None) if self.device else None
+
     @cached_property
     def half(self) -> Precision | None:
         """The 16-bit type in which the candidate, or a recording, computed as far as is known."""
         asked = self.setup.precision
-        if self.device and (used := getattr(self.device.runner, "used_precision", None)):
+        if used := self.device_precision:
             return used if used in HALVES else None
         if asked == "declared":
             recordings = (side for side in (self.own, self.other) if side.model is None)
-            recorded = (recording_format(side) for side in recordings if self.setup.recording)
-            asked = coarsest(computing_format(self.own), *recorded)
+            recorded = (
+                recording_format(side.tensors.values())
+                for side in recordings
+                if self.setup.recording
+            )
+            asked = coarsest(_computing_format(self.own), *recorded)
         return "f16" if asked == "f16" else "bf16" if asked == "bf16" else None
 
     @cached_property
@@ -146,7 +155,9 @@ class Stage:
             return self.half
         if self.is_recorded:
             return "f16"
-        recorded = recording_format(self.other) if self.other.model is None else "f32"
+        recorded = (
+            recording_format(self.other.tensors.values()) if self.other.model is None else "f32"
+        )
         return "f16" if recorded == "f16" else "bf16" if recorded == "bf16" else None
 
     @property
@@ -242,6 +253,12 @@ class Stage:
             return self.own.tensors[link.own], theirs
         array = (side or self.candidate).tensors.get(link.own)
         return None if array is None else (theirs, array)
+
+
+def _computing_format(side: Side) -> str:
+    """The coarsest float type that a model declares for what it computes."""
+    declared = {side.layer(t).lowered.outputs[t.port].dtype for t in side.tensors if side.model}
+    return coarsest("f32", *(name for name in HALVES if name in declared))
 
 
 def aligned_tensors(

@@ -48,9 +48,13 @@ def of_device(region: Region, half: str, simulated: float | None, *, is_converte
     advice = "Try another release or another device."
     if is_converted:
         advice = "If the device ran a converted model, compare that with this one first."
+    place = _extent(region)
+    if region.pairing.other.model and region.link.own in region.side.outputs:
+        # Inner tensors come from a second compilation, in which nothing is fused.
+        place += ", or in any layers that it fuses"
     return (
         f"on the device, its output {_gap(region)}. {rounding}. "
-        f"The device or its plugin is the likely cause, in {_extent(region)}. {advice}"
+        f"The device or its plugin is the likely cause, in {place}. {advice}"
     )
 
 

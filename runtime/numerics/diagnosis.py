@@ -15,6 +15,7 @@ from ...model.model import Model
 from ...model.ops.linear import MatMul
 from ..computed import Computed, LayerError
 from ..measures import Difference, Meaning, output_difference
+from ..number_formats import model_format
 from ..outputs import meanings_of
 from ..simulation import Simulation
 from ..tolerances import TOLERANCES, coarsest
@@ -102,7 +103,7 @@ class Diagnosis:
 
     def _judge_outputs(self, inputs: Mapping[int, Array], expected: Sequence[Array]) -> None:
         simulation, meanings = self._simulation, meanings_of(self._model, inputs)
-        tolerance = TOLERANCES[coarsest("f16", *self._dtypes.values())]
+        tolerance = TOLERANCES[coarsest("f16", model_format(self._model), *self._dtypes.values())]
         for output, wide, narrow in zip(simulation.outputs, expected, simulation.run.outputs):
             # Outputs that are all nearly zero, as unlikely classes are, may lose their digits.
             meaning = meanings.get(output, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])

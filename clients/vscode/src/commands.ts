@@ -79,8 +79,8 @@ export class Commands {
   private async compare(uri: vscode.Uri, ...options: unknown[]): Promise<unknown> {
     const { source } = await this.chooser.settings(uri);
     if (source || (await this.chooser.chooseSource(uri))) {
-      const answer = await this.send<{ verdict: string }>("irlens.compare", uri, ...options);
-      void vscode.window.showInformationMessage(plain(answer.verdict));
+      const answer = await this.send<{ summary: string }>("irlens.compare", uri, ...options);
+      void vscode.window.showInformationMessage(plain(answer.summary));
       return answer;
     }
   }

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
-from ...model.dtypes import ELEMENT_TYPES, rounded
-from ...model.graph import Layer, Node
-from ...model.model import Model
-from ...model.ops.boundary import Constant
-from ..kinds import MOVING, WEIGHTED, ops_of
-from ..numerics.narrowing import HALVES
-from ..tolerances import coarsest
-from .sides import Side
+from ..model.dtypes import ELEMENT_TYPES, Array, rounded
+from ..model.graph import Layer, Node
+from ..model.model import Model
+from ..model.ops.boundary import Constant
+from .kinds import MOVING, WEIGHTED, ops_of
+from .numerics.narrowing import HALVES
+from .tolerances import coarsest
 
 FAKE_QUANTIZERS = frozenset(("FakeQuantize", "Quantize", "FakeConvert"))
 _INTEGER_PRODUCTS = frozenset(
@@ -37,9 +37,9 @@ def model_format(model: Model) -> str:
     return coarsest(*formats)
 
 
-def recording_format(recording: Side) -> str:
-    """The narrowest float type that most of its arrays fit."""
-    arrays = [each for each in recording.tensors.values() if each.dtype.kind == "f"]
+def recording_format(recorded: Iterable[Array]) -> str:
+    """The narrowest float type that most of the arrays fit."""
+    arrays = [each for each in recorded if each.dtype.kind == "f"]
     # Whole numbers, such as pixels and labels, fit any format.
     telling = [each for each in arrays if not np.array_equal(each, each.round(), equal_nan=True)]
     for name in ("bf16", "f16"):
@@ -47,12 +47,6 @@ def recording_format(recording: Side) -> str:
         if 2 * fitting > len(telling):
             return name
     return "f32"
-
-
-def computing_format(side: Side) -> str:
-    """The coarsest float type that a model declares for what it computes."""
-    declared = {side.layer(t).lowered.outputs[t.port].dtype for t in side.tensors if side.model}
-    return coarsest("f32", *(name for name in HALVES if name in declared))
 
 
 def constant_format(layer: Layer, node: Node) -> str:
