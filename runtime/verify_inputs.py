@@ -12,6 +12,7 @@ from ..model.dims import bounds
 from ..model.dtypes import Array
 from ..model.model import Model
 from .inputs import InputOptions, input_sets, prepare_inputs
+from .pixels import channel_axis
 from .roles import Kind, Role, role_of
 from .verify_requests import SAMPLES
 
@@ -19,8 +20,9 @@ Sample: TypeAlias = Mapping[int, Array]
 """The inputs of one run, by the position of their layers."""
 
 MAX_FILES = 12
-# Generated numbers are positive, so the later rounds negate them to reach other branches.
-_SIGNS = (1, 1, -1, -1)
+_PIXELS = 255
+# Generated numbers lie between 0 and 1. Later rounds try bright pixels, then negative numbers.
+_FACTORS = (1, 1, _PIXELS, -1)
 _MASKED = -1e4
 
 
@@ -42,20 +44,22 @@ class Rounds:
         count = SAMPLES if self._axes else 1
         for number, options in enumerate(self._given):
             yield self._filled(prepare_inputs(self._model, options), self._seed(number * count), 1)
-        for number, sign in enumerate(_SIGNS):
+        for number, factor in enumerate(_FACTORS):
             seed = self._seed(number * count)
             options = replace(self._options, files=(), seed=seed)
-            yield self._filled(self._signed(prepare_inputs(self._model, options), sign), seed, sign)
+            yield self._filled(
+                self._scaled(prepare_inputs(self._model, options), factor), seed, factor
+            )
 
     def _seed(self, offset: int) -> int:
         return self._options.seed + offset
 
-    def _filled(self, first: Sample, seed: int, sign: int) -> list[Sample]:
+    def _filled(self, first: Sample, seed: int, factor: int) -> list[Sample]:
         model, samples = self._model, [first]
         shapes = {model.top.layer(at).name: array.shape for at, array in first.items()}
         for number in range(1, SAMPLES if self._axes else 0):
             options = replace(self._options, files=(), shapes=shapes, seed=seed + number)
-            fresh = self._signed(prepare_inputs(model, options), sign)
+            fresh = self._scaled(prepare_inputs(model, options), factor)
             sample = {at: fresh[at] if at in self._axes else first[at] for at in first}
             for at in self._axes:
                 if np.array_equal(sample[at], first[at]):
@@ -63,12 +67,15 @@ class Rounds:
             samples.append(sample)
         return samples
 
-    def _signed(self, sample: Sample, sign: int) -> Sample:
-        def is_data(at: int) -> bool:
+    def _scaled(self, sample: Sample, factor: int) -> Sample:
+        def is_scaled(at: int, array: Array) -> bool:
+            if factor == 1 or array.dtype.kind != "f":
+                return False
+            is_dark = channel_axis(array.shape) is not None and array.max(initial=0) <= 1
             role = role_of(self._model, self._model.top.layer(at))
-            return sample[at].dtype.kind == "f" and role.kind is Kind.DATA
+            return role.kind is Kind.DATA and (factor != _PIXELS or bool(is_dark))
 
-        return {at: np.asarray(-a) if sign < 0 and is_data(at) else a for at, a in sample.items()}
+        return {at: np.asarray(a * factor) if is_scaled(at, a) else a for at, a in sample.items()}
 
 
 def joined(
