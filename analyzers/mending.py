@@ -27,6 +27,7 @@ from .rule import plural
 Goal: TypeAlias = Literal["source", "precision", "batch"]
 
 _MAX_SUMMARIZED_CHANGES = 3
+_FAILED = "a change failed its check."
 _WORST_FIRST = ("failed", "not-run", "verified")
 
 
@@ -77,7 +78,7 @@ class Mending:
         self._unsafe = unsafe
         self._run = run or RunSetup(config.inputs, config.precision)
         self._comparison = comparison
-        self._source: Path | None = None
+        self._source: CompareSetup | None = None
         self._rows: Verdict | None = None
         """The last verdict on the rows at another batch."""
 
@@ -126,7 +127,7 @@ class Mending:
             if not self.refusal:
                 # Another batch can work only once every blocker is gone.
                 self._check(fixed, tries_batch=frees_batch and fixed is steps[-1])
-        self._match_source_again(has_changed=bool(steps))
+        self._compare_with_source_again(has_changed=bool(steps))
 
     def apply_numeric_fixes(self) -> None:
         """For what a run at the configured precision shows."""
@@ -137,23 +138,13 @@ class Mending:
         if fixed.applied or self._run.precision in HALVES:
             self.goals["precision"] = verdict = self._verify_numerics(fixed)
             self._add(fixed.after, Stage(verdict, fixed.applied))
-        self._match_source_again(has_changed=bool(fixed.applied))
+        self._compare_with_source_again(has_changed=bool(fixed.applied))
 
     def match_source(self, source: Path) -> None:
         """Applies the fixes for the causes that a comparison with `source` proves."""
         config, fixed = self._config, Fixed(self.model, self.model)
-        setup = CompareSetup(str(source), config.inputs, tolerance=config.tolerance)
-        verdict = fix_drift(fixed, config.settings, setup, self._call)
-        if verdict is None:
-            return
-        # An earlier verdict was on a model that has changed since.
-        earlier = self.goals.get("source")
-        self.stages = [
-            stage._replace(verdict=verdict) if stage.verdict is earlier else stage
-            for stage in self.stages
-            if stage.applied or stage.verdict is not earlier
-        ]
-        self._source, self.goals["source"] = source, verdict
+        self._source = CompareSetup(str(source), config.inputs, tolerance=config.tolerance)
+        self.goals["source"] = verdict = fix_drift(fixed, config.settings, self._source, self._call)
         self._add(fixed.after, Stage(verdict, fixed.applied))
 
     def resize(self, batch: Batch | None, shapes: Mapping[str, Sequence[int]]) -> None:
@@ -185,10 +176,21 @@ class Mending:
                     "--unsafe changes the inputs all the same."
                 )
 
-    def _match_source_again(self, *, has_changed: bool) -> None:
+    def _compare_with_source_again(self, *, has_changed: bool) -> None:
         """It is the final model that has to agree with the source."""
-        if self._source and has_changed and not self.refusal:
-            self.match_source(self._source)
+        if not (self._source and has_changed) or self.refusal:
+            return
+        applied = [f for stage in self.stages for f in stage.applied if f.fix == "unsafe"]
+        verdict = prove_drift(Fixed(self.original, self.model, applied), self._source, self._call)
+        earlier, self.goals["source"] = self.goals["source"], verdict
+        self.stages = [
+            stage._replace(verdict=verdict) if stage.verdict is earlier else stage
+            for stage in self.stages
+            if stage.applied or stage.verdict is not earlier
+        ]
+        self.stages.append(Stage(verdict))
+        if verdict.status == "failed" and applied:
+            self.refusal = _FAILED
 
     def _check(self, fixed: Fixed, *, tries_batch: bool) -> None:
         if self._comparison and is_drift(fixed):
@@ -240,7 +242,7 @@ class Mending:
 
     def _add(self, model: Model, stage: Stage) -> None:
         if stage.verdict.status == "failed" and model is not self.model:
-            self.refusal = "a change failed its check."
+            self.refusal = _FAILED
         self.model = model
         self.stages.append(stage)
 

@@ -15,8 +15,9 @@ from ..model.problems import IrlensError
 from ..model.tensor import shapes_conflict
 from .engines import STATE_STEPS, Engine, Session, has_state
 from .inputs import InputOptions, prepare_inputs
+from .kinds import is_random
 from .measures import Difference, Meaning, output_difference
-from .outputs import meanings_of, output_names
+from .outputs import meanings_of, output_name
 from .tolerances import TOLERANCES
 from .verify_inputs import Sample
 
@@ -24,7 +25,6 @@ Results: TypeAlias = list[list[Array]]
 """The tensors of a run, at each step."""
 
 _QUANTIZERS = ("FakeQuantize", "FakeConvert", "QuantizeLinear", "QLinear")
-_RANDOM = ("Random", "Multinomial", "Bernoulli", "TruncatedNormal")
 
 
 class ChangeFailed(Exception):
@@ -43,8 +43,7 @@ class Change:
         self._is_chosen = tolerance is not None
 
     def name(self, tensor: Output) -> str:
-        names = output_names(self.after, tensor) if tensor in self.after.graph.outputs else ()
-        return f"'{next(iter(names), self.after.top.layer(tensor.layer).name)}'"
+        return f"'{output_name(self.after, tensor)}'"
 
     def is_rounding(self, tensor: Output, expected: Array, actual: Array, sample: Sample) -> bool:
         """Whether other kernels could cause the difference. That alone verifies nothing.
@@ -65,7 +64,7 @@ class Change:
     def random_source(self, tensor: Output) -> Layer | None:
         """A layer that draws the random numbers on which the tensor depends."""
         upstream = self.after.graph.wiring.upstream([tensor.layer])
-        drawn = (each for each in self.after.layers() if each.source.type.startswith(_RANDOM))
+        drawn = (each for each in self.after.layers() if is_random(each))
         return next((each for each in drawn if each.outermost.position in upstream), None)
 
     def for_original(self, sample: Sample) -> Sample | None:

@@ -71,7 +71,7 @@ class Session:
         self._engine = engine
         self._tensors = tensors or model.graph.outputs
         self._runner: Runner | None = None
-        self._bodies_run: set[LayerPath] = set()
+        self.bodies_run: set[LayerPath] = set()
 
     def run(self, inputs: Mapping[int, Array], steps: int) -> list[list[Array]]:
         """The tensors at each step. Raises `IrlensError`."""
@@ -79,7 +79,7 @@ class Session:
         if self._runner is None or has_state(model):
             self._runner = self._engine.create(model)
         if isinstance(runner := self._runner, Executor):
-            runner.watch = lambda computed: self._bodies_run.add(computed.layer.view.path)
+            runner.watch = lambda computed: self.bodies_run.add(computed.layer.view.path)
         fed = (inputs_at_step(model, inputs, step) for step in range(steps))
         return [runner.infer(model.top, each, self._tensors) for each in fed]
 
@@ -90,7 +90,7 @@ class Session:
         for view in self.model.views:
             owner = view.owner
             is_live = owner is not None and owner.outermost.position in live and _can_run(view)
-            if owner and is_live and view.path not in self._bodies_run:
+            if owner and is_live and view.path not in self.bodies_run:
                 yield f"the {view.body} of {owner.label}"
         for layer in map(self.model.top.layer, sorted(live)):
             if layer.source.type in _HIDDEN_BRANCHES and not layer.lowered.bodies:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..model.dims import OpenDim, format_shape
 from ..model.dtypes import Array
-from ..model.graph import Output
+from ..model.graph import Layer, Output
 from ..model.model import Model
 from ..model.problems import IrlensError
 from .computed import LayerError
@@ -66,7 +66,18 @@ class RowCheck:
         self._change, self._trial, self._outputs = change, trial, outputs
         self._axes = input_axes(change.after, trial)
         self._tensors = probed_tensors(change.after, trial)
+        self._with_rows = [
+            t for t, probe in zip(self._tensors, trial.probes) if probe.kind == "rows"
+        ]
         self._distinct: set[Output] = set()
+        """The tensors whose rows differed from each other in some round."""
+        self._distinct_now: set[Output] = set()
+        self._switches = {
+            layer.position: set[bool]()
+            for layer in change.after.inputs
+            if layer.position not in self._axes and _is_switch(layer) and any(layer.consumers())
+        }
+        """The values that each lone boolean input had in rounds whose rows all differed."""
         self._varied: set[int] = set()
         self._uncompared: list[str] = []
 
@@ -76,6 +87,7 @@ class RowCheck:
         present = samples[0][first].shape[axis]
         self.size = self._trial.size or present * len(samples)
         rows = [row % (present * len(samples)) for row in range(self.size)]
+        bodies_run, self._distinct_now = set(self.batched.bodies_run), set()
         results = self._run(samples, rows)
         # A batch of fewer rows than that leaves samples out, and they show nothing.
         self.runs = max(rows) // present + 1
@@ -91,13 +103,26 @@ class RowCheck:
                     rounded.append((step, index, *found))
         if rounded:
             self._ensure_independent(samples, rows, results, rounded)
+        self._distinct |= self._distinct_now
+        # One branch may give every sample the same result, whatever the other one does.
+        if self._distinct_now >= set(self._with_rows):
+            for at, sides in self._switches.items():
+                sides.add(bool(samples[0][at].all()))
+        else:
+            self.batched.bodies_run = bodies_run
 
     def gaps(self) -> Iterator[str]:
         """What further samples might show."""
         change, model = self._change, self._change.after
-        for tensor, probe in zip(self._tensors, self._trial.probes):
-            if probe.kind == "rows" and tensor not in self._distinct and not self._uncompared:
+        if self._uncompared:
+            return
+        for tensor in self._with_rows:
+            if tensor not in self._distinct:
                 yield f"{change.name(tensor)} was the same for every sample"
+        for at, sides in self._switches.items():
+            if len(sides) < 2:
+                name = model.top.layer(at).name
+                yield f"the samples gave different results for only one value of '{name}'"
         for layer in (model.top.layer(at) for at in self._axes if at not in self._varied):
             is_at_risk = layer.source.id in self._trial.unfollowed_inputs and self.size > 1
             if is_at_risk and role_of(model, layer).kind is not Kind.BEAMS:
@@ -159,7 +184,7 @@ class RowCheck:
         expected = [row for part in parts for row in layout.split(part, present)]
         shown = [row for row in expected[: max(len(rows), 2)] if not is_blank(row)]
         if are_distinct(shown, change.tolerance):
-            self._distinct.add(tensor)
+            self._distinct_now.add(tensor)
         rounded = None
         for number, (row, found) in enumerate(zip(rows, layout.split(actual, len(rows)))):
             difference = output_difference(expected[row], found)
@@ -197,6 +222,11 @@ class RowCheck:
             self._uncompared.append(f"{source.label} draws other random numbers in each run")
         else:
             raise WrongRows(f"in a batch of {self.size} {self._outputs.engine.place}, {clause}")
+
+
+def _is_switch(layer: Layer) -> bool:
+    info = layer.lowered.outputs[0]
+    return info.dtype == "boolean" and info.static_shape in ((), (1,))
 
 
 def _find_layout(

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from ..model.model import Model
 from ..model.problems import IrlensError
+from .compare.sides import data_tensors
 from .engine_check import Change, ChangeFailed, OutputCheck, are_distinct, is_blank
 from .engines import Engine, describe_engines, own_engine, real_engine
 from .inputs import InputOptions
@@ -125,20 +127,18 @@ class _Verification:
     def _gaps(self) -> Iterator[str]:
         """What the inputs so far have failed to show."""
         change, (outputs, rows) = self._change, self._checks[0]
+        yield from rows.gaps() if rows else ()
         sessions = [rows.batched] if rows else []
         for session in sessions + ([] if change.after is change.before else [outputs.after]):
-            yield from (f"no run was seen to reach {body}" for body in session.bodies_not_run())
+            yield from (f"no run has shown what {body} does" for body in session.bodies_not_run())
         # For each output, its last step's value in every run.
         values = list(zip(*(run[-1] for run in outputs.compared)))
         for tensor, arrays in zip(change.after.graph.outputs, values):
             if all(map(is_blank, arrays)):
                 found = "held only NaN or Inf" if arrays[0].size else "was empty"
                 yield f"{change.name(tensor)} {found} in the original"
-        if rows:
-            yield from rows.gaps()
-            return
         # The user's own inputs are meant as they are, and may be just one.
-        must_vary = values and change.after.inputs and not self._options.files
+        must_vary = values and not (rows or self._options.files) and self._depends_on_values
         if must_vary and not any(are_distinct(arrays, change.tolerance) for arrays in values):
             yield "every input gave the same outputs"
 
@@ -192,6 +192,12 @@ class _Verification:
 
     def verdict(self, status: Status, detail: str, difference: float | None = None) -> Verdict:
         return Verdict(status, detail, difference, self._engines)
+
+    @cached_property
+    def _depends_on_values(self) -> bool:
+        """Anchors, for one, follow from the shapes of the inputs alone."""
+        after = self._change.after
+        return not data_tensors(after).isdisjoint(after.graph.outputs)
 
     @property
     def _engines(self) -> tuple[str, ...]:

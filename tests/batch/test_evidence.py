@@ -87,6 +87,12 @@ def test_both_branches_must_run(body, others, expected, tmp_path):
     assert outcome(mend(model(tmp_path, body, others), batch="dynamic")) == expected
 
 
+def test_a_branch_that_gave_every_sample_one_result_shows_nothing(tmp_path):
+    """Its rows look right, since the mixing is multiplied away."""
+    body = BRANCH.format("m = ReduceMax(x)  d = Sub(x, m)  q = Mul(d, none)")
+    assert outcome(mend(model(tmp_path, body, "bool c"), batch=2)) == (["not-run"], True, 1)
+
+
 def test_unsafe_writes_what_no_run_could_decide_but_does_not_pass(tmp_path):
     path = model(tmp_path, f"c = Less(level, five)  {MIXING}", "float level")
     mending = mend(path, batch="dynamic", unsafe=True)

@@ -110,3 +110,13 @@ def test_outputs_that_stay_off_in_16_bits_do_not_pass(tmp_path):
     assert result.returncode == 1
     assert "off against the original in f32" in result.stderr
     assert "Nothing to fix" not in result.stderr
+
+
+def test_a_model_that_still_differs_from_its_source_does_not_pass(tmp_path):
+    x = random(4, 8)
+    (tmp_path / "source").mkdir()
+    source = build(tmp_path / "source", "a = Sin(x)  y = Mul(a, x)", x)
+    path = build(tmp_path, "y = Softsign(x)", x, "ir")
+    result = irlens("fix", path, "--source", source, "--unsafe", "--diff")
+    assert result.returncode == 1
+    assert "Not fixed" in result.stderr and "Nothing to fix" not in result.stderr

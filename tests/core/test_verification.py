@@ -146,3 +146,12 @@ def test_a_change_in_a_branch_needs_a_run_that_reaches_it(limit, status, tmp_pat
         for op in ("Abs", "Tanh")
     )
     assert verdict(VerifyRequest(*sides)).status == status
+
+
+@pytest.mark.parametrize(
+    ("nodes", "status"),
+    [("y = Sub(x, x)", "not-run"), ("s = Shape(x)  y = Cast<to=1>(s)", "verified")],
+)
+def test_equal_outputs_verify_only_what_no_value_can_change(nodes, status, tmp_path):
+    source = onnx_source(tmp_path, "model", f"g (float[1,4] x) => (float[] y) {{ {nodes} }}")
+    assert verdict(VerifyRequest(source, source)).status == status
