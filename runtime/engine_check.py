@@ -116,6 +116,8 @@ class OutputCheck:
         """`original` runs the model before the change. `tensors` start with the outputs."""
         self.engine = engine
         self.difference = 0.0
+        self.has_rounding = False
+        """Whether a difference past the tolerance was put down to rounding."""
         self.compared: list[Results] = []
         """The original's outputs, for each sample on which they were compared."""
         self.changed: str | None = None
@@ -196,6 +198,7 @@ class OutputCheck:
 
     def record(self, difference: Difference) -> None:
         self.difference = max(self.difference, difference.max_difference or 0.0)
+        self.has_rounding |= difference.exceeds(self._change.tolerance)
 
     def _differs(self, clause: str) -> None:
         if not self._change.may_differ:

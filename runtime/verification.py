@@ -165,7 +165,9 @@ class _Verification:
                 runs = f"{rows.runs} separate runs" if rows.runs > 1 else "a separate run"
                 shown = f"one batch gives the same rows as {runs}"
             shown += f" over {change.steps} steps" if change.steps > 1 else ""
-            shown += f" {place} (largest difference {difference:.2g})"
+            is_rounded = any(outputs.has_rounding for outputs, _ in self._checks)
+            cause = ", from rounding" if is_rounded else ""
+            shown += f" {place} (largest difference {difference:.2g}{cause})"
         if changed:
             return self.verdict("changed", f"{changed}; after that, {shown}")
         detail = "; ".join([shown, *remarks])

@@ -85,10 +85,12 @@ async def test_a_freed_channel_shuffle_gives_the_right_rows_on_openvino(editor, 
     first, second = await editor.open(path)
     assert [editor.layer_of(first), editor.layer_of(second)] == ["Reshape_7", "Reshape_9"]
 
-    # The later one first: it has to be checked although the earlier one still blocks the batch.
+    # The later one first: no batch can be verified while the earlier one still blocks it.
     (first,) = await editor.fix(second)
     assert await editor.fix(first) == []
-    assert [m.message[:8] for m in editor.client.messages] == ["Verified"] * 2
+    blocked, freed = (each.message for each in editor.client.messages)
+    assert "Not verified" in blocked and "still blocked by Reshape 'Reshape_7'" in blocked
+    assert "Verified: one batch" in freed
     editor.save(path)
     batch = np.random.default_rng(0).standard_normal((3, 3, 16, 16), np.float32)
     singles = [run_openvino(original, [sample[None]])[0] for sample in batch]
