@@ -138,9 +138,11 @@ class _Generator:
         if count == 1 and dtype == "boolean":
             return self.seed % 2
         channels = channel_axis(shape) if role.kind is Kind.DATA and count else None
-        if channels is not None and (is_float(dtype) or dtype == "u8"):
+        if channels is not None and (is_float(dtype) or _capacity(dtype) > 255):
             image = random_image(shape, channels, random)
-            return image * (255 if dtype == "u8" else pixel_range(self.model, layer, image))
+            top = 255 if dtype == "u8" else pixel_range(self.model, layer, image)
+            if is_float(dtype) or top > 1:
+                return image * top
         if is_float(dtype):
             return random.random(shape, np.float32)
         return random.integers(0, 256 if dtype == "u8" else 2, shape)

@@ -35,6 +35,8 @@ _RANGE_GAP = 16
 _MIN_SLICE_SIZE = 8
 # Values below this share of the largest are what rounding leaves of zero.
 _NOISE_FLOOR = 1e-5
+# Engines compute a Sigmoid to about 1e-7, however small its value.
+MIN_SCALE_OF_SCORES = 2e-4
 _MIN_MASK_VALUE = 9000
 _MAX_EXACT_INTEGER = 2**24
 
@@ -131,7 +133,9 @@ def output_difference(expected: Array, actual: Array, meaning: Meaning | None = 
     if meaning.kind != "values" and is_finite.all() and _class_count(expected) > 1:
         found = _of_classes(expected, actual, meaning, found)
     for where, part in _small_parts(expected) if meaning.kind != "probabilities" else ():
-        error = _relative(expected[part], actual[part], meaning.min_scale)
+        # The scale of the whole output is that of its large values.
+        scale = min(max(meaning.min_scale, MIN_SCALE_OF_SCORES), 1.0)
+        error = _relative(expected[part], actual[part], scale)
         if error > found.error:
             clause = f"is {format_error(error)} off {where}"
             found = Difference(error, max(error, found.distance), largest, clause)
@@ -142,7 +146,8 @@ def is_reordered(one: Array, other: Array, limit: float) -> bool:
     """Whether two tensors that differ hold the same values."""
     in_order = relative_error(np.sort(one, axis=None), np.sort(other, axis=None))
     # Two large samples of one distribution look alike too, but not this much.
-    return in_order <= min(limit, 0.1 / math.sqrt(max(one.size, 1)) + limit / 10)
+    is_alike = in_order <= min(limit, 0.1 / math.sqrt(max(one.size, 1)) + limit / 10)
+    return is_alike and 2 * in_order < relative_error(one, other)
 
 
 def measure(reference: Array, candidate: Array) -> Metrics:
@@ -261,7 +266,9 @@ def _small_parts(expected: Array) -> Iterator[tuple[str, tuple[slice | Array, ..
     sizes = np.abs(expected)
     if sizes.max() >= _MIN_MASK_VALUE and (rest := _below_gap(np.unique(sizes))):
         is_small = sizes <= rest[0]
-        if np.count_nonzero(is_small) >= _MIN_SLICE_SIZE and rest[0] < _MIN_MASK_VALUE:
+        is_masked = expected[~is_small].max() <= -_MIN_MASK_VALUE
+        fewest = 2 if is_masked else _MIN_SLICE_SIZE
+        if np.count_nonzero(is_small) >= fewest and rest[0] < _MIN_MASK_VALUE:
             yield f"in its values up to {rest[0]:.3g}", (is_small,)
     for axis, length in enumerate(expected.shape):
         if length == 1:
@@ -274,7 +281,9 @@ def _small_parts(expected: Array) -> Iterator[tuple[str, tuple[slice | Array, ..
             is_dense = 2 * np.count_nonzero(part) >= part.size
             are_scores = part.min() >= 0 and bound <= 1 and peaks.max() >= _RANGE_GAP
             is_wide = expected.size // length >= _MIN_SLICE_SIZE
-            if bound > _NOISE_FLOOR * peaks.max() and (are_scores or (is_wide and is_dense)):
+            # What rounding leaves has either sign.
+            is_noise = bound <= _NOISE_FLOOR * peaks.max() and not (are_scores and part.all())
+            if not is_noise and (are_scores or (is_wide and is_dense)):
                 yield f"in the part of axis {axis} whose values are at most {bound:.3g}", index
 
 

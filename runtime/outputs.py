@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from ..model.dims import Shape
 from ..model.dtypes import Array
 from ..model.graph import Layer, Output
 from ..model.model import Model
 from .kinds import MOVING, ops_of
-from .measures import Meaning
+from .measures import MIN_SCALE_OF_SCORES, Meaning
 from .roles import Kind, role_of
 
 _LOGITS = re.compile("logit")
@@ -68,15 +69,29 @@ def _meaning(model: Model, output: Output, valid: Array | None) -> Meaning:
     name = " ".join([layer.name, *output_names(model, output)]).lower()
     shape, head = layer.lowered.outputs[output.port].shape, _head(layer)
     rank, is_named = len(shape or ()), bool(_LOGITS.search(name))
-    # A pooled [batch, size] may fit the mask by chance.
-    valid = valid if rank > 2 or shape is None or is_named else None
+    is_by_token = rank > 2 or shape is None or is_named or _is_one_per_token(layer, shape)
+    valid = valid if is_by_token else None
     is_map = rank > 3 and shape is not None and any(size != 1 for size in shape[2:])
-    if "Softmax" in ops_of(head):
-        return Meaning("values" if is_map else "probabilities", valid)
     ops = ops_of(head)
+    if "Softmax" in ops:
+        return Meaning("values" if is_map else "probabilities", valid)
+    if ops == {"Sigmoid"} and not is_named:
+        return Meaning("values", valid, MIN_SCALE_OF_SCORES)
     is_dense = "MatMul" in ops or "LogSoftmax" in ops or (rank != 3 and "Convolution" in ops)
     is_logits = not is_map and (is_named or (is_dense and not _NO_LOGITS.search(name)))
     return Meaning("logits" if is_logits else "values", valid)
+
+
+def _is_one_per_token(layer: Layer, shape: Shape) -> bool:
+    """For [batch, length], as tags have it. A pooled [batch, size] may fit the mask by chance."""
+    for _ in range(_MAX_HEAD_LAYERS):
+        source = next(iter(layer.producers), None)
+        if source is None or (before := layer.lowered.inputs[0].shape) is None:
+            break
+        if before != shape:
+            return len(before) == 3 and before[:2] == shape and before[2] != before[1]
+        layer = source
+    return False
 
 
 def _head(layer: Layer) -> Layer:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..model.dtypes import Array
+from ..model.dtypes import Array, compute_type
 from ..model.graph import Layer, Output
 from ..model.model import Model
 from ..model.problems import IrlensError
-from .executor import Executor
 from .kinds import AFFINE, WEIGHTED, does_only
+from .runners import create_runner
 from .statistics import rms
 from .usage import uses
 
@@ -54,13 +54,17 @@ def pixel_range(model: Model, entrance: Layer, image: Array) -> int:
     # A bias or a normalization that follows tells what size the values are meant to have.
     while len(users := first.consumers()) == 1 and does_only(users[0][0], AFFINE):
         first = users[0][0]
-    executor, end = Executor(model.weights, "f32"), [Output(first.position, 0)]
+    end = [Output(first.position, 0)]
+    image = image.astype(compute_type(entrance.lowered.outputs[0].dtype or "f32"))
+    # Some ONNX ops run only in ONNX Runtime. TensorFlow is too slow to start for this.
+    backend = "simulator" if model.document.backend == "tensorflow" else None
     try:
+        runner = create_runner(model, "f32", backend=backend)
         black, lit = (
-            executor.infer(model.top, {entrance.position: pixels}, end)[0]
+            runner.infer(model.top, {entrance.position: pixels}, end)[0]
             for pixels in (np.zeros_like(image), image)
         )
     except IrlensError:
         return 1
     with np.errstate(all="ignore"):
-        return 255 if 0 < rms(lit - black) < _MIN_RESPONSE * max(rms(black), 1) else 1
+        return 255 if rms(lit - black) < _MIN_RESPONSE * max(rms(black), 1) else 1

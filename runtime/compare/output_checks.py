@@ -62,7 +62,8 @@ def _check(
         tolerance = TOLERANCES[stage.format]
         if difference.error > tolerance:
             # A value that lies near zero by chance, as an unlikely class does, magnifies rounding.
-            scale = max(effect.usual_scale(link), SMALLEST_NORMAL["f16"] if stage.half else 0)
+            smallest = SMALLEST_NORMAL["f16"] if stage.half else 0
+            scale = max(effect.usual_scale(link), smallest, meaning.min_scale)
             difference = output_difference(*arrays, meaning._replace(min_scale=scale))
         passes = difference.error <= tolerance
     elif not passes and chosen is None and stage.format != "f32":

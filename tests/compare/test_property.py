@@ -107,7 +107,7 @@ def test_a_harmful_change_never_agrees_and_a_conversion_never_differs(seed, tmp_
     reference = written(tmp_path / "reference", text, weights, "onnx")
     healthy = written(tmp_path / "healthy", text, weights, form)
     assert compared(reference, healthy, *given).verdict != "differ"
-    for _ in range(20):
+    for _ in range(200):
         candidate = written(tmp_path / "candidate", *changed(random, text, weights), form)
         if is_harmful(reference, candidate.with_suffix(".onnx"), images):
             break

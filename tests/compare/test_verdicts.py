@@ -345,3 +345,54 @@ def test_an_antialiased_resize_is_fixed_for_the_real_engine(tmp_path):
     np.testing.assert_allclose(
         run_openvino(out, [x])[0], run_plainly(source, {"x": x})[0], atol=1e-5
     )
+
+
+def test_scores_count_beside_boxes_however_unlikely_they_are(pair):
+    text = """net (float[1,20,16] x) => (float[1,20,12] found) {
+        b = MatMul(x, to_boxes) c = MatMul(x, to_scores) d = Add(c, bias) s = Sigmoid(d)
+        found = Concat<axis=2>(b, s) }"""
+    weights = {"to_boxes": 80 * abs(random(16, 4)), "to_scores": random(16, 8) / 9}
+    sides = {"text": text, "weights": weights | {"bias": np.float32(-9)}, "ir": {"half": True}}
+    assert pair(**sides).verdict == "agree"
+    assert pair(("Sigmoid(d)", "Sub(d, d)"), **sides).verdict == "differ"
+
+
+def test_engines_may_round_a_sigmoid_near_zero_in_their_own_way(pair):
+    text = "net (float[1,1] x) => (float[1,1] y) { y = Sigmoid(x) }"
+    assert pair(text=text, ir={}, x={"x": np.float32([[-15.4]])}).verdict == "agree"
+
+
+@pytest.mark.parametrize("masked", [1, 5])
+def test_masked_logits_hide_no_fault_in_the_others(masked, tmp_path):
+    text = "net (float[1,16] x) => (float[1,8] y) { h = MatMul(x, w) y = Add(h, mask) }"
+    mask, x = np.float32(-1e9) * (np.arange(8) < masked), {"x": random(1, 16)}
+    model = write_onnx(tmp_path / "model.onnx", text=text, w=random(16, 8), mask=mask)
+    for sign, verdict in ((1, "agree"), (-1, "differ")):
+        np.savez(tmp_path / "run.npz", y=sign * x["x"] @ random(16, 8) + mask, **x)
+        assert compared(model, tmp_path / "run.npz").verdict == verdict
+
+
+def test_tags_of_padding_do_not_count(pair):
+    both = [
+        ("float[1,8,32] y", "int64[1,8] tags"),
+        ("y = Mul(h, u)", "y = Mul(h, u) tags = ArgMax<axis=2, keepdims=0>(y)"),
+    ]
+    x = {"x": random(1, 8, 16), "attention_mask": np.int64([[0] * 3 + [1] * 5])}
+    sides = {"text": MASKED, "both": both, "weights": DENSE | {"last": np.int64([2])}, "x": x}
+    assert pair(("Mul(h, u)", "Identity(h)"), **sides).verdict == "agree"
+    assert pair(changed={"first": -DENSE["first"]}, **sides).verdict == "differ"
+
+
+@pytest.mark.parametrize(
+    ("kind", "entrance"),
+    [
+        ("float", "q = QuantizeLinear(x, step) p = DequantizeLinear(q, step)"),
+        ("int32", "p = Cast<to=1>(x)"),
+    ],
+)
+def test_pixels_that_are_made_whole_are_bright_enough(kind, entrance, pair):
+    text = f"""net ({kind}[1,3,12,12] x) => (float[1,8,1,1] y) {{
+        {entrance} c = Conv(p, w1, b1) y = GlobalAveragePool(c) }}"""
+    sides = {"text": text, "weights": {"step": np.float32(1), "w1": WEIGHTS["w1"] / 255}}
+    assert pair(**sides).verdict == "agree"
+    assert pair(changed={"w1": WEIGHTS["w1"] / 250}, **sides).verdict == "differ"
