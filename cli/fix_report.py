@@ -63,7 +63,7 @@ def _describe(
         outcome += f" The weights {'grew' if written else 'would grow'} by {plural(added, 'byte')}."
     yield outcome
     if remaining:
-        unsafe = sum(finding.fix == "unsafe" for finding in remaining)
+        unsafe = sum(f.fix == "unsafe" and f.is_fixed_in_bulk(unsafe=True) for f in remaining)
         advice = f"--unsafe mends {unsafe} of them" if unsafe else "`irlens check` shows them"
         yield f"Left: {summarize(remaining)}; {advice}."
 

@@ -49,6 +49,8 @@ class Meaning(NamedTuple):
     """Which positions along the first axes are no padding."""
     min_scale: float = 0.0
     """Smaller values are measured against this, not against themselves."""
+    are_levels: bool = False
+    """Whether whole numbers are rounded amounts, like pixels, where near is nearly right."""
 
 
 class Difference(NamedTuple):
@@ -115,6 +117,9 @@ def output_difference(expected: Array, actual: Array, meaning: Meaning | None = 
     if not (is_numeric(expected) and is_numeric(actual)):
         return _discrete(expected.astype(str) != actual.astype(str), None)
     is_declared_whole = expected.dtype.kind in "biu" or actual.dtype.kind in "biu"
+    # f64 cannot tell large hashes apart.
+    if expected.dtype.kind == actual.dtype.kind in "iu" and peak(expected / 2**53) >= 1:
+        return _discrete(expected != actual, peak(np.abs(expected - actual)))
     expected, actual = expected.astype(np.float64), actual.astype(np.float64)
     is_finite = np.isfinite(expected) & np.isfinite(actual)
     if not is_finite.all():
@@ -126,7 +131,7 @@ def output_difference(expected: Array, actual: Array, meaning: Meaning | None = 
     largest = peak(expected - actual)
     if not largest:
         return Difference(0.0, 0.0, 0.0, "is the same")
-    if _are_whole(expected, actual, is_declared_whole=is_declared_whole):
+    if not meaning.are_levels and _are_whole(expected, actual, is_declared_whole=is_declared_whole):
         return _discrete(expected != actual, largest)
     error = _relative(expected, actual, meaning.min_scale)
     found = Difference(error, error, largest, f"is {format_error(error)} off")
@@ -197,7 +202,7 @@ def _are_whole(expected: Array, actual: Array, *, is_declared_whole: bool) -> bo
     """Ids and labels often travel as floats. Large floats are whole without being either."""
     if not all(np.array_equal(each, np.rint(each)) for each in (expected, actual)):
         return False
-    return is_declared_whole or max(peak(expected), peak(actual)) < _MAX_EXACT_INTEGER / 256
+    return is_declared_whole or max(peak(expected), peak(actual)) < _MAX_EXACT_INTEGER / 32
 
 
 def _discrete(differs: Array, largest: float | None) -> Difference:

@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 
 from ..model.dims import Shape
-from ..model.dtypes import Array
+from ..model.dtypes import Array, is_float
 from ..model.graph import Layer, Output
 from ..model.model import Model
-from .kinds import MOVING, ops_of
+from .kinds import MOVING, does_only, ops_of
 from .measures import MIN_SCALE_OF_SCORES, Meaning
 from .roles import Kind, role_of
 
@@ -19,6 +19,7 @@ _NO_LOGITS = re.compile("embed|feat|hidden|state|box|pool|regr|coord|landmark|ma
 _PLACEHOLDER = re.compile(r"Result_\d+")
 _PASSIVE = MOVING | {"FakeQuantize"}
 _POOLS = frozenset(("AvgPool", "ReduceMean"))
+_BEFORE_ROUNDING = frozenset(("Multiply", "Divide", "Clamp", "Round", "Floor", "Sigmoid"))
 _MAX_HEAD_LAYERS = 8
 
 
@@ -41,6 +42,13 @@ def valid_positions(model: Model, inputs: Mapping[int, Array]) -> Array | None:
         if role.kind is Kind.MASK and is_own and mask.ndim == 2 and _is_padding(mask):
             return mask != 0
     return None
+
+
+def holds_levels(model: Model, output: Output) -> bool:
+    """Whether any whole numbers in an output were rounded from amounts, and are no labels."""
+    head = _head(model.top.layer(output.layer))
+    takes_floats = any(is_float(each.dtype) for each in head.lowered.inputs)
+    return takes_floats and does_only(head, _BEFORE_ROUNDING)
 
 
 def output_names(model: Model, output: Output) -> list[str]:

@@ -38,17 +38,16 @@ async def mend(
         return mending
 
     mending = await server.jobs.do("Checking the fix", job, params.work_done_token)
-    verdicts = list(dict.fromkeys(stage.describe_verdict() for stage in mending.stages))
     if mending.refusal:
+        verdicts = [stage.describe_verdict() for stage in mending.stages]
         reasons = [each.message for each in mending.obstacles[:1]] or verdicts[-1:]
         raise IrlensError(" ".join([f"Nothing was changed: {mending.refusal}", *reasons]))
     if version != buffer.version or not server.is_open(buffer):
         raise IrlensError(CHANGED)
-    outcome = await _store(server, buffer, mending) if mending.has_changed else ["Nothing to fix."]
-    remarks = [remark for stage in mending.stages for remark in stage.remarks]
+    outcome = await _store(server, buffer, mending) if mending.has_changed else []
     is_verified = all(stage.verdict.status == "verified" for stage in mending.stages)
     kind = types.MessageType.Info if is_verified else types.MessageType.Warning
-    server.tell(" ".join([*verdicts, *remarks, *outcome]), kind)
+    server.tell(" ".join([mending.summary(), *outcome]), kind)
     return mending.fixes_json()
 
 

@@ -12,6 +12,7 @@ from ..kinds import is_deciding
 from ..messages import ModelSource, RunRequest, RunResult
 from ..number_formats import is_quantizer
 from ..running import Runs
+from ..tolerances import TOLERANCES
 from . import wording
 from .causes import OF_INPUTS, OF_MODELS, Hypothesis, Proof, find_cause
 from .messages import Cause, Divergence
@@ -26,6 +27,8 @@ from .stage import Stage
 from .tracing import Tracer
 
 _MAX_DIVERGENCES = 8
+# A simulation of rounding may well miss this few changed choices. It does explain more.
+_MAX_TIES = 3
 
 
 class Blame:
@@ -175,7 +178,7 @@ class Blame:
 
     def _of_model(self, region: Region, tracer: Tracer) -> Divergence:
         quantizer = next(filter(is_quantizer, region.layers), None)
-        if quantizer and self._effect.explains(region.link, region.own.error, is_exact=True):
+        if quantizer and self._is_quantized_alone(region):
             found = self._divergence(
                 region, "quantization", wording.of_quantizer(region, quantizer)
             )
@@ -186,6 +189,9 @@ class Blame:
             return ending
         if proof := self._prove(region, OF_MODELS, is_device=False):
             found = self._proven(region, proof, wording.of_proof(region, proof, "the reference"))
+            if found.cause == "weights" and self._is_quantized_alone(region):
+                message = f"{found.message} Rounding them to integers causes that much."
+                found = replace(found, cause="quantization", message=message)
             remedy = proof.remedy
             return (
                 replace(found, fix_title=remedy.title, changes=remedy.changes) if remedy else found
@@ -193,6 +199,11 @@ class Blame:
         if region.own.alignment and tracer.is_shuffled(region):
             return self._divergence(region, "layout", wording.of_shuffle(region))
         return ending or self._divergence(region, None, wording.of_unknown_cause(region))
+
+    def _is_quantized_alone(self, region: Region) -> bool:
+        """Whether quantization is all that is wrong with a region."""
+        is_quantized = self._stage.stored_format == "quantized"
+        return is_quantized and self._effect.explains(region.link, region.own.error, is_exact=True)
 
     def _of_ending(self, region: Region) -> Divergence | None:
         """For an output that holds another of the reference's tensors than it should."""
@@ -249,11 +260,26 @@ class Blame:
 
     def _blame_outputs(self) -> None:
         """For failing outputs where no stretch of layers makes an error of its own."""
+        self.outputs = [self._excuse_ties(each) for each in self.outputs]
         for output in (each for each in self.outputs if not each.passes):
             if reason := self._why_undecided(output):
                 self.undecided.append(reason)
             elif not self.divergences:
                 self.divergences.append(self._of_output(output))
+
+    def _excuse_ties(self, output: CheckedOutput) -> CheckedOutput:
+        """Among the many choices of a mask or a map of classes, a few are always near ties."""
+        stage, difference = self._stage, output.difference
+        share = _MAX_TIES / max(self._own.tensors[output.link.own].size, 1)
+        tolerance = min(max(share, TOLERANCES["rewrite"]), TOLERANCES["f16"])
+        is_few = difference.is_discrete and difference.error <= tolerance
+        if output.passes or not is_few or stage.setup.tolerance is not None:
+            return output
+        choice = self._tipped_choice(output)
+        sources = data_sources(self._own, choice.position) if choice else ()
+        if not sources or not all(each in stage.pairing.links for each in sources):
+            return output
+        return replace(output, passes=True, tolerance=tolerance, is_explained=stage.format != "f32")
 
     def _why_undecided(self, output: CheckedOutput) -> str | None:
         if random := self._random.get(output.link.own):

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..measures import Difference, Meaning, output_difference
 from ..numerics.narrowing import SMALLEST_NORMAL
+from ..outputs import holds_levels
 from ..tolerances import TOLERANCES
 from .pairing import Link
 from .rounding_effect import RoundingEffect
@@ -55,7 +56,9 @@ def _check(
         is_explained = stage.format != "f32" and not difference.exceeds(TOLERANCES[stage.format])
     elif not passes and difference.max_difference is not None:
         is_exact = side is own and not stage.is_recorded and stage.other.model is not None
-        is_explained = effect.explains(link, difference.distance, is_exact=is_exact)
+        is_explained = effect.explains(
+            link, difference.distance, is_exact=is_exact, is_share=difference.is_discrete
+        )
     elif passes and difference.distance and stage.half and side is not own:
         is_explained = effect.is_mostly_computing(link, difference.distance)
     if is_explained and not passes and chosen is None:
@@ -64,7 +67,10 @@ def _check(
             # A value that lies near zero by chance, as an unlikely class does, magnifies rounding.
             smallest = SMALLEST_NORMAL["f16"] if stage.half else 0
             scale = max(effect.usual_scale(link), smallest, meaning.min_scale)
-            difference = output_difference(*arrays, meaning._replace(min_scale=scale))
+            is_one_step = difference.is_discrete and difference.max_difference == 1
+            are_levels = bool(is_one_step and own.model and holds_levels(own.model, link.own))
+            meaning = meaning._replace(min_scale=scale, are_levels=are_levels)
+            difference = output_difference(*arrays, meaning)
         passes = difference.error <= tolerance
     elif not passes and chosen is None and stage.format != "f32":
         tolerance = None

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache
 
-from ..measures import finite
+from ...model.dtypes import Array
+from ...model.graph import Output
+from ..measures import finite, output_difference
 from ..number_formats import model_format
 from ..statistics import rms
 from ..tolerances import TOLERANCES
@@ -23,6 +26,8 @@ _MANY_VALUES = 64
 # Two engines differ by nearly this much in f32, whatever tolerance is asked for.
 _MIN_LIMIT = 1e-5
 
+_Measure = Callable[[Output, Array, Array], float]
+
 
 class RoundingEffect:
     """Runs nothing until it is asked: most healthy pairs are close enough without an excuse."""
@@ -31,14 +36,19 @@ class RoundingEffect:
         self._stage = stage
         self._noisy = cache(self._run_with_noise)
 
-    def explains(self, link: Link, error: float, *, is_exact: bool) -> bool:
-        """Whether a tensor may be this far off. `is_exact` leaves computing in 16 bits out."""
+    def explains(self, link: Link, error: float, *, is_exact: bool, is_share: bool = False) -> bool:
+        """Whether a tensor may be this far off. `is_exact` leaves computing in 16 bits out.
+
+        `is_share` says that `error` is the share of labels that differ.
+        """
+        measure = self._share if is_share else None
         is_device = self._stage.device is not None and not is_exact
-        draws = 1 if self._stage.own.tensors[link.own].size >= _MANY_VALUES else _MAX_DRAWS
-        computing = 0.0 if is_exact else self._of_computing(link)
+        is_large = self._stage.own.tensors[link.own].size >= _MANY_VALUES
+        draws = 1 if is_large and not is_share else _MAX_DRAWS
+        computing = 0.0 if is_exact else self._of_computing(link, measure)
         slack = _DEVICE_SLACK if is_device else _SLACK
         return error <= slack * computing or any(
-            error <= slack * (computing + self._of_storage(link, draw, is_device))
+            error <= slack * (computing + self._of_storage(link, draw, is_device, measure))
             for draw in range(draws)
         )
 
@@ -68,29 +78,35 @@ class RoundingEffect:
         usual = stage.probe and stage.probe.tensors.get(link.own)
         return 0.0 if usual is None or usual.dtype.kind != "f" else finite(rms(usual)) or 0.0
 
-    def _of_computing(self, link: Link) -> float:
+    def _share(self, tensor: Output, expected: Array, actual: Array) -> float:
+        meaning = self._stage.pairing.meanings.get(tensor)
+        return output_difference(expected, actual, meaning).distance
+
+    def _of_computing(self, link: Link, measure: _Measure | None = None) -> float:
+        measure = measure or self._stage.pairing.error
         own, rounded = self._stage.own, self._stage.rounded
         if rounded is None or link.own not in rounded.tensors:
             return 0.0
-        return self._stage.pairing.error(link.own, own.tensors[link.own], rounded.tensors[link.own])
+        return measure(link.own, own.tensors[link.own], rounded.tensors[link.own])
 
-    def _of_storage(self, link: Link, draw: int, is_device: bool) -> float:
+    def _of_storage(
+        self, link: Link, draw: int, is_device: bool, measure: _Measure | None = None
+    ) -> float:
+        measure = measure or self._stage.pairing.error
         stage, errors = self._stage, list[float]()
         if stage.own is stage.other and not is_device:
             return 0.0
         noisy = self._noisy(stage.own, draw, is_device)
         if noisy and link.own in noisy.tensors:
             pair = stage.own.tensors[link.own], noisy.tensors[link.own]
-            errors.append(stage.pairing.error(link.own, *pair))
+            errors.append(measure(link.own, *pair))
         theirs = stage.pairing.links.get(link.own)
         if theirs and theirs.alignment and stage.own is not stage.other:
             noisy = self._noisy(stage.other, draw, False)
             if noisy and theirs.other in noisy.tensors:
                 arrays = stage.other.tensors[theirs.other], noisy.tensors[theirs.other]
                 if arrays[0].shape == arrays[1].shape:
-                    errors.append(
-                        stage.pairing.error(link.own, *map(theirs.alignment.apply, arrays))
-                    )
+                    errors.append(measure(link.own, *map(theirs.alignment.apply, arrays)))
         # Noise that breaks a run says nothing about the rounding that it stands for.
         return sum(filter(math.isfinite, errors))
 

@@ -95,8 +95,10 @@ class Outcome:
             case "missing-output":
                 return f"The candidate {first.message}"
             case "device":
+                # An output without a tolerance has already said that rounding is not the cause.
+                is_said = any(not each.passes and not each.tolerance for each in self.blame.outputs)
                 half = "16-bit rounding does not explain the difference. "
-                lead = half if self.stage.rounded else ""
+                lead = half if self.stage.rounded and not is_said else ""
                 return (
                     f"{lead}The device or its plugin is the likely cause, first at '{first.layer}'."
                 )

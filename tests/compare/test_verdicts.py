@@ -396,3 +396,30 @@ def test_pixels_that_are_made_whole_are_bright_enough(kind, entrance, pair):
     sides = {"text": text, "weights": {"step": np.float32(1), "w1": WEIGHTS["w1"] / 255}}
     assert pair(**sides).verdict == "agree"
     assert pair(changed={"w1": WEIGHTS["w1"] / 250}, **sides).verdict == "differ"
+
+
+@pytest.mark.parametrize(
+    ("kind", "head"),
+    [
+        ("bool", "y = Greater(s, middle)"),
+        ("uint8", "m = Mul(s, white) y = Cast<to=2>(m)"),
+        ("float", "m = Mul(s, white) y = Round(m)"),
+    ],
+)
+def test_rounding_may_tip_a_few_values_of_a_map(kind, head, pair):
+    text = f"""net (float[400,16] x) => ({kind}[400,32] y) {{
+        h = MatMul(x, first) s = Sigmoid(h) {head} }}"""
+    weights = DENSE | {"middle": np.float32(0.5), "white": np.float32(255)}
+    sides = {"text": text, "weights": weights, "ir": {"half": True}, "x": {"x": random(400, 16)}}
+    healthy = pair(**sides)
+    assert (healthy.verdict, healthy.outputs[0].error > 0) == ("agree", True)
+    changed = {"middle": np.float32(0.505), "white": np.float32(253)}
+    assert pair(changed=changed, **sides).verdict == "differ"
+
+
+@pytest.mark.parametrize(("name", "code", "offset"), [("int64", 7, 2**60), ("float", 1, 150000)])
+def test_large_ids_are_equal_or_not(name, code, offset, pair):
+    text = f"""net (float[1,16] x) => ({name}[1,1] y) {{
+        i = ArgMax<axis=1>(x) c = Cast<to={code}>(i) y = Add(c, offset) }}"""
+    one, other = (np.array(offset + n, np.int64 if code == 7 else np.float32) for n in (0, 2))
+    assert pair(text=text, weights={"offset": one}, changed={"offset": other}).verdict == "differ"

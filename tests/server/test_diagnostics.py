@@ -108,7 +108,7 @@ async def test_fix_all_applies_the_safe_fixes_in_one_checked_step(editor, tmp_pa
     (action,) = await actions(editor, everything(editor), "source.fixAll")
     assert action.kind == "source.fixAll.irlens"
     assert await choose(editor, action) == []
-    assert editor.client.messages[-1].message.startswith("Verified")
+    assert ". Verified: " in editor.client.messages[-1].message
     assert editor.text.count("\n") == editor.text.count("\r\n")
     editor.save(path)
     np.testing.assert_allclose(run_openvino(path, [images], batch=3)[0], expected, 1e-4)

@@ -17,7 +17,7 @@ async def overflow(editor, folder):
 
 async def test_a_quick_fix_is_verified_at_the_precision_of_the_run(editor, tmp_path):
     assert await editor.fix(await overflow(editor, tmp_path)) == []
-    assert editor.client.messages[-1].message.startswith("Verified: a run simulated in f16")
+    assert ". Verified: a run simulated in f16" in editor.client.messages[-1].message
     assert editor.text.count('name="precise"') == 2
 
 
