@@ -1,6 +1,6 @@
 """Rules that find faults in a model, and the fixes that they offer."""
 
-from .checking import check
-from .findings import Finding, Related
+from .engine.check import check
+from .engine.finding import Finding, Related
 
 __all__ = ["Finding", "Related", "check"]

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from ..model.problems import IrlensError, explain_defect
-from .console import CANNOT_DO, complain
+from .output.console import CANNOT_DO, complain
 
 _COMMANDS = ("check", "run", "compare", "diff", "fix", "upgrade", "cut", "rule", "serve")
 _MODULES = {"upgrade": "export", "cut": "export"}
@@ -29,7 +29,7 @@ def create_app(named: str = "") -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in [named] if named in _COMMANDS else _COMMANDS:
-        module = importlib.import_module(f".{_MODULES.get(name, name)}", __package__)
+        module = importlib.import_module(f".commands.{_MODULES.get(name, name)}", __package__)
         app.command()(getattr(module, name))
     return app
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..analyzers.config import Config
-from ..model.destinations import files_at
-from ..runtime.inputs import input_sets, split_argument
+from ..analyzers.config.loading import Config
+from ..model.files.destinations import files_at
+from ..runtime.inputs.prepare import input_sets, split_argument
 
 
 def input_files(config: Config, *models: Path | None) -> Iterator[Path]:

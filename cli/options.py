@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..analyzers.checking import selected_rules
-from ..analyzers.config import Config, find_config
+from ..analyzers.config.loading import Config, find_config
+from ..analyzers.engine.check import selected_rules
 from ..model.problems import IrlensError
 
 PrecisionName = Literal["declared", "f32", "f16", "bf16"]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import signal
 
-from ..model.staging import discard_all
-from ..runtime.worker import stop_all
+from ..model.files.staging import discard_all
+from ..runtime.worker.client import stop_all
 
 
 def clean_up_on_termination() -> None:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from irlens.analyzers.rule import all_rules
-from irlens.model.attributes import REQUIRED, Attributed, describe, input_names
-from irlens.model.formats.legacy.base import all_layer_types
+from irlens.analyzers.engine.rule import all_rules
+from irlens.model.core.attributes import REQUIRED, Attributed, describe, input_names
+from irlens.model.formats.ir.legacy.base import all_layer_types
 from irlens.model.ops import LATEST_OPSET, Op, all_ops
 
 DOCS = Path(__file__).resolve().parent

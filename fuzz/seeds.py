@@ -14,8 +14,9 @@ from google.protobuf import text_format
 from onnx import ModelProto
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
-from support import bodies, caffe_files, onnx_cases
-from support.oracle import save_ir
+from support.formats import caffe_files, onnx_cases
+from support.networks import bodies
+from support.oracles.openvino import save_ir
 from support.typist import SAMPLES
 
 

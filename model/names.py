@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .graph import Layer, Output
-from .model import Model
+from .core.graph import Layer, Output
+from .core.model import Model
 from .problems import IrlensError
 
 

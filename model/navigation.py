@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from .attributes import Field
-from .graph import Layer, View
-from .model import Model
+from .core.attributes import Field
+from .core.graph import Layer, View
+from .core.model import Model
 from .problems import IrlensError, Part
 from .text import Span, TextEdit
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from .dtypes import Array
+    from .core.dtypes import Array
 
 
 class IrlensError(Exception):

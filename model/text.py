@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .dtypes import Array
+from .core.dtypes import Array
 
 # Editors end a line at these three only, unlike `str.splitlines`.
 _LINE_END = re.compile(r"\r\n?|\n")

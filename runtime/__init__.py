@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .simulation import Run, simulate
+    from .run.session import Run, simulate
 
 __all__ = ["Run", "simulate"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     """The simulator is loaded when it is asked for: `check` uses only a little of this package."""
     if name not in __all__:
         raise AttributeError(name)
-    from . import simulation
+    from .run import session
 
-    return getattr(simulation, name)
+    return getattr(session, name)

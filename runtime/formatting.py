@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .numerics.narrowing import HALVES
-from .statistics import Statistics
+from .numerics.precision import HALVES
+from .run.statistics import Statistics
 
 _BARS = "▁▂▃▄▅▆▇█"
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..model.dtypes import is_float
-from ..model.graph import Layer
+from ..model.core.dtypes import is_float
+from ..model.core.graph import Layer
 
 RESHAPING = frozenset(("Reshape", "Squeeze", "Unsqueeze"))
 MOVING = RESHAPING | {"Transpose"}

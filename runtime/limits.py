@@ -8,12 +8,12 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 
-from ..model.dims import format_shape
-from ..model.dtypes import Array, compute_type
-from ..model.graph import Graph, Node
+from ..model.core.dims import format_shape
+from ..model.core.dtypes import Array, compute_type
+from ..model.core.graph import Graph, Node
+from ..model.core.tensor import TensorInfo
 from ..model.ops.folding import as_outputs
 from ..model.problems import IrlensError, Problem, Undecided
-from ..model.tensor import TensorInfo
 
 MOST_ELEMENTS = 2**32
 """In one tensor. The embedding table of a large language model has half as many."""

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..model.dims import format_shape
-from ..model.dtypes import Array
+from ..model.core.dims import format_shape
+from ..model.core.dtypes import Array
 from .formatting import format_error
-from .statistics import rms
+from .run.statistics import rms
 
 # A few wrong values vanish in the L2 of a large tensor, so the worst one counts too, at a discount.
 _PEAK_WEIGHT = 0.25

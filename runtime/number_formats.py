@@ -7,12 +7,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..model.dtypes import ELEMENT_TYPES, Array, rounded
-from ..model.graph import Layer, Node
-from ..model.model import Model
-from ..model.ops.boundary import Constant
+from ..model.core.dtypes import ELEMENT_TYPES, Array, rounded
+from ..model.core.graph import Layer, Node
+from ..model.core.model import Model
+from ..model.ops.data.boundary import Constant
 from .kinds import MOVING, WEIGHTED, ops_of
-from .numerics.narrowing import HALVES
+from .numerics.precision import HALVES
 from .tolerances import coarsest
 
 FAKE_QUANTIZERS = frozenset(("FakeQuantize", "Quantize", "FakeConvert"))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from ..model.dims import Shape
-from ..model.dtypes import Array, is_float
-from ..model.graph import Layer, Output
-from ..model.model import Model
+from ..model.core.dims import Shape
+from ..model.core.dtypes import Array, is_float
+from ..model.core.graph import Layer, Output
+from ..model.core.model import Model
+from .inputs.roles import Kind, role_of
 from .kinds import MOVING, does_only, ops_of
 from .measures import MIN_SCALE_OF_SCORES, Meaning
-from .roles import Kind, role_of
 
 _LOGITS = re.compile("logit")
 _NO_LOGITS = re.compile("embed|feat|hidden|state|box|pool|regr|coord|landmark|mask|mel|audio")

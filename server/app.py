@@ -2,28 +2,10 @@
 
 from __future__ import annotations
 
-from . import (
-    actions,
-    any_batch,
-    binary,
-    comparing,
-    completion,
-    configuring,
-    fix_all,
-    graph_view,
-    hints,
-    hover,
-    lenses,
-    navigation,
-    running,
-    suppressing,
-    symbols,
-    sync,
-    tensor_view,
-    upgrading,
-    watching,
-)
+from .actions import any_batch, fix_all, quick_fixes, suppress, upgrade
+from .commands import compare, configure, graph_view, run, tensor_view, text_view
 from .core import Server
+from .handlers import completion, hints, hover, lenses, navigation, symbols, sync, watching
 
 
 def create_server() -> Server:
@@ -36,16 +18,16 @@ def create_server() -> Server:
         symbols,
         completion,
         hints,
-        actions,
-        upgrading,
-        suppressing,
+        quick_fixes,
+        upgrade,
+        suppress,
         fix_all,
         any_batch,
         lenses,
-        running,
-        comparing,
-        binary,
-        configuring,
+        run,
+        compare,
+        text_view,
+        configure,
         graph_view,
         tensor_view,
     ):

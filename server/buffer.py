@@ -11,20 +11,20 @@ from typing import Any
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
-from ..analyzers.checking import run_rules
-from ..analyzers.config import FILE_NAMES, Config, SettingsError, find_config, full_path
-from ..analyzers.context import Context
-from ..analyzers.evidence import Evidence
-from ..analyzers.findings import Finding
-from ..model.document import Document
+from ..analyzers.config.loading import FILE_NAMES, Config, SettingsError, find_config, full_path
+from ..analyzers.engine.check import run_rules
+from ..analyzers.engine.context import Context
+from ..analyzers.engine.evidence import Evidence
+from ..analyzers.engine.finding import Finding
+from ..model.core.document import Document
+from ..model.core.model import Model
 from ..model.formats import enforce_limits, expected_contents, is_binary, read_binary, read_document
 from ..model.formats.navigators import navigator_for
-from ..model.model import Model
 from ..model.navigation import Navigator
 from ..model.problems import IrlensError, explain_defect
 from ..model.text import Span, Text, TextEdit
 from ..runtime.compare.messages import Comparison
-from ..runtime.messages import RunResult
+from ..runtime.worker.protocol import RunResult
 from .positions import Positions
 
 VIEW_SCHEME = "irlens-view"

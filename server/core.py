@@ -14,9 +14,9 @@ from pygls.lsp.server import LanguageServer
 
 from ..model.problems import IrlensError
 from ..model.text import Span, TextEdit, printable
+from .actions.offers import ActionRequest
 from .buffer import Buffer
 from .jobs import Jobs
-from .offers import ActionRequest
 from .protocol import Protocol, answering
 
 Command = Callable[["Server", types.ExecuteCommandParams], Awaitable[Any]]

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from ..analyzers.numerics.proving import Call
+from ..analyzers.fixes.verify_precision import Call
 from ..model.text import printable
-from ..runtime.messages import Progress, Request
-from ..runtime.worker import OnProgress, Worker
+from ..runtime.worker.client import OnProgress, Worker
+from ..runtime.worker.protocol import Progress, Request
 
 if TYPE_CHECKING:
     from .core import Server

@@ -6,9 +6,9 @@ import os
 from functools import cache
 from pathlib import Path
 
-from ..analyzers.rule import all_rules
+from ..analyzers.engine.rule import all_rules
+from ..model.files.saving import replacing
 from ..model.problems import IrlensError
-from ..model.saving import replacing
 
 
 @cache

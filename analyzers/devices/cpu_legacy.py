@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..releases import Release
+from ..config.releases import Release
 from .profile import (
     LEGACY,
     NOT_LEGACY,

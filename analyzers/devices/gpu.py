@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..releases import Release
+from ..config.releases import Release
 from .profile import (
     LEGACY,
     NOT_LEGACY,

@@ -6,15 +6,15 @@ import math
 
 import numpy as np
 
-from ...model.dtypes import Array, storage_type
-from ...model.edits import Apply, Edit, Replace
-from ...model.ops.boundary import Constant
-from ...model.ops.scatter import ScatterNDUpdate
+from ...model.core.dtypes import Array, storage_type
+from ...model.core.weights import Weights
+from ...model.edit.edits import Apply, Edit, Replace
+from ...model.edit.rewiring import source_of
+from ...model.ops.data.boundary import Constant
+from ...model.ops.movement.scatter import ScatterNDUpdate
 from ...model.problems import IrlensError
-from ...model.rewiring import source_of
-from ...model.weights import Weights
-from ..blobs import constant_behind
-from ..findings import Fix
+from ..analyses.blobs import constant_behind
+from ..engine.finding import Fix
 from .work import Work
 
 # The mask and the values each become a constant as large as the tensor.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...model.graph import Node
-from ..releases import Release
+from ...model.core.graph import Node
+from ..config.releases import Release
 from .masking import select_by_mask
 from .profile import (
     LEGACY,

@@ -5,13 +5,13 @@ An IR is judged as the model that it was converted from. Nothing here was tried 
 
 from __future__ import annotations
 
-from ...model.edits import Apply, Feed
-from ...model.graph import Layer, Node
-from ...model.ops.pooling import MaxPool, MaxPool8
-from ...model.rewiring import source_of
-from ...model.weights import Weights
-from ..findings import Fix
-from ..releases import Release
+from ...model.core.graph import Layer, Node
+from ...model.core.weights import Weights
+from ...model.edit.edits import Apply, Feed
+from ...model.edit.rewiring import source_of
+from ...model.ops.nn.pooling import MaxPool, MaxPool8
+from ..config.releases import Release
+from ..engine.finding import Fix
 from .profile import Limit, Profile, inputs, is_open, ops, ops_other_than
 from .work import Work
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ...model.dims import Shape, bounds
-from ..releases import Release
+from ...model.core.dims import Shape, bounds
+from ..config.releases import Release
 from .profile import Limit, Profile, inputs, is_open
 
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ...model.dims import Shape, differ
-from ...model.graph import Node
-from ...model.weights import Weights
-from ..findings import Fix
-from ..releases import Release
+from ...model.core.dims import Shape, differ
+from ...model.core.graph import Node
+from ...model.core.weights import Weights
+from ..config.releases import Release
+from ..engine.finding import Fix
 from .work import Work
 
 Test: TypeAlias = Callable[[Work, Release | None], bool]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...model.graph import VARYING_SOURCES, Layer, Lowered, Node, View
+from ...model.core.graph import VARYING_SOURCES, Layer, Lowered, Node, View
 
 # Lowerings put these around the op that a framework's layer is about.
 _PLUMBING = ("Transpose", "Reshape", "Squeeze", "Unsqueeze", "Convert", "Broadcast", "Pad")

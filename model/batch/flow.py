@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ..edits import Apply, Edit, Existing
-from ..graph import Layer, View
-from ..model import Model
+from ..core.graph import Layer, View
+from ..core.model import Model
+from ..edit.edits import Apply, Edit, Existing
 from .inputs import batched_inputs, with_batch
 from .nodes import DETECTORS
 from .steps import Blocker, Repair, item_of

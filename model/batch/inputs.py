@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..dims import Dim, OpenDim, Shape, same, substitute, symbol
-from ..graph import Layer
-from ..ops.indexing import with_dim
+from ..core.dims import Dim, OpenDim, Shape, same, substitute, symbol
+from ..core.graph import Layer
+from ..ops.movement.indexing import with_dim
 from .tensors import NAME, Batched, Place
 
 

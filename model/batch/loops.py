@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
-from ..graph import Graph
+from ..core.graph import Graph
 from ..ops.control import Iteration, TensorIterator
-from ..ops.indexing import with_dim
-from .operands import tiled
+from ..ops.movement.indexing import with_dim
+from .blockers.operands import tiled
 from .steps import LOST, InnerBlocker, Site, Step
 from .tensors import Batched
 

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from ..dims import Shape, is_anonymous
-from ..dtypes import is_float
-from ..ops.blocks import BatchToSpace, SpaceToBatch
-from ..ops.detection import Detecting
-from ..ops.joining import Broadcast, Concat, Split, Tile, VariadicSplit
-from ..ops.multiclass_nms import ClassSuppression
-from ..ops.nms import Suppression
-from ..ops.priors import Priors
-from ..ops.proposals import Proposing, ProposingFromAnchors
-from ..ops.reshaping import Reshape, ShapeOf, Squeeze
-from ..ops.resize import Interpolate, Resizing
-from ..ops.slicing import Slice, StridedSlice
+from ..core.dims import Shape, is_anonymous
+from ..core.dtypes import is_float
+from ..core.tensor import TensorInfo
+from ..ops.detection.detection_output import Detecting
+from ..ops.detection.multiclass_nms import ClassSuppression
+from ..ops.detection.nms import Suppression
+from ..ops.detection.priors import Priors
+from ..ops.detection.proposals import Proposing, ProposingFromAnchors
+from ..ops.image.resize import Interpolate, Resizing
+from ..ops.movement.blocks import BatchToSpace, SpaceToBatch
+from ..ops.movement.joining import Broadcast, Concat, Split, Tile, VariadicSplit
+from ..ops.movement.reshaping import Reshape, ShapeOf, Squeeze
+from ..ops.movement.slicing import Slice, StridedSlice
 from ..problems import Problem
-from ..tensor import TensorInfo
-from .lifting import lift
-from .mixing import follow_mixing, follow_squeeze, mixed_axes
-from .operands import lacking_axes, tiled
-from .reshapes import follow_reshape
-from .sizes import check_stated_result, follow_fixed_size
+from .blockers.lifting import lift
+from .blockers.mixing import follow_mixing, follow_squeeze, mixed_axes
+from .blockers.operands import lacking_axes, tiled
+from .blockers.reshapes import follow_reshape
+from .blockers.sizes import check_stated_result, follow_fixed_size
 from .steps import FAILS, LOST, Blocker, Site, Step, try_infer
 from .tensors import Batched, Place, batch_axes, exact_quotient
 

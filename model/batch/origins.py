@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ..graph import Graph
-from ..ops.boundary import Parameter
-from ..ops.state import ReadValue
+from ..core.graph import Graph
+from ..ops.data.boundary import Parameter
+from ..ops.data.state import ReadValue
 
 
 class Origin(NamedTuple):

@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..dims import Dim, OpenDim, Shape, format_shape
-from ..edits import Apply, Edit, SetAttribute, Term
-from ..graph import Layer, Lowered, Node
-from ..inference import Inference
+from ..core.dims import Dim, OpenDim, Shape, format_shape
+from ..core.graph import Layer, Lowered, Node
+from ..core.tensor import TensorInfo
+from ..edit.edits import Apply, Edit, SetAttribute, Term
+from ..inference.propagation import Inference
 from ..ops import Op, infer_outputs
 from ..problems import Problem, Undecided
-from ..tensor import TensorInfo
 from .tensors import Batched, Place, at_batch
 
 Kind: TypeAlias = Literal["reshape", "squeeze", "size", "constant", "mixing", "other"]

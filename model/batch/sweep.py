@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from ..graph import Graph, Lowered
-from ..inference import Inference
-from ..ops.boundary import Parameter
+from ..core.graph import Graph, Lowered
+from ..inference.propagation import Inference
 from ..ops.control import Iteration
+from ..ops.data.boundary import Parameter
 from ..problems import Problem, Undecided
 from .loops import follow_loop
 from .nodes import follow_node

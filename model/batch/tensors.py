@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..dims import Dim, OpenDim, Shape, mentions, product, same, substitute, symbol
-from ..tensor import TensorInfo
+from ..core.dims import Dim, OpenDim, Shape, mentions, product, same, substitute, symbol
+from ..core.tensor import TensorInfo
 
 NAME = "N"
 LARGEST_BATCH = 2**20

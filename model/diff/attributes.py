@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeAlias
 
-from ..attributes import format_attribute
-from ..dtypes import is_float
-from ..graph import Layer, Node
+from ..core.attributes import format_attribute
+from ..core.dtypes import is_float
+from ..core.graph import Layer, Node
+from ..core.tensor import TensorInfo
 from ..ops import Op
-from ..ops.boundary import Constant, InlineConstant, Result
-from ..ops.convolution import Convolution
-from ..ops.pooling import Pooling
-from ..ops.windows import Window
-from ..tensor import TensorInfo
+from ..ops.data.boundary import Constant, InlineConstant, Result
+from ..ops.nn.convolution import Convolution
+from ..ops.nn.pooling import Pooling
+from ..ops.nn.windows import Window
 from .units import Unit, family
 
 Changed: TypeAlias = dict[str, tuple[str | None, str | None]]

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal, NamedTuple, TypeAlias
 
-from ..dims import format_shape
-from ..dtypes import is_float
-from ..graph import Layer, View
-from ..model import Model
-from ..ops.boundary import Constant
+from ..core.dims import format_shape
+from ..core.dtypes import is_float
+from ..core.graph import Layer, View
+from ..core.model import Model
+from ..core.tensor import TensorInfo
+from ..ops.data.boundary import Constant
 from ..problems import IrlensError
-from ..tensor import TensorInfo
 from .attributes import changed_attributes, changed_work, computes_alike
 from .constants import Stored
 from .pairing import pair

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..graph import Layer, Node
-from ..ops.boundary import Constant, InlineConstant
+from ..core.graph import Layer, Node
+from ..ops.data.boundary import Constant, InlineConstant
 
 REARRANGING = ("Convert", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from typing import TypeAlias
 
-from ..weights import Weights
+from ..core.weights import Weights
 from .attributes import normalized
 from .units import Unit
 from .weights import fingerprint

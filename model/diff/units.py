@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from ..graph import Layer, Node, View
-from ..ops.boundary import Result
+from ..core.graph import Layer, Node, View
+from ..ops.data.boundary import Result
 from .constants import REARRANGING, Stored, as_constant, weights_of
 
 _FAMILIES = {"Squeeze": "Reshape", "Unsqueeze": "Reshape"}

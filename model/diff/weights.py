@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import Array, byte_size
-from ..ops.boundary import Constant, StoredConstant
-from ..weights import Weights
+from ..core.dtypes import Array, byte_size
+from ..core.weights import Weights
+from ..ops.data.boundary import Constant, StoredConstant
 from .constants import Stored
 
 _CHUNK = 1 << 20

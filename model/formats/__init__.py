@@ -16,9 +16,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..document import Document
+from ..core.document import Document
+from ..core.model import Model
 from ..limits import FIELDS, LAYERS, TAGS, Limit, LimitError
-from ..model import Model
 from ..problems import IrlensError
 from ..text import Text
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from ..builder import Builder
-from ..dims import differ, format_shape
-from ..graph import Value
+from ..core.dims import differ, format_shape
+from ..core.graph import Value
+from ..inference.builder import Builder
 from ..problems import ShapeProblem, Undecided
 
 Lowering: TypeAlias = Callable[..., Value | Sequence[Value] | None]

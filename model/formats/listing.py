@@ -6,14 +6,14 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 
-from ..document import Document
-from ..edits import Patch
-from ..graph import Graph, Layer, View
-from ..inference import Inference
+from ..core.document import Document
+from ..core.graph import Graph, Layer, View
+from ..core.source import LayerPath, SyntaxProblem
+from ..core.weights import LFS_SIGNATURE, Weights
+from ..edit.edits import Patch
+from ..inference.propagation import Inference
 from ..problems import IrlensError, Part
-from ..source import LayerPath, SyntaxProblem
 from ..text import Span, Text, TextEdit, printable
-from ..weights import LFS_SIGNATURE, Weights
 
 _LONGEST_VALUE = 60
 _INDENT = "    "

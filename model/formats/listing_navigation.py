@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..graph import Layer, View
-from ..model import Model
+from ..core.graph import Layer, View
+from ..core.model import Model
 from ..navigation import Navigator, bodies_of
 from ..text import Span, printable
 from .listing import input_labels

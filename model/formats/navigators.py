@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..model import Model
+from ..core.model import Model
 from ..navigation import Navigator
 from .ir.document import IrDocument
-from .ir.navigation import IrNavigator
+from .ir.navigation.navigator import IrNavigator
 from .listing_navigation import ListingNavigator
 from .textproto.document import TextProtoDocument
 from .textproto.navigation import TextProtoNavigator

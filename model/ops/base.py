@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
-from ..attributes import Attributed
-from ..dims import Dim
-from ..dtypes import Array
-from ..tensor import TensorInfo
-from ..weights import Weights
+from ..core.attributes import Attributed
+from ..core.dims import Dim
+from ..core.dtypes import Array
+from ..core.tensor import TensorInfo
+from ..core.weights import Weights
 
 if TYPE_CHECKING:
-    from ..graph import Graph, Output
+    from ..core.graph import Graph, Output
 
 
 class Machine(Protocol):

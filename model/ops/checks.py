@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ..dims import Dim, OpenDim, Shape, between, bounds, differ, format_shape, is_anonymous, merge
-from ..dtypes import is_float, is_integer
+from ..core.dims import (
+    Dim,
+    OpenDim,
+    Shape,
+    between,
+    bounds,
+    differ,
+    format_shape,
+    is_anonymous,
+    merge,
+)
+from ..core.dtypes import is_float, is_integer
+from ..core.tensor import TensorInfo, shapes_conflict
 from ..problems import AttributeProblem, ShapeProblem, TypeProblem
-from ..tensor import TensorInfo, shapes_conflict
 
 
 def common_type(*inputs: TensorInfo | None) -> str | None:

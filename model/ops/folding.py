@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..attributes import check_input_count
-from ..dims import OpenDim
-from ..dtypes import compute_type
+from ..core.attributes import check_input_count
+from ..core.dims import OpenDim
+from ..core.dtypes import compute_type
+from ..core.tensor import TensorInfo
 from ..problems import IrlensError, Undecided
-from ..tensor import TensorInfo
 from .base import Op
 
 _MOST_EMPTY_POSITIONS = 2**16

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..dtypes import Array
+from ..core.dtypes import Array
 from ..problems import IrlensError
 from .onnx_wire import ELEMENT_CODES, one_node_model
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dims import ANY_NUMBER, Dim, OpenDim, between, bounds, differ, is_anonymous, less, same
-from ..dtypes import Array
+from ..core.dims import ANY_NUMBER, Dim, OpenDim, between, bounds, differ, is_anonymous, less, same
+from ..core.dtypes import Array
 
 MAYBE = between(0, 1)
 

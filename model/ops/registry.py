@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from collections.abc import Callable
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import TypeVar
 
+from ..discovery import import_all
 from .base import Op
 
 LATEST_OPSET = 16
@@ -32,8 +30,7 @@ def register(name: str, since: int = 1) -> Callable[[_Definition], _Definition]:
 @cache
 def all_ops() -> dict[str, list[type[Op]]]:
     """Every op by its lower-case name, with its versions from the oldest on."""
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        importlib.import_module(f".{module.name}", __package__)
+    import_all(__package__)
     return {name: sorted(ops, key=lambda op: op.since) for name, ops in sorted(_VERSIONS.items())}
 
 

@@ -8,14 +8,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...model import edits
-from ...model.dtypes import Array
-from ...model.edits import Apply, Edit, Term
-from ...model.graph import Layer
-from ...model.model import Model
+from ...model.core.dtypes import Array
+from ...model.core.graph import Layer
+from ...model.core.model import Model
+from ...model.edit import edits
+from ...model.edit.edits import Apply, Edit, Term
+from ...model.edit.resizing import with_refreshing
+from ...model.edit.rewiring import source_of
 from ...model.problems import IrlensError
-from ...model.resizing import with_refreshing
-from ...model.rewiring import source_of
 from .messages import Change, Numbers
 
 Step: TypeAlias = tuple[str, Sequence[Numbers]]

@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model.dims import format_shape
-from ...model.dtypes import Array, is_float
-from ...model.graph import Layer, Output
-from ...model.model import Model
+from ...model.core.dims import format_shape
+from ...model.core.dtypes import Array, is_float
+from ...model.core.graph import Layer, Output
+from ...model.core.model import Model
+from ...model.core.tensor import shapes_conflict
 from ...model.problems import IrlensError
-from ...model.tensor import shapes_conflict
-from ..inputs import InputOptions, Inputs, describe_shape, prepare_inputs
+from ..inputs.layouts import is_channels_last
+from ..inputs.missing import fill_missing
+from ..inputs.prepare import InputOptions, Inputs, describe_shape, prepare_inputs
+from ..inputs.roles import Kind, role_of
 from ..kinds import ops_of
-from ..layouts import is_channels_last
-from ..missing_inputs import fill_missing
-from ..roles import Kind, role_of
-from .alignment import usual_orders
 from .messages import is_recording
-from .names import Aliases, aliases_of, shared_names
+from .pairing.alignment import usual_orders
+from .pairing.names import Aliases, aliases_of, shared_names
 from .sides import Side, read_recording, title_of
 
 

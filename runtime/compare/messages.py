@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from ..executor import Precision
-from ..inputs import InputOptions
+from ..backends.simulator import Precision
+from ..inputs.prepare import InputOptions
 from ..measures import Metrics
-from ..messages import ModelSource, Request, RunResult, message
-from ..statistics import Statistics
+from ..run.statistics import Statistics
+from ..worker.protocol import ModelSource, Request, RunResult, message
 
 Status: TypeAlias = Literal["agrees", "rounding", "undone", "inherited", "diverges", "differs"]
 """`undone` is a difference that later layers take back; `differs` is one that was not traced."""

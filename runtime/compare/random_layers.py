@@ -7,12 +7,12 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from ...model.dtypes import Array
-from ...model.graph import Layer, Output
-from ...model.model import Model
-from ..executor import Adjuster
+from ...model.core.dtypes import Array
+from ...model.core.graph import Layer, Output
+from ...model.core.model import Model
+from ..backends.simulator import Adjuster
 from ..kinds import NOISE_TYPES, is_random
-from .pairing import Pairing
+from .pairing.pairs import Pairing
 from .sides import Side, data_tensors
 
 # Two samples of one distribution differ by more standard errors once in hundreds of millions.

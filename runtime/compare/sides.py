@@ -9,21 +9,21 @@ from functools import cached_property
 
 import numpy as np
 
-from ...model.dtypes import Array
-from ...model.graph import Layer, Output
-from ...model.model import Model
-from ...model.ops.state import ReadValue
+from ...model.core.dtypes import Array
+from ...model.core.graph import Layer, Output
+from ...model.core.model import Model
+from ...model.ops.data.state import ReadValue
 from ...model.problems import IrlensError
-from ..array_files import read_npz
-from ..computed import Computed, LayerError
-from ..engines import Engine, Session
-from ..executor import Adjuster, Executor, Precision
-from ..generator import inputs_at_step
+from ..backends.computed import Computed, LayerError
+from ..backends.registry import Runner, create_runner
+from ..backends.simulator import Adjuster, Executor, Precision
+from ..inputs.array_files import read_npz
+from ..inputs.generator import inputs_at_step
 from ..kinds import AFFINE, MOVING, NOISE_TYPES, does_only, ops_of
 from ..measures import is_numeric
 from ..outputs import output_name
-from ..runners import Runner, create_runner
-from .mapping import NameMapping, read_mapping
+from ..verify.engines import Engine, Session
+from .pairing.mapping import NameMapping, read_mapping
 
 _MOST_BYTES_IN_MEMORY = 1 << 29
 

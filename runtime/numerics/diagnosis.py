@@ -9,20 +9,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.dtypes import Array
-from ...model.graph import Layer, View
-from ...model.model import Model
-from ...model.ops.linear import MatMul
-from ..computed import Computed, LayerError
+from ...model.core.dtypes import Array
+from ...model.core.graph import Layer, View
+from ...model.core.model import Model
+from ...model.ops.math.linear import MatMul
+from ..backends.computed import Computed, LayerError
 from ..measures import Difference, Meaning, output_difference
 from ..number_formats import model_format
 from ..outputs import meanings_of
-from ..simulation import Simulation
+from ..run.session import Simulation
 from ..tolerances import TOLERANCES, coarsest
 from .losses import Losses
-from .narrowing import HALVES, LARGEST, SMALLEST_NORMAL, name_set
+from .nan_sources import Birth, Origins
 from .observations import Observation
-from .origins import Birth, Origins
+from .precision import HALVES, LARGEST, SMALLEST_NORMAL, name_set
 from .sampling import Samples
 
 # These leave a value out, or only look at it, which is how models deal with NaN and Inf.

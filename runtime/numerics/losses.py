@@ -9,12 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...model.dtypes import Array
-from ...model.graph import Layer
+from ...model.core.dtypes import Array
+from ...model.core.graph import Layer
 from ..measures import peak, relative_error
 from ..tolerances import TOLERANCES
-from .narrowing import LARGEST, SMALLEST_NORMAL, name_set
 from .observations import Observation
+from .precision import LARGEST, SMALLEST_NORMAL, name_set
 from .sampling import Sample, Samples
 
 # The relative error that one rounding leaves, as a root mean square.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from ..statistics import Statistics
+from ..run.statistics import Statistics
 
 Kind: TypeAlias = Literal[
     "given", "undefined", "overflow", "constant", "cancellation", "underflow", "headroom"

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.dtypes import Array
-from ...model.graph import Layer
-from ..computed import Computed
-from ..statistics import rms
-from .origins import furthest, is_finite
+from ...model.core.dtypes import Array
+from ...model.core.graph import Layer
+from ..backends.computed import Computed
+from ..run.statistics import rms
+from .nan_sources import furthest, is_finite
 
 _MOST_VALUES = 2048
 _STRETCHES = 256

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from irlens.cli.app import create_app
 from support.command import assert_refused, irlens
-from support.models import example
+from support.networks.examples import example
 from support.shared import PROJECT
 
 NAME = "100% {0} [a](b)&#10;::error::x"
@@ -101,4 +101,4 @@ def test_cattrs_is_not_loaded_without_a_settings_file(tmp_path):
     result = subprocess.run(
         [*command, example("healthy", tmp_path)], capture_output=True, text=True
     )
-    assert "irlens.analyzers.config" in result.stderr and "cattrs" not in result.stderr
+    assert "irlens.analyzers.config.loading" in result.stderr and "cattrs" not in result.stderr

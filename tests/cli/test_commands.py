@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 from support.command import assert_refused, irlens, irlens_json
-from support.models import EXAMPLES, contents, example
-from support.oracle import CORE, random, run_openvino
+from support.networks.examples import EXAMPLES, contents, example
+from support.oracles.openvino import CORE, random, run_openvino
 
 HEALTHY = EXAMPLES / "healthy.xml"
 

@@ -6,13 +6,13 @@ from random import Random
 import numpy as np
 import pytest
 
-from irlens.cli.unified_diff import unified_diff
+from irlens.cli.output.unified_diff import unified_diff
 from irlens.model.problems import IrlensError
 from support.command import assert_refused, irlens, irlens_json
-from support.mending import mend, verdicts
-from support.models import EXAMPLES, contents, example
-from support.numerics import build
-from support.oracle import CORE, random, run_openvino
+from support.fixing import mend, verdicts
+from support.networks.examples import EXAMPLES, contents, example
+from support.networks.numerics import build
+from support.oracles.openvino import CORE, random, run_openvino
 
 HEALTHY = EXAMPLES / "healthy.xml"
 

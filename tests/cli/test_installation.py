@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support.models import EXAMPLES
+from support.networks.examples import EXAMPLES
 from support.shared import PROJECT, SHARED, shared_model
 
 UV = shutil.which("uv", path=f"{PROJECT / '.tools/bin'}{os.pathsep}{os.environ['PATH']}")

@@ -8,15 +8,15 @@ from lxml import html
 from PIL import Image
 
 from irlens.cli.app import create_app
-from irlens.cli.report import write_comparison_report, write_run_report
+from irlens.cli.output.html import write_comparison_report, write_run_report
 from irlens.model import load
 from irlens.model.problems import IrlensError
 from irlens.runtime.compare.messages import Comparison, Metrics, Pair, Tensor
-from irlens.runtime.messages import RunResult
-from irlens.runtime.simulation import LayerResult
-from irlens.runtime.statistics import summarize
+from irlens.runtime.run.session import LayerResult
+from irlens.runtime.run.statistics import summarize
+from irlens.runtime.worker.protocol import RunResult
 from support.command import irlens, irlens_json
-from support.models import EXAMPLES, example
+from support.networks.examples import EXAMPLES, example
 
 NAME = '</title><script>x</script><img src="x">'
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.models import example
-from support.onnx_models import parse, saved
+from support.formats.onnx_models import parse, saved
+from support.networks.examples import example
 from support.shared import PROJECT
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from support.command import irlens
-from support.onnx_models import run_plainly
+from support.formats.onnx_models import run_plainly
 from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared

@@ -10,8 +10,8 @@ from lsprotocol import types
 
 from irlens.model.text import TextEdit, apply_edits
 from irlens.server.buffer import Buffer
-from irlens.server.sync import to_diagnostic
-from support.models import EXAMPLES
+from irlens.server.handlers.sync import to_diagnostic
+from support.networks.examples import EXAMPLES
 from support.typist import SAMPLES, next_edits
 
 UNIT_BYTES = {"utf-8": 1, "utf-16": 2}

@@ -7,20 +7,20 @@ import pytest
 from lsprotocol import types
 
 from irlens.analyzers import check
-from irlens.analyzers.rule import all_rules
+from irlens.analyzers.engine.rule import all_rules
 from irlens.model import load
-from irlens.model.edits import Bypass
+from irlens.model.edit.edits import Bypass
 from irlens.model.formats.ir.document import IrDocument
 from irlens.model.formats.ir.modern import ModernDialect
 from irlens.model.problems import IrlensError
 from irlens.runtime import simulate
-from irlens.runtime.inputs import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
 from irlens.server.buffer import Buffer
-from support import caffe_nets
 from support.command import irlens
-from support.legacy_net import LegacyNet
-from support.models import EXAMPLES, blamed, example
-from support.onnx_models import parse, saved
+from support.formats import caffe_nets
+from support.formats.legacy_net import LegacyNet
+from support.formats.onnx_models import parse, saved
+from support.networks.examples import EXAMPLES, blamed, example
 
 PINNED = EXAMPLES / "pinned-batch.xml"
 WARNING = ("batch-pinned-reshape", "warning", "flatten")

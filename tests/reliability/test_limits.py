@@ -11,11 +11,11 @@ from onnx import helper
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 from irlens.model import load
-from support import caffe_nets, tf_text
 from support.asking import HEALTHY, LOOP
 from support.command import irlens
-from support.models import EXAMPLES, example, findings
-from support.onnx_models import parse
+from support.formats import caffe_nets, tf_text
+from support.formats.onnx_models import parse
+from support.networks.examples import EXAMPLES, example, findings
 
 PORT = '<port id="0" precision="FP32"/>'
 SIDES = f'<input>{PORT}</input><output><port id="1" precision="FP32"/></output>'

@@ -7,7 +7,7 @@ import pytest
 from lsprotocol import types
 
 from irlens.server.buffer import Buffer
-from support.models import EXAMPLES
+from support.networks.examples import EXAMPLES
 
 SLIPS = [
     ('strides="2, 2"', 'strides="2, {}"'),

@@ -15,10 +15,10 @@ from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 from irlens.model import load
 from irlens.model.formats import NotAModelError
 from irlens.model.problems import IrlensError
-from support import tf_text
 from support.command import irlens, irlens_json
-from support.models import EXAMPLES, copy_model, findings
-from support.oracle import CORE
+from support.formats import tf_text
+from support.networks.examples import EXAMPLES, copy_model, findings
+from support.oracles.openvino import CORE
 
 PINNED = EXAMPLES / "pinned-batch.xml"
 CLEAN = PINNED.read_bytes()
@@ -204,7 +204,7 @@ def test_every_file_that_is_named_gets_one_finding(mixed_folder):
 
 def test_other_files_do_not_ask_for_tensorflow(mixed_folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard.compat.proto.graph_pb2", None)
-    for module in ("binary", "protos"):
+    for module in ("files.binary", "protos"):
         monkeypatch.delitem(sys.modules, f"irlens.model.formats.tensorflow.{module}", raising=False)
     with pytest.raises(NotAModelError):
         load(mixed_folder / "Player.cs.meta")

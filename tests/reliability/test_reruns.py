@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from openvino import opset16 as ops
 
-from irlens.model.ops.linear import MatMul
-from irlens.runtime import reuse
-from irlens.runtime.inputs import InputOptions
-from irlens.runtime.messages import ModelSource, RunRequest
-from irlens.runtime.running import run
-from support.bodies import ARRAYS, iterator
-from support.oracle import random, save_ir
+from irlens.model.ops.math.linear import MatMul
+from irlens.runtime.inputs.prepare import InputOptions
+from irlens.runtime.run import cache
+from irlens.runtime.run.job import run
+from irlens.runtime.worker.protocol import ModelSource, RunRequest
+from support.networks.bodies import ARRAYS, iterator
+from support.oracles.openvino import random, save_ir
 
 BLOCKS = 6
 
@@ -32,7 +32,7 @@ def network(x, h):
 
 class Session:
     def __init__(self, path):
-        self.path, self.text, self.last = path, path.read_text(), reuse.LastRun()
+        self.path, self.text, self.last = path, path.read_text(), cache.LastRun()
         self.settle()
 
     def settle(self):
@@ -77,7 +77,7 @@ def test_only_what_follows_an_edit_runs_again(session, products, layer, redone):
 
 
 def test_tensors_past_the_budget_are_computed_again(session, products, monkeypatch):
-    monkeypatch.setattr(reuse, "MOST_KEPT_BYTES", 4 * ARRAYS[0].nbytes)
+    monkeypatch.setattr(cache, "MOST_KEPT_BYTES", 4 * ARRAYS[0].nbytes)
     session.run()
     products.clear()
     session.retype("block3", "Tanh")
@@ -130,7 +130,7 @@ def test_state_starts_afresh(tmp_path):
 
 @pytest.mark.parametrize("budget", [0, 600, 10**6])
 def test_any_sequence_of_edits_and_options(session, monkeypatch, budget):
-    monkeypatch.setattr(reuse, "MOST_KEPT_BYTES", budget)
+    monkeypatch.setattr(cache, "MOST_KEPT_BYTES", budget)
     pick = chance.Random(budget).choice
     options, outcomes = {}, []
     for _ in range(40):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from openvino import opset16 as ops
 
-from irlens.model.tensor import TensorInfo
-from support.bodies import around
+from irlens.model.core.tensor import TensorInfo
 from support.command import irlens
 from support.layers import infer, ints
-from support.models import example
-from support.oracle import random, save_ir
+from support.networks.bodies import around
+from support.networks.examples import example
+from support.oracles.openvino import random, save_ir
 
 VAST = 10**12
 ONE = random(1)

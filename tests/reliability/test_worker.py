@@ -17,8 +17,8 @@ from openvino import opset16 as ops
 from pygls.exceptions import JsonRpcException
 
 from support.command import IRLENS, assert_refused, irlens
-from support.models import contents, example
-from support.oracle import random, save_ir
+from support.networks.examples import contents, example
+from support.oracles.openvino import random, save_ir
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are read from /proc")
 

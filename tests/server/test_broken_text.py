@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from irlens.model import Model
+from irlens.model.core.weights import Weights
 from irlens.model.formats import read_document
 from irlens.model.formats.navigators import navigator_for
 from irlens.model.problems import IrlensError
 from irlens.model.text import Span
-from irlens.model.weights import Weights
 from support.asking import LEGACY, LOOP
-from support.tf_text import classifier
+from support.formats.tf_text import classifier
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from pygls.exceptions import JsonRpcException
 
 from support.asking import ask, document
 from support.editor import errors, shown_statistics, with_code
-from support.models import EXAMPLES, contents, example
-from support.oracle import random, run_openvino
+from support.networks.examples import EXAMPLES, contents, example
+from support.oracles.openvino import random, run_openvino
 
 
 async def test_diagnostics_carry_their_rule_and_the_documents_version(editor):

@@ -3,10 +3,10 @@
 from lsprotocol import types
 from onnx import parser, save
 
-from support.batches import assert_same_rows
 from support.editor import with_code
-from support.models import EXAMPLES, contents, example
-from support.oracle import CORE
+from support.networks.examples import EXAMPLES, contents, example
+from support.oracles.batches import assert_same_rows
+from support.oracles.openvino import CORE
 
 PINNED = """
 <ir_version: 9, opset_import: ["": 18]>

@@ -1,8 +1,8 @@
 """Numeric findings in the editor."""
 
 from support.editor import with_code
-from support.numerics import build
-from support.onnx_models import random
+from support.formats.onnx_models import random
+from support.networks.numerics import build
 
 BODY = "s = Mul(x, x)  r = Sqrt(s)  y = Neg(r)"
 

@@ -7,8 +7,8 @@ from lsprotocol import types
 from irlens.model import load
 from irlens.runtime import simulate
 from support.editor import errors, shown_statistics, with_code
-from support.models import copy_model
-from support.oracle import CORE, run_openvino
+from support.networks.examples import copy_model
+from support.oracles.openvino import CORE, run_openvino
 from support.shared import SHARED, needs_shared, shared_model
 
 pytestmark = needs_shared

@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from .models import EXAMPLES
+from .networks.examples import EXAMPLES
 
 LOOP = """<net name="n" version="11"><layers>
 <layer id="1" name="rows" type="Parameter" version="opset1"><data shape="2,4" element_type="f32"/>

@@ -1,7 +1,7 @@
 """Applies one shape rule, for tests of what it refuses and of open dims."""
 
+from irlens.model.core.tensor import TensorInfo
 from irlens.model.ops import LATEST_OPSET, find_op, infer_outputs
-from irlens.model.tensor import TensorInfo
 
 
 def tensor(*dims, dtype="f32"):

@@ -4,10 +4,10 @@ import re
 
 from irlens.model.text import TextEdit
 
-from . import caffe_nets, tf_text
 from .asking import HEALTHY, LEGACY, LOOP
-from .caffe_nets import layer
-from .models import EXAMPLES
+from .formats import caffe_nets, tf_text
+from .formats.caffe_nets import layer
+from .networks.examples import EXAMPLES
 
 _CAFFE = caffe_nets.net(
     layer("Convolution", "convolution_param { num_output: 4 kernel_size: 2 }", "x", "conv"),

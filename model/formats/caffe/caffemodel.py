@@ -9,9 +9,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ...dtypes import byte_size
-from ...source import Blob
-from ...weights import Stamp, Weights
+from ...core.dtypes import byte_size
+from ...core.source import Blob
+from ...core.weights import Stamp, Weights
 
 _SUFFIX = ".caffemodel"
 

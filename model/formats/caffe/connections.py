@@ -8,13 +8,13 @@ from difflib import get_close_matches
 from itertools import islice
 from operator import attrgetter
 
-from ...changes import changed_positions
+from ...core.source import Edge, Port, Scope, SourceLayer
+from ...core.tensor import TensorInfo
+from ...inference.changes import changed_positions
 from ...limits import PORTS
 from ...problems import AttributeProblem, Part, Problem
-from ...source import Edge, Port, Scope, SourceLayer
-from ...tensor import TensorInfo
-from .blobs import OWNER
 from .layers import WrittenLayer
+from .lowering.blobs import OWNER
 
 _FLOATS = TensorInfo("f32")
 _MOST_SUGGESTIONS = 20

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ...attributes import check_input_count
-from ...builder import Builder
-from ...dialect import Dialect
-from ...graph import Value
+from ...core.attributes import check_input_count
+from ...core.graph import Value
+from ...core.source import SourceLayer
+from ...inference.builder import Builder
+from ...inference.dialect import Dialect
 from ...problems import PortProblem
-from ...source import SourceLayer
-from .base import TYPES
-from .catalog import EXTENSION, OLD_SYNTAX, OLD_TYPES, OLDEST_SYNTAX, UNDEFINED_TYPES
+from .lowering.base import TYPES
+from .lowering.catalog import EXTENSION, OLD_SYNTAX, OLD_TYPES, OLDEST_SYNTAX, UNDEFINED_TYPES
 from .misspellings import check_attribute_names
 
 

@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from ...edits import Edit, Patch
+from ...core.source import LayerPath
+from ...core.weights import Weights
+from ...edit.edits import Edit, Patch
 from ...problems import Part
-from ...source import LayerPath
-from ...weights import Weights
 from ..textproto import Editor, Entry, Field, Origin, TextProtoDocument
 from .caffemodel import CaffeModel
 from .connections import connect, with_new_attributes

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ...problems import AttributeProblem, Part, Problem
 from ..textproto import Entry, Field, Origin
-from .base import TYPES
-from .catalog import BLOCKS, EXTENSION, OLD_SYNTAX, OLDEST_SYNTAX, new_name
+from .lowering.base import TYPES
+from .lowering.catalog import BLOCKS, EXTENSION, OLD_SYNTAX, OLDEST_SYNTAX, new_name
 from .misspellings import misspelt_fields
 from .phases import is_in_test_phase
 

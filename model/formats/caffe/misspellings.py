@@ -8,10 +8,10 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from ...problems import AttributeProblem, Part, Problem
-from ..legacy.base import LegacyLayer
+from ..ir.legacy.base import LegacyLayer
 from ..textproto import Field
-from .base import TYPES
-from .catalog import BLOCKS
+from .lowering.base import TYPES
+from .lowering.catalog import BLOCKS
 
 _HEAD_FIELDS = ("name", "type", "bottom", "top")
 _AXIS_SUFFIX = re.compile(r"_[a-z]$")

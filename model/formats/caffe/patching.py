@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...dims import OpenDim, format_shape
-from ...edits import (
+from ...core.dims import OpenDim, format_shape
+from ...core.graph import Layer
+from ...edit.edits import (
     Bypass,
     DeclareDims,
     Edit,
@@ -18,12 +19,11 @@ from ...edits import (
     SetReshapeTarget,
     SetType,
 )
-from ...graph import Layer
 from ...problems import IrlensError
 from ..textproto import Editor, quote
-from .base import TYPES
-from .catalog import OLD_SYNTAX, OLD_TYPES
 from .layers import WrittenLayer, field_path
+from .lowering.base import TYPES
+from .lowering.catalog import OLD_SYNTAX, OLD_TYPES
 
 
 def patch(editor: Editor, written: Sequence[WrittenLayer], edits: Sequence[Edit]) -> Patch:

@@ -6,20 +6,21 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...dialect import Dialect
-from ...document import Document
-from ...edits import Edit, Patch
+from ...core.document import Document
+from ...core.source import LayerPath, Scope
+from ...core.weights import Weights
+from ...edit.edits import Edit, Patch
+from ...inference.dialect import Dialect
 from ...problems import Part
-from ...source import LayerPath, Scope
 from ...text import Span, Text, TextEdit
-from ...weights import Weights
-from ..legacy.dialect import LegacyDialect
-from . import LEGACY_VERSIONS, MODERN_VERSIONS, markup
-from .elements import BODY_TAGS
-from .locate import locate_part
+from . import LEGACY_VERSIONS, MODERN_VERSIONS
+from .legacy.dialect import LegacyDialect
 from .modern import ModernDialect, UnversionedDialect
-from .pieces import Pieces
-from .scanner import find_root, looks_like_ir, start_tag
+from .syntax import markup
+from .syntax.elements import BODY_TAGS
+from .syntax.locate import locate_part
+from .syntax.pieces import Pieces
+from .syntax.scanner import find_root, looks_like_ir, start_tag
 
 # A fix leaves the constants that it removes in the .bin, perhaps at its end.
 _MAX_UNUSED_BYTES = 1024
@@ -92,7 +93,7 @@ class IrDocument(Document):
         return path, position
 
     def patch(self, edits: Sequence[Edit], weights: Weights) -> Patch:
-        from .patching import Patcher
+        from .edit.patching import Patcher
 
         try:
             return Patcher(self, weights).patch(edits)

@@ -7,17 +7,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...attributes import Attributed, Ints, check_input_count
-from ...builder import Builder
-from ...dialect import Dialect
-from ...dims import OpenDim, symbol
-from ...dtypes import ElementType
-from ...graph import Value
+from ...core.attributes import Attributed, Ints, check_input_count
+from ...core.dims import OpenDim, symbol
+from ...core.dtypes import ElementType
+from ...core.graph import Value
+from ...core.source import SourceLayer
+from ...inference.builder import Builder
+from ...inference.dialect import Dialect
 from ...ops import LATEST_OPSET, Op, all_ops, find_op
-from ...ops.boundary import Parameter
+from ...ops.data.boundary import Parameter
 from ...problems import AttributeProblem, Part, Undecided
-from ...source import SourceLayer
-from .bodies import lower_if, lower_iterator, lower_loop
+from .syntax.bodies import lower_if, lower_iterator, lower_loop
 
 FILE_SPELLINGS = {"Constant": "Const", "Relu": "ReLU", "PRelu": "PReLU", "Softmax": "SoftMax"}
 """How OpenVINO writes the ops that it does not write by their own names."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...text import Text
 from .document import IrDocument
-from .scanner import looks_like_ir
+from .syntax.scanner import looks_like_ir
 
 
 def read_text(text: Text, path: Path | None) -> IrDocument | None:

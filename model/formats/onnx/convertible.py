@@ -1,7 +1,7 @@
 """Which operators OpenVINO can convert.
 
 `convertible.txt` names the release, and lists by domain what its ONNX frontend has a rule for.
-It is written by `tests/onnx/measure_convertible.py`, which says how it is measured.
+It is written by `tests/model/formats/onnx/measure_convertible.py`, which says how it is measured.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from onnx import defs
 
-from ...dialect import Unconvertible
+from ...inference.dialect import Unconvertible
 from .natives import Operator, domain_name, find_schema
 from .tensors import as_text
 

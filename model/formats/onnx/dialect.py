@@ -8,21 +8,21 @@ from typing import cast
 
 from onnx import defs
 
-from ...bodies import keeping_bodies
-from ...builder import Builder
-from ...dialect import Dialect, Unconvertible
-from ...dims import Shape
-from ...graph import Value
+from ...core.dims import Shape
+from ...core.graph import Value
+from ...core.source import SourceLayer
+from ...core.tensor import TensorInfo
+from ...inference.bodies import keeping_bodies
+from ...inference.builder import Builder
+from ...inference.dialect import Dialect, Unconvertible
 from ...problems import AttributeProblem, Problem, TypeProblem, Undecided
-from ...source import SourceLayer
-from ...tensor import TensorInfo
 from .convertible import find_obstacle
 from .lowering import LOWERINGS
 from .lowering.boundary import lower_input, lower_output, lower_stored
 from .lowering.call import Call
 from .lowering.control import lower_function
+from .lowering.opaque import Opaque
 from .natives import FUNCTION_BODY, GraphInput, GraphOutput, Operator
-from .opaque import Opaque
 from .tensors import Stored
 from .validation import check_node
 

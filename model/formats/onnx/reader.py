@@ -9,9 +9,9 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
-from ...edits import Edit, Patch
-from ...source import Scope
-from ...weights import Weights
+from ...core.source import Scope
+from ...core.weights import Weights
+from ...edit.edits import Edit, Patch
 from ..listing import BinaryDocument, explain_unreadable
 from .dialect import OnnxDialect
 from .natives import imported_opsets
@@ -60,7 +60,7 @@ class OnnxDocument(BinaryDocument):
         return OnnxDocument(contents, self.path)
 
     def patch(self, edits: Sequence[Edit], weights: Weights) -> Patch:
-        from .patching import apply_to_bytes
+        from .edit.patching import apply_to_bytes
 
         self.ensure_intact("fix")
         return Patch([], contents=apply_to_bytes(self.contents or b"", self.path, edits))

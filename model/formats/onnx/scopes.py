@@ -8,10 +8,10 @@ from pathlib import Path
 
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
+from ...core.source import Edge, Port, Scope, SourceLayer
+from ...core.tensor import TensorInfo
 from ...limits import BODY_DEPTH, LAYERS, MOST_CALL_DEPTH, PORTS, written_out_count
 from ...problems import PortProblem
-from ...source import Edge, Port, Scope, SourceLayer
-from ...tensor import TensorInfo
 from .attributes import spell
 from .natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput, Operator, imported_opsets
 from .tensors import Stored, as_text, declared_info

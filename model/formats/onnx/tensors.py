@@ -19,10 +19,10 @@ from onnx import (
     numpy_helper,
 )
 
-from ...dims import UNKNOWN, Dim, symbol
-from ...dtypes import Array, byte_size, decode, storage_type
-from ...tensor import TensorInfo
-from ...weights import Weights
+from ...core.dims import UNKNOWN, Dim, symbol
+from ...core.dtypes import Array, byte_size, decode, storage_type
+from ...core.tensor import TensorInfo
+from ...core.weights import Weights
 from ..data_files import named_file
 
 DTYPES: dict[int, str] = {

@@ -12,7 +12,7 @@ from difflib import get_close_matches
 import numpy as np
 from onnx import AttributeProto, checker, defs, helper
 
-from ...dtypes import Array, storage_type
+from ...core.dtypes import Array, storage_type
 from ...problems import AttributeProblem, MovedAttributeProblem, PortProblem
 from .attributes import kind_of, value_of
 from .natives import Operator, find_schema

@@ -7,8 +7,8 @@ import re
 
 import numpy as np
 
-from ...attributes import Floats, Ints, PartialShape, format_attribute, parse_attribute
-from ...dtypes import storage_type
+from ...core.attributes import Floats, Ints, PartialShape, format_attribute, parse_attribute
+from ...core.dtypes import storage_type
 from ...problems import AttributeProblem
 from .protos import DataType, Message
 from .tensors import (

@@ -1,7 +1,7 @@
 """Which ops OpenVINO can convert.
 
 `convertible.txt` names the release, and lists what its TensorFlow frontend has a rule for. It is
-printed by `tests/tensorflow/measure_convertible.py`, which says how it is measured.
+printed by `tests/model/formats/tensorflow/measure_convertible.py`, which says how it is measured.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from functools import cache
 from pathlib import Path
 
-from ...dialect import Unconvertible
+from ...inference.dialect import Unconvertible
 from .signatures import all_signatures
 
 # These have no rule of their own: a whole TF1 loop is converted at once.

@@ -7,23 +7,23 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from ...builder import Builder
-from ...dialect import Dialect, Unconvertible
-from ...dims import OpenDim, symbol
-from ...graph import Value
-from ...ops.boundary import ForeignConstant
+from ...core.dims import OpenDim, symbol
+from ...core.graph import Value
+from ...core.source import SourceLayer
+from ...core.tensor import TensorInfo
+from ...inference.builder import Builder
+from ...inference.dialect import Dialect, Unconvertible
+from ...ops.data.boundary import ForeignConstant
 from ...problems import Part, PortProblem, TypeProblem, Undecided
-from ...source import SourceLayer
-from ...tensor import TensorInfo
-from .checkpoint import Checkpoint
 from .convertible import explain, is_convertible
-from .functions import called_ops
+from .files.checkpoint import Checkpoint
+from .graph.functions import called_ops
+from .graph.network import native_of
+from .graph.nodes import Node
+from .graph.pruning import VARIABLES
 from .lowering import LOWERINGS
 from .misspelling import meant_op
-from .network import native_of
-from .nodes import Node
 from .protos import Message
-from .pruning import VARIABLES
 from .signatures import all_signatures, inputs_of
 from .tensors import element_type, read_shape, type_name
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ...document import Document
-from .checkpoint import Checkpoint, checkpoint_keys
+from ...core.document import Document
 from .dialect import TensorFlowDialect
-from .network import Network
-from .pruning import VARIABLES
+from .files.checkpoint import Checkpoint, checkpoint_keys
+from .graph.network import Network
+from .graph.pruning import VARIABLES
 
 
 class GraphDocument(Document):

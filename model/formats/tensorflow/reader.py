@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ...document import Document
+from ...core.document import Document
+from ...core.weights import LFS_SIGNATURE
 from ...problems import IrlensError
 from ...text import Text
-from ...weights import LFS_SIGNATURE
 
 # Label maps and configurations are told apart before TensorBoard is needed.
 _NODE = re.compile(r"\bnode\b")
@@ -32,7 +32,7 @@ def read_bytes(data: bytes, path: Path | None) -> Document | None:
         or (path and path.name == "saved_model.pb")
     )
     try:
-        from .binary import BinaryGraph
+        from .files.binary import BinaryGraph
     except IrlensError:
         # Nobody is asked to install TensorFlow for a file that is no graph.
         if has_sign:
@@ -46,7 +46,7 @@ def read_bytes(data: bytes, path: Path | None) -> Document | None:
 def read_text(text: Text, path: Path | None) -> Document | None:
     if not (_NODE.search(text.content) and _OP.search(text.content)):
         return None
-    from .textual import TextGraph
+    from .files.text import TextGraph
 
     document = TextGraph(text, path)
     return document if document.is_recognized else None

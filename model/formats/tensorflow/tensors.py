@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ...dims import UNKNOWN, Shape, format_shape
-from ...dtypes import Array, dtype_of, storage_type
+from ...core.dims import UNKNOWN, Shape, format_shape
+from ...core.dtypes import Array, dtype_of, storage_type
 from ...problems import AttributeProblem
 from .protos import DataType, Message, TensorProto, TensorShapeProto
 

@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
-from ...document import Document
+from ...core.document import Document
+from ...core.source import LayerPath
 from ...problems import Part
-from ...source import LayerPath
 from ...text import Span, Text, TextEdit
 from .fields import Entry, Field
 from .parser import scan

@@ -6,8 +6,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from ...graph import Layer, View
-from ...model import Model
+from ...core.graph import Layer, View
+from ...core.model import Model
 from ...navigation import Navigator
 from ...problems import Part
 from ...text import Span

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from ...source import SyntaxProblem
+from ...core.source import SyntaxProblem
 from ...text import Span
 from .fields import STRING, Entry, Field
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ...dims import Dim, between, bounds, minimum, widen
-from ...dtypes import Array
-from ...graph import Graph, Output
-from ...tensor import TensorInfo
+from ...core.dims import Dim, between, bounds, minimum, widen
+from ...core.dtypes import Array
+from ...core.graph import Graph, Output
+from ...core.tensor import TensorInfo
 from ..base import Machine, Op
 from ..checks import normalize_axis
-from ..indexing import with_dim
+from ..movement.indexing import with_dim
 
 
 class ControlFlow(Op):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...dtypes import Array
+from ...core.dtypes import Array
+from ...core.tensor import TensorInfo
 from ...problems import TypeProblem
-from ...tensor import TensorInfo
 from ..base import Machine
-from ..indexing import single_number
+from ..movement.indexing import single_number
 from ..registry import register
 from .bodies import Body, ControlFlow, covering, truth_of
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from ...dtypes import Array
-from ...graph import Graph, Output
+from ...core.dtypes import Array
+from ...core.graph import Graph, Output
 from ...problems import IrlensError
 from ..base import Machine
-from ..random import Seeded
-from ..state import ReadValue
+from ..data.random import Seeded
+from ..data.state import ReadValue
 from .bodies import Body
 
 MOST_ITERATIONS = 100_000

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...dims import UNKNOWN, Dim, bounds, differ, format_shape, less, merge, minimum
-from ...dtypes import Array, compute_type
-from ...graph import Output
+from ...core.dims import UNKNOWN, Dim, bounds, differ, format_shape, less, merge, minimum
+from ...core.dtypes import Array, compute_type
+from ...core.graph import Output
+from ...core.tensor import TensorInfo
 from ...problems import ShapeProblem
-from ...tensor import TensorInfo
 from ..base import Machine
 from ..checks import expect_integers, normalize_axis
-from ..indexing import single_number
+from ..movement.indexing import single_number
 from ..registry import register
 from . import limits
 from .bodies import Body, BodyOutput, ControlFlow, covering, truth_of

@@ -1,1 +1,1 @@
-"""Guesses at why a region differs. Each module yields trials, and `causes.py` runs them."""
+"""Guesses at why a region differs. Each module yields trials, and `blame/causes.py` runs them."""

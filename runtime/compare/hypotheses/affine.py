@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....model.dtypes import Array
+from ....model.core.dtypes import Array
 from ...measures import relative_error
-from ...statistics import rms
+from ...run.statistics import rms
 
 _EXACT = 1e-4
 _NEGLIGIBLE = 2e-3

@@ -8,15 +8,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ....model.graph import Layer, Node
-from ....model.ops.pooling import AvgPool, Pooling
-from ....model.ops.windows import Window, Windowed
+from ....model.core.graph import Layer, Node
+from ....model.ops.nn.pooling import AvgPool, Pooling
+from ....model.ops.nn.windows import Window, Windowed
 from ....model.problems import Problem
 from ...kinds import ops_of
+from ..blame.regions import Region
 from ..changes import set_attributes, set_constant
 from ..messages import Cause
-from ..regions import Region
-from .trial import Remedy, Trial, listed
+from .hypothesis import Remedy, Trial, listed
 
 Values: TypeAlias = Mapping[str, str | None]
 

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from ....model.dims import format_shape
-from ....model.dtypes import Array
-from ....model.graph import Layer, Output
+from ....model.core.dims import format_shape
+from ....model.core.dtypes import Array
+from ....model.core.graph import Layer, Output
 from ...kinds import RESHAPING, does_only, ops_of
-from ..alignment import Axes, all_orders, usual_orders
+from ..blame.regions import Region
 from ..changes import bypass, insert_before, replace_by, set_attributes, set_constant, step
-from ..regions import Region
-from .trial import Remedy, Trial, listed
+from ..pairing.alignment import Axes, all_orders, usual_orders
+from .hypothesis import Remedy, Trial, listed
 
 _MOST_AXES_SEARCHED = 4
 _Dim = TypeVar("_Dim")

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ....model.dtypes import Array
-from ....model.graph import Layer, Value
-from ....model.ops.boundary import StoredConstant
+from ....model.core.dtypes import Array
+from ....model.core.graph import Layer, Value
+from ....model.ops.data.boundary import StoredConstant
 from ....model.ops.folding import as_outputs
 from ....model.problems import IrlensError
-from ...executor import Executor
+from ...backends.simulator import Executor
 from ...kinds import AFFINE, RESHAPING, WEIGHTED
 from ..sides import Side
 

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ....model.dtypes import Array
-from ....model.graph import Layer, Output
+from ....model.core.dtypes import Array
+from ....model.core.graph import Layer, Output
 from ...kinds import AFFINE, WEIGHTED, does_only, ops_of
-from ..alignment import usual_orders
+from ..blame.regions import Region
 from ..changes import Step, bypass, insert_before, set_constant, step
 from ..messages import Cause
-from ..regions import Region
+from ..pairing.alignment import usual_orders
 from ..sides import data_sources
 from .affine import Affine, fit, solve
+from .hypothesis import Remedy, Trial
 from .operands import operands
-from .trial import Remedy, Trial
 
 _COLORS = 3
 _MOST_CHANNELS_SOLVED = 4

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ....model.dtypes import Array
-from ....model.graph import Output
+from ....model.core.dtypes import Array
+from ....model.core.graph import Output
 from ...kinds import WEIGHTED
 from ...measures import relative_error
+from ..blame.regions import Region
 from ..changes import set_constant
 from ..messages import Cause, Change
-from ..regions import Region
 from ..sides import foldable_after
 from .affine import fit
+from .hypothesis import Remedy, Trial
 from .operands import Operand, operands
 from .preprocessing import is_preprocessed
-from .trial import Remedy, Trial
 
 _MOST_LAYERS = 32
 _PREPROCESSING: dict[str, Cause] = {

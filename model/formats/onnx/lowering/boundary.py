@@ -6,11 +6,11 @@ import math
 
 from onnx import TensorProto
 
-from ....builder import Builder
-from ....dims import format_shape
-from ....dtypes import byte_size
-from ....graph import Value
-from ....ops.boundary import ForeignConstant
+from ....core.dims import format_shape
+from ....core.dtypes import byte_size
+from ....core.graph import Value
+from ....inference.builder import Builder
+from ....ops.data.boundary import ForeignConstant
 from ....problems import BlobProblem, Part, ShapeProblem, Undecided
 from ..natives import GraphInput, GraphOutput
 from ..tensors import Stored

@@ -7,8 +7,8 @@ from typing import Any
 
 from onnx import defs
 
-from ....builder import Builder
-from ....graph import Value
+from ....core.graph import Value
+from ....inference.builder import Builder
 from ....problems import Undecided
 from ...framework_lowering import Lowerings, like
 from ..attributes import read_attributes

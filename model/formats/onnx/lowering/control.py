@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....bodies import BodyPlan, analyse_branches, analyse_loop
-from ....builder import Builder
-from ....graph import Output, Value
+from ....core.graph import Output, Value
+from ....core.source import Scope
+from ....core.tensor import TensorInfo
+from ....inference.bodies import BodyPlan, analyse_branches, analyse_loop
+from ....inference.builder import Builder
 from ....ops.control import BodyInput, BodyOutput, Loop, Slicing, TensorIterator
 from ....problems import PortProblem, Undecided
-from ....source import Scope
-from ....tensor import TensorInfo
 from ..natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput
 from .call import Call, NoLoweringError, lowers
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from functools import partial, reduce
 
-from ....dtypes import ELEMENT_TYPES, is_float
-from ....graph import Value
+from ....core.dtypes import ELEMENT_TYPES, is_float
+from ....core.graph import Value
 from ..tensors import DTYPES
 from .call import Call, NoLoweringError, lowers
 

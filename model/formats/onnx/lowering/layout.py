@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....dims import ceil_div, differ, format_shape
-from ....graph import Value
+from ....core.dims import ceil_div, differ, format_shape
+from ....core.graph import Value
 from ....ops.checks import normalize_axes, normalize_axis
 from ....problems import ShapeProblem, Undecided
 from ...framework_lowering import expect_unit_axes

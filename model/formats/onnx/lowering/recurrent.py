@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ....graph import Value
+from ....core.graph import Value
 from ....ops.checks import expect_rank, expect_shape
 from .call import Call, NoLoweringError, lowers
 

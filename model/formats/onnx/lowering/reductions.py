@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....dims import differ
-from ....dtypes import is_float
-from ....graph import Value
+from ....core.dims import differ
+from ....core.dtypes import is_float
+from ....core.graph import Value
 from ....ops.checks import expect_rank, expect_shape, normalize_axis
 from .call import Call, NoLoweringError, lowers
 from .layout import as_matrix

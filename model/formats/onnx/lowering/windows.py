@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ....dims import format_shape
-from ....graph import Value
+from ....core.dims import format_shape
+from ....core.graph import Value
+from ....core.tensor import shapes_conflict
 from ....ops.checks import expect_rank, expect_shape, normalize_axis
 from ....problems import ShapeProblem, Undecided
-from ....tensor import shapes_conflict
 from .call import Call, NoLoweringError, lowers
 
 _AUTO_PADS = {"SAME_UPPER": "same_upper", "SAME_LOWER": "same_lower", "VALID": "valid"}

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
 
-from ....builder import Builder
-from ....dtypes import is_float
-from ....graph import Value
+from ....core.dtypes import is_float
+from ....core.graph import Value
+from ....inference.builder import Builder
 from ....ops.checks import expect_rank, normalize_axis
 from ...framework_lowering import like
 from .table import LOWERINGS, attribute, lowers, output_type

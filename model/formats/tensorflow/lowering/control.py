@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....builder import Builder
-from ....dims import Shape, widen
-from ....dtypes import Array
-from ....graph import Value
+from ....core.dims import Shape, widen
+from ....core.dtypes import Array
+from ....core.graph import Value
+from ....core.tensor import TensorInfo
+from ....inference.builder import Builder
 from ....ops.base import Op
 from ....problems import IrlensError, Undecided
-from ....tensor import TensorInfo
 from .table import lowers
 
 

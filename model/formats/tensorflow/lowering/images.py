@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ....attributes import Ints, format_attribute
-from ....builder import Builder
-from ....dims import Dim, differ, format_shape
-from ....graph import Value
+from ....core.attributes import Ints, format_attribute
+from ....core.dims import Dim, differ, format_shape
+from ....core.graph import Value
+from ....inference.builder import Builder
 from ....ops.checks import expect_dim, expect_rank
 from ....problems import AttributeProblem, ShapeProblem, Undecided
 from .table import attribute, choice, lowers

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ....builder import Builder
-from ....graph import Value
+from ....core.graph import Value
+from ....inference.builder import Builder
 from ....ops.checks import expect_dim, normalize_axis
 from ....problems import Undecided
 from ...framework_lowering import like

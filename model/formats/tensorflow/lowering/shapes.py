@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from ....attributes import Ints
-from ....builder import Builder
-from ....dtypes import is_float
-from ....graph import Value
-from ....ops.boundary import ForeignConstant
+from ....core.attributes import Ints
+from ....core.dtypes import is_float
+from ....core.graph import Value
+from ....inference.builder import Builder
 from ....ops.checks import normalize_axis
+from ....ops.data.boundary import ForeignConstant
 from ....problems import AttributeProblem, Undecided
 from ...framework_lowering import expect_unit_axes, like
-from ..network import native_of
+from ..graph.network import native_of
 from ..tensors import check_tensor, element_type, read_tensor, type_name
 from .table import attribute, lowers, output_type
 

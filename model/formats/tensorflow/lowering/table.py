@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ....attributes import REQUIRED, describe, parse_attribute
-from ....builder import Builder
+from ....core.attributes import REQUIRED, describe, parse_attribute
+from ....inference.builder import Builder
 from ....problems import AttributeProblem, Undecided
 from ...framework_lowering import Lowerings
 

@@ -1,0 +1,52 @@
+"""Holds a model against one list of a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...model.core.dims import format_shape, unnamed
+from ..engine.context import Context
+from ..engine.rule import MOST_MARKED, Report, summarized
+from .profile import FileKind, Limit
+from .work import Work
+
+
+def judge(context: Context, limits: Sequence[Limit]) -> Iterator[Report]:
+    profile, kind = context.profile, _file_kind(context)
+    release = context.release or profile.default_release
+    limits = [limit for limit in limits if limit.applies(kind, release)]
+    groups: dict[tuple[Limit, str], list[Work]] = {}
+    for work in context.device_work if limits else ():
+        if limit := next((each for each in limits if each.matches(work, release)), None):
+            groups.setdefault((limit, work.layer.source.type), []).append(work)
+
+    is_later = bool(release and profile.examined_until and release > profile.examined_until)
+    named = str(profile.examined_until if is_later else release or "any release")
+    doubt = " Later releases were not examined." if is_later else ""
+    # A converter may rewrite a framework's layer into ones that the device takes.
+    is_proof = kind in ("legacy", "modern") and not is_later
+    for (limit, _), works in groups.items():
+        reports = [
+            Report(
+                work.layer,
+                limit.message.format(release=named, shape=_output_shape(work)) + doubt,
+                fix=limit.fix(work, context.model.weights) if limit.fix else None,
+                severity="error" if limit.is_confirmed and is_proof else "warning",
+            )
+            for work in works
+        ]
+        if len(reports) <= MOST_MARKED or any(report.fix for report in reports):
+            yield from reports
+        else:
+            yield summarized(reports[0], [work.layer for work in works[1:]])
+
+
+def _file_kind(context: Context) -> FileKind:
+    if context.ir is not None:
+        return "legacy" if context.ir.is_legacy else "modern"
+    return "caffe" if context.model.document.backend == "simulator" else "framework"
+
+
+def _output_shape(work: Work) -> str:
+    outputs = work.layer.lowered.outputs
+    return format_shape(unnamed(outputs[0].shape) if outputs else None)

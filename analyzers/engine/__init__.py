@@ -1,0 +1,1 @@
+"""Runs rules and turns what they report into findings."""

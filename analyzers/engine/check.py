@@ -1,0 +1,157 @@
+"""Runs the rules and places their reports in the file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ...model.core.graph import Layer
+from ...model.core.model import Model
+from ...model.problems import AttributeProblem, IrlensError, Part, PortProblem, explain_defect
+from ...model.text import Span, printable
+from ..config.patterns import matches
+from .context import Context, Settings
+from .finding import Finding, Fix, Related
+from .rule import MOST_RELATED, Note, Report, Rule, all_rules, find_rules
+
+_MOST_IN_EDITOR = 100
+_MOST_WITHOUT_FIX = 500
+_LONGEST_MESSAGE = 2000
+_DEFECT_RULE = "internal-error"
+
+
+def check(
+    model: Model,
+    *,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    batch: int | None = None,
+    device: str = "cpu",
+    release: str | None = None,
+) -> list[Finding]:
+    """The model's static findings, in file order.
+
+    `select` and `ignore` take names of rules or categories. With `batch`, whatever blocks that
+    batch size is an error. `device` and `release` name what must load the model.
+    """
+    return run_rules(Context(model, Settings(select, ignore, batch, device, release)))
+
+
+def run_rules(context: Context, *, for_editor: bool = False) -> list[Finding]:
+    findings: list[Finding] = []
+    defects: dict[str, Report] = {}
+    for rule in selected_rules(context.settings):
+        try:
+            findings += _capped(context, rule, for_editor)
+        except IrlensError:
+            raise
+        except Exception as error:
+            # Rules that share an analysis all fail with it: once is enough.
+            message = explain_defect(error, f"the rule {rule.name}")
+            defects.setdefault(repr(error), Report(None, message))
+    if _DEFECT_RULE not in context.settings.ignore:
+        findings += (_finding(context, all_rules()[_DEFECT_RULE], r) for r in defects.values())
+    return sorted(findings, key=lambda finding: finding.span.start)
+
+
+def selected_rules(settings: Settings) -> list[Rule]:
+    chosen = (_expand(settings.select) or set(all_rules())) - _expand(settings.ignore)
+    return [rule for name, rule in all_rules().items() if name in chosen]
+
+
+def _finding(context: Context, rule: Rule, report: Report) -> Finding:
+    model, layer = context.model, report.layer
+    severity, message = report.severity or rule.severity, report.message
+    if severity == "error" and rule.spares_dead_layers and layer and context.is_dead(layer):
+        severity, message = "warning", f"{message} No output uses this layer, so it is not loaded."
+    span = _locate(model, layer, report.at)
+    line, column = _position(model, span)
+    fix = _trusted_fix(context, report)
+    return Finding(
+        str(model.path or ""),
+        rule.name,
+        rule.category,
+        severity,
+        layer.name if layer else None,
+        line,
+        column,
+        _shown(f"{layer.label}: {message}" if layer else message),
+        fix.safety if fix else None,
+        tuple(_relate(model, note) for note in report.related[:MOST_RELATED]),
+        span,
+        fix,
+        layer,
+    )
+
+
+def _trusted_fix(context: Context, report: Report) -> Fix | None:
+    """A safe fix rests on what its layers compute, which a fault in them puts in doubt."""
+    fix = report.fix
+    if fix is None or fix.safety != "safe":
+        return fix
+    layers = [each for each in (report.layer, *(note.layer for note in report.related)) if each]
+    if any(map(_is_invalid, layers)):
+        return None
+    if not context.blame.suspected_of_typo.isdisjoint(layers):
+        return replace(fix, safety="unsafe", may_hide_typo=True)
+    return fix
+
+
+def _is_invalid(layer: Layer) -> bool:
+    problem = layer.lowered.problem
+    return bool(layer.source.defects) or isinstance(problem, AttributeProblem | PortProblem)
+
+
+def _unsuppressed(context: Context, rule: Rule) -> Iterator[Report]:
+    ignores = context.settings.per_layer_ignores.items()
+    patterns = [layers for layers, names in ignores if rule.name in names or rule.category in names]
+    for report in rule.check(context):
+        layer = report.layer
+        if not (layer and any(matches(pattern, layer.name) for pattern in patterns)):
+            yield report
+
+
+def _capped(context: Context, rule: Rule, for_editor: bool) -> Iterator[Finding]:
+    """Findings with a fix count only in an editor, which gets them anew at every keystroke."""
+    count, most = 0, _MOST_IN_EDITOR if for_editor else _MOST_WITHOUT_FIX
+    for report in _unsuppressed(context, rule):
+        finding = _finding(context, rule, report)
+        if for_editor or report.fix is None:
+            count += 1
+        if count > most:
+            message = (
+                f"this rule has more findings than the {most} that are shown. "
+                "Mend these to see the rest."
+            )
+            yield _finding(context, rule, Report(None, message, severity=finding.severity))
+            return
+        yield finding
+
+
+def _shown(message: str) -> str:
+    if len(message) > _LONGEST_MESSAGE:
+        message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 2 :]}"
+    return printable(message)
+
+
+def _expand(names: Iterable[str]) -> set[str]:
+    return {rule.name for name in names for rule in find_rules(name)}
+
+
+def _relate(model: Model, note: Note) -> Related:
+    layer, span = note.layer, _locate(model, note.layer, note.at)
+    message = _shown(f"{layer.label} {note.message}" if layer else note.message)
+    return Related(layer.name if layer else None, _position(model, span)[0], message, span)
+
+
+def _position(model: Model, span: Span) -> tuple[int | None, int | None]:
+    if model.document.contents is not None:
+        return None, None
+    line, column = model.document.text.position(span.start)
+    return line + 1, column + 1
+
+
+def _locate(model: Model, layer: Layer | None, at: Part | Span | None) -> Span:
+    if isinstance(at, Span):
+        return at
+    return model.locate(layer, at) if layer else model.document.locate_header()

@@ -1,0 +1,49 @@
+"""Runs a check that looks at a layer and its neighbours only where an edit can have changed it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+from ...model.core.graph import Layer
+from ...model.core.model import Model
+from ...model.ops import Op
+from .rule import Report
+
+REACH = 5
+"""How many edges upstream or downstream of its layer a check may look."""
+
+Examine: TypeAlias = Callable[[Layer], Report | None]
+
+
+class LocalChecks:
+    def __init__(self, model: Model, previous: LocalChecks | None) -> None:
+        self._top = model.top
+        self._reported: dict[Examine, set[int]] = {}
+        self._earlier: dict[Examine, set[int]] = {}
+        self._changed: Sequence[int] = ()
+        if previous and previous._top.graph.wiring.lineage is model.graph.wiring.lineage:
+            self._earlier = previous._reported
+            self._changed = model.graph.changed_since(previous._top.graph)
+
+    def reports(self, kind: type[Op], examine: Examine) -> Iterator[Report]:
+        """Examines the layers with a node of this kind, outside the bodies."""
+        positions, reported = self._top.graph.positions_of(kind), set()
+        if examine in self._earlier:
+            positions = sorted((self._earlier[examine] | self._near).intersection(positions))
+        for position in positions:
+            if report := examine(self._top.layer(position)):
+                reported.add(position)
+                yield report
+        self._reported[examine] = reported
+
+    @cached_property
+    def _near(self) -> set[int]:
+        graph = self._top.graph
+        before = after = near = set(self._changed)
+        for _ in range(REACH):
+            before = {source.layer for at in before for source in graph.sources[at] if source}
+            after = {consumer for at in after for consumer in graph.wiring.consumers[at]}
+            near = near | before | after
+        return near

@@ -1,0 +1,1 @@
+"""Applies fixes in memory and has them verified."""

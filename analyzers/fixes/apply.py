@@ -1,0 +1,75 @@
+"""Applies fixes to a model in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ...model.core.graph import Layer
+from ...model.core.model import Model
+from ...model.edit.edits import Bypass, Edit
+from ...model.edit.resizing import with_fresh_dims
+from ...model.problems import IrlensError
+from ..engine.check import run_rules
+from ..engine.context import Context, Settings
+from ..engine.finding import Finding
+
+# Each round uncovers what the last one hid. Real models settle in two or three.
+_MOST_ROUNDS = 24
+
+
+@dataclass
+class Fixed:
+    """A model before and after some fixes."""
+
+    before: Model
+    after: Model
+    applied: list[Finding] = field(default_factory=list)
+
+    @property
+    def frees_batch(self) -> bool:
+        """Whether a fix claims to let the model take another batch."""
+        return any(finding.remedy and finding.remedy.proof == "batch" for finding in self.applied)
+
+    @property
+    def may_differ(self) -> bool:
+        """Whether a fix does not claim to keep the outputs."""
+        return any(finding.fix == "unsafe" for finding in self.applied)
+
+    def apply(self, findings: Sequence[Finding]) -> None:
+        """Applies as many of the fixes, which are for `after`, as touch different layers."""
+        edits: list[Edit] = []
+        touched: set[Layer] = set()
+        offers = [(finding, finding.remedy.edits()) for finding in findings if finding.remedy]
+        # Removing a layer mends whatever else was wrong with it.
+        offers.sort(key=lambda offer: not any(isinstance(edit, Bypass) for edit in offer[1]))
+        for finding, own in offers:
+            layers = {edit.layer for edit in own}
+            # What a layer's own fix assumes of its input is void once that has another source.
+            removed = (edit.layer for edit in own if isinstance(edit, Bypass))
+            affected = layers | {user for layer in removed for user, _ in layer.consumers()}
+            if layers and touched.isdisjoint(affected):
+                touched |= affected
+                edits += own
+                self.applied.append(finding)
+        was_fresh = not any(each.stale_outputs for each in self.after.graph.lowered)
+        self.after = self.after.edited(edits)
+        if was_fresh and self.frees_batch:
+            # A tensor that was given its batch axis back has another shape.
+            self.after = with_fresh_dims(self.after, stale_only=True)
+
+
+def fix_all(model: Model, settings: Settings, *, unsafe: bool) -> Fixed:
+    """Applies fixes until none is left, so that fixing again changes nothing."""
+    fixed = Fixed(model, model)
+    for _ in range(_MOST_ROUNDS):
+        findings = run_rules(Context(fixed.after, settings))
+        wanted = [f for f in findings if f.is_fixed_in_bulk(settings.select, unsafe=unsafe)]
+        count = len(fixed.applied)
+        if wanted:
+            fixed.apply(wanted)
+        if len(fixed.applied) == count:
+            return fixed
+    raise IrlensError(
+        f"the fixes for {fixed.applied[-1].rule} do not settle; leave it out with --ignore"
+    )

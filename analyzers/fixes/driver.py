@@ -1,0 +1,254 @@
+"""Changes a model in stages, each checked by a run of its own, so that none can hide another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from ...model.batch import BatchFlow
+from ...model.core.model import Model
+from ...runtime.compare.messages import CompareSetup
+from ...runtime.numerics.precision import HALVES
+from ...runtime.verify.requests import BatchTrial, VerifyRequest
+from ...runtime.verify.verdict import Verdict
+from ...runtime.worker.protocol import ModelSource, RunSetup
+from ..config.loading import Config
+from ..engine.context import Settings
+from ..engine.finding import Finding
+from ..engine.rule import plural
+from .apply import Fixed, fix_all
+from .batch_plan import batch_trial
+from .rebatching import Batch, rebatch
+from .verify_comparison import fix_drift, is_drift, prove_drift
+from .verify_precision import Call, fix_numerics, is_numeric, prove
+
+Goal: TypeAlias = Literal["source", "precision", "batch"]
+
+_MAX_SUMMARIZED_CHANGES = 3
+_FAILED = "a change failed its check."
+_WORST_FIRST = ("failed", "not-run", "verified")
+
+
+class Stage(NamedTuple):
+    """What one verification has checked."""
+
+    verdict: Verdict
+    applied: Sequence[Finding] = ()
+    changes: Sequence[str] = ()
+    """What was changed that is not the fix of a finding, such as an input's shape."""
+    remarks: Sequence[str] = ()
+    """What the user should know besides, in sentences."""
+
+    def describe_changes(self) -> list[str]:
+        fixes = (
+            f"{f.layer or f.path}: {f.remedy.title} [{f.rule}]" for f in self.applied if f.remedy
+        )
+        return [*fixes, *self.changes]
+
+    def describe_verdict(self) -> str:
+        if self.verdict.status == "failed" and not (self.applied or self.changes):
+            return f"Not fixed: {self.verdict.detail}."
+        return str(self.verdict)
+
+
+class Mending:
+    """Nothing is written. Once there is a `refusal`, nothing more is done."""
+
+    def __init__(
+        self,
+        model: Model,
+        config: Config,
+        call: Call,
+        *,
+        unsafe: bool,
+        run: RunSetup | None = None,
+        comparison: CompareSetup | None = None,
+    ) -> None:
+        """Numeric fixes are checked by repeating `run`, and those for a divergence `comparison`."""
+        self.original = self.model = model
+        self.stages: list[Stage] = []
+        self.refusal: str | None = None
+        self.obstacles: list[Finding] = []
+        self.goals: dict[Goal, Verdict] = {}
+        """What the model has to do besides keeping its outputs, with the last verdict on each."""
+        self._config = config
+        self._call = call
+        self._unsafe = unsafe
+        self._run = run or RunSetup(config.inputs, config.precision)
+        self._comparison = comparison
+        self._source: CompareSetup | None = None
+        self._rows: Verdict | None = None
+        """The last verdict on the rows at another batch."""
+
+    @property
+    def has_changed(self) -> bool:
+        return self.model is not self.original
+
+    def fixes_json(self) -> list[dict[str, Any]]:
+        def is_verified(finding: Finding, verdict: Verdict) -> bool:
+            is_for_batch = finding.remedy is not None and finding.remedy.proof == "batch"
+            verdicts = (verdict, self._rows) if is_for_batch else (verdict,)
+            return all(each and each.status == "verified" for each in verdicts)
+
+        return [
+            {"rule": f.rule, "layer": f.layer, "verified": is_verified(f, stage.verdict)}
+            for stage in self.stages
+            for f in stage.applied
+        ]
+
+    def summary(self) -> str:
+        """One paragraph for an editor: what changed, what was run and where, and what is left."""
+        changes = [change for stage in self.stages for change in stage.describe_changes()]
+        shown = changes[:_MAX_SUMMARIZED_CHANGES]
+        if more := len(changes) - len(shown):
+            shown.append(f"and {plural(more, 'more change')}")
+        verdicts = dict.fromkeys(stage.describe_verdict() for stage in self.stages)
+        remarks = (remark for stage in self.stages for remark in stage.remarks)
+        lead = f"{'; '.join(shown)}." if shown else "No fix was applied."
+        return " ".join([lead, *verdicts, *remarks]) if self.stages else "Nothing to fix."
+
+    def apply_one(self, finding: Finding) -> None:
+        fixed = Fixed(self.model, self.model)
+        fixed.apply([finding])
+        self._check(fixed, tries_batch=fixed.frees_batch)
+
+    def apply_fixes(self, settings: Settings | None = None) -> None:
+        if self.refusal:
+            return
+        settings = settings or self._config.settings
+        steps = [fix_all(self.model, settings, unsafe=False)]
+        if self._unsafe:
+            steps.append(fix_all(steps[0].after, settings, unsafe=True))
+        steps = [fixed for fixed in steps if fixed.applied]
+        frees_batch = any(fixed.frees_batch for fixed in steps)
+        for fixed in steps:
+            if not self.refusal:
+                # Another batch can work only once every blocker is gone.
+                self._check(fixed, tries_batch=frees_batch and fixed is steps[-1])
+        self._compare_with_source_again(has_changed=bool(steps))
+
+    def apply_numeric_fixes(self) -> None:
+        """For what a run at the configured precision shows."""
+        if self.refusal:
+            return
+        fixed = Fixed(self.model, self.model)
+        fix_numerics(fixed, self._config.settings, self._run, self._call, unsafe=self._unsafe)
+        if fixed.applied or self._run.precision in HALVES:
+            self.goals["precision"] = verdict = self._verify_numerics(fixed)
+            self._add(fixed.after, Stage(verdict, fixed.applied))
+        self._compare_with_source_again(has_changed=bool(fixed.applied))
+
+    def match_source(self, source: Path) -> None:
+        """Applies the fixes for the causes that a comparison with `source` proves."""
+        config, fixed = self._config, Fixed(self.model, self.model)
+        self._source = CompareSetup(str(source), config.inputs, tolerance=config.tolerance)
+        self.goals["source"] = verdict = fix_drift(fixed, config.settings, self._source, self._call)
+        self._add(fixed.after, Stage(verdict, fixed.applied))
+
+    def resize(self, batch: Batch | None, shapes: Mapping[str, Sequence[int]]) -> None:
+        if self.refusal:
+            return
+        result = rebatch(self.model, batch, shapes, self._config.inputs)
+        if result.obstacles:
+            self._refuse_for(result.obstacles)
+            return
+        trial, verdicts = None, list[Verdict]()
+        for request in result.verifications:
+            verdicts.append(self._call(replace(request, tolerance=self._config.tolerance)))
+            trial = request.batch
+        if not verdicts:
+            return
+        worst = min(reversed(verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.status))
+        self._add(result.after, Stage(worst, changes=result.changes, remarks=result.remarks))
+        if trial is None:
+            return
+        self._rows = rows = verdicts[-1]
+        self.goals.pop("batch", None)
+        if rows.status == "failed":
+            self.refusal = "the model does not work at that batch."
+        elif trial.unfollowed and rows.status != "verified":
+            self.goals["batch"] = rows
+            if result.changes and not self._unsafe:
+                self.refusal = (
+                    f"only a run can tell whether {trial.unfollowed} takes another batch. "
+                    "--unsafe changes the inputs all the same."
+                )
+
+    def _compare_with_source_again(self, *, has_changed: bool) -> None:
+        """It is the final model that has to agree with the source."""
+        if not (self._source and has_changed) or self.refusal:
+            return
+        applied = [f for stage in self.stages for f in stage.applied if f.fix == "unsafe"]
+        verdict = prove_drift(Fixed(self.original, self.model, applied), self._source, self._call)
+        earlier, self.goals["source"] = self.goals["source"], verdict
+        self.stages = [
+            stage._replace(verdict=verdict) if stage.verdict is earlier else stage
+            for stage in self.stages
+            if stage.applied or stage.verdict is not earlier
+        ]
+        self.stages.append(Stage(verdict))
+        if verdict.status == "failed" and applied:
+            self.refusal = _FAILED
+
+    def _check(self, fixed: Fixed, *, tries_batch: bool) -> None:
+        if self._comparison and is_drift(fixed):
+            verdict = prove_drift(fixed, self._comparison, self._call)
+        elif is_numeric(fixed) and not tries_batch:
+            verdict = self._verify_numerics(fixed)
+        elif tries_batch:
+            self._rows = verdict = self._verify_rows(fixed)
+            if verdict.status == "incomplete":
+                self.goals["batch"] = verdict
+        else:
+            verdict = self._verify_outputs(fixed)
+        may_hide_typo = any(f.remedy and f.remedy.may_hide_typo for f in fixed.applied)
+        if may_hide_typo and verdict.status == "verified":
+            detail = f"{verdict.detail}, as they would be if the fix hid a typo"
+            verdict = replace(verdict, status="not-run", detail=detail)
+        self._add(fixed.after, Stage(verdict, fixed.applied))
+
+    def _verify_numerics(self, fixed: Fixed) -> Verdict:
+        config = self._config
+        return prove(fixed, config.settings, self._run, self._call, config.tolerance)
+
+    def _verify_outputs(self, fixed: Fixed, trial: BatchTrial | None = None) -> Verdict:
+        sources = ModelSource.of(fixed.before), ModelSource.of(fixed.after)
+        config = self._config
+        return self._call(
+            VerifyRequest(*sources, config.inputs, trial, config.tolerance, fixed.may_differ)
+        )
+
+    def _verify_rows(self, fixed: Fixed) -> Verdict:
+        flow = BatchFlow(fixed.after)
+        # Inputs that take any batch may now give wrong rows, where the model used to fail.
+        is_open = not isinstance(flow.declared, int)
+        if not flow.blockers:
+            verdict = self._verify_outputs(fixed, batch_trial(fixed.after, flow))
+            if is_open and flow.unfollowed and verdict.status == "not-run" and verdict.engines:
+                self.goals["batch"] = verdict
+            return verdict
+        verdict = self._verify_outputs(fixed)
+        if verdict.status == "failed":
+            return verdict
+        (layer, _), *others = flow.blockers
+        also = f" and {plural(len(others), 'more layer')}" if others else ""
+        detail = f"{verdict.detail}; another batch is still blocked by {layer.label}{also}"
+        if is_open:
+            return replace(verdict, status="incomplete", detail=detail)
+        status = "not-run" if verdict.status == "verified" else verdict.status
+        return replace(verdict, status=status, detail=detail)
+
+    def _add(self, model: Model, stage: Stage) -> None:
+        if stage.verdict.status == "failed" and model is not self.model:
+            self.refusal = _FAILED
+        self.model = model
+        self.stages.append(stage)
+
+    def _refuse_for(self, obstacles: list[Finding]) -> None:
+        self.obstacles = obstacles
+        names = ", ".join(dict.fromkeys(f"'{each.layer}'" for each in obstacles[:3]))
+        self.refusal = f"the change cannot get past {names}."
+        if all(each.fix == "unsafe" for each in obstacles):
+            self.refusal += " --unsafe mends that."

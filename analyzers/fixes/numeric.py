@@ -1,0 +1,145 @@
+"""Fixes for numeric findings. Each gives None where the model's format cannot take it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...model.core.graph import Layer
+from ...model.edit.edits import Apply, Edit, Existing, Feed, MarkPrecise
+from ...model.edit.rewiring import source_of
+from ...model.ops.math.linear import MatMul
+from ...runtime.formatting import format_number
+from ...runtime.numerics.precision import HALVES, SMALLEST_NORMAL, narrowed
+from ..engine.context import Context
+from ..engine.finding import Fix, Safety
+from ..engine.rule import plural
+from ..rules.precision.constants import Use, contents_of, core_name
+
+SAFE_EPSILON = SMALLEST_NORMAL["f16"]
+SAFE_MASK = 1e4
+"""Far enough for a Softmax to give 0, and with room in f16 for the scores and a second mask."""
+LARGEST_F32 = float(np.finfo(np.float32).max)
+
+
+def takes_new_layers(context: Context) -> bool:
+    ir = context.ir
+    return not ir.is_legacy if ir else context.model.document.backend == "onnxruntime"
+
+
+def keep_in_f32(context: Context, region: Sequence[Layer], dtype: str = "f16") -> Fix | None:
+    """Layers that are declared as 16-bit get conversions around them; f32 layers get a mark."""
+    if not region or not takes_new_layers(context) or any(None in at.producers for at in region):
+        return None
+    others = f" and {plural(len(region) - 1, 'more layer')}" if len(region) > 1 else ""
+    named = f"'{region[0].name}'{others}"
+    if any(info.dtype in HALVES for layer in region for info in layer.lowered.outputs):
+        inner = [layer for layer in region if layer.source.inputs]
+        if any(layer.lowered.bodies or core_name(layer) == "Convert" for layer in inner):
+            return None
+        return _fix(f"Compute {named} in f32", lambda: _widen(inner)) if inner else None
+    # OpenVINO's mark is about f16 alone: its CPU plugin runs a marked layer in bf16 all the same.
+    if context.ir is None or dtype != "f16":
+        return None
+    return _fix(f"Mark {named} as precise", lambda: _mark(region))
+
+
+def clamp(
+    context: Context, layer: Layer, index: int, bounds: tuple[float, float], safety: Safety
+) -> Fix | None:
+    if not (takes_new_layers(context) or context.ir) or layer.producers[index] is None:
+        return None
+    low, high = bounds
+    span = f"at {format_number(low)}" if high == LARGEST_F32 else f"to [{low:g}, {high:g}]"
+    term = Apply("Clamp", [source_of(layer, index)], {"min": low, "max": high})
+    return _fix(f"Clamp its input {span}", lambda: [Feed(layer, index, term)], safety)
+
+
+def keep_epsilons(context: Context, uses: Sequence[Use]) -> Fix | None:
+    """Raises them only where their layers cannot be kept in f32."""
+    region = list(dict.fromkeys(layer for use in uses for layer in (use.layer, *use.path)))
+    title = f"Raise the epsilon to {SAFE_EPSILON:.2g}"
+    return keep_in_f32(context, region) or _rewrite(context, uses, title, (SAFE_EPSILON, np.inf))
+
+
+def shrink_mask(context: Context, uses: Sequence[Use]) -> Fix | None:
+    """Only a large negative number that is added, chosen or scaled by 0 and 1 is a mask."""
+    kinds = ("Add", "Multiply", "Select", "ScaledDotProductAttention")
+    if not all(use.value < 0 and core_name(use.layer) in kinds for use in uses):
+        return None
+    return _rewrite(context, uses, f"Make the mask -{SAFE_MASK:.0f}", (-SAFE_MASK, np.inf))
+
+
+def subtract_offset(
+    context: Context, product: Layer, adding: Layer, offset: Sequence[float], dtype: str
+) -> Fix | None:
+    """`x @ W + b` becomes `(x - offset) @ W + (offset @ W + b)`, which is the same for any x."""
+    node, biases = product.node(MatMul), [p for p in adding.producers if p and p.is_constant]
+    if not (takes_new_layers(context) and offset and node and isinstance(node.op, MatMul)):
+        return None
+    matrix, is_flipped = product.producers[1], node.op.transpose_b
+    is_plain = len(product.lowered.nodes) == 1 and not node.op.transpose_a
+    is_dense = matrix and matrix.is_constant and len(node.inputs[1].info.shape or ()) == 2
+    is_biased = core_name(adding) == "Add" and biases and len(product.consumers()) == 1
+    if not (is_plain and matrix and is_dense and is_biased):
+        return None
+
+    def edits() -> list[Edit]:
+        weights, bias = contents_of(context.model, matrix), contents_of(context.model, biases[0])
+        if weights is None or bias is None:
+            return []
+        centre = narrowed(np.array(offset, np.float32), dtype)
+        moved = centre.astype(np.float64) @ (weights.T if is_flipped else weights) + bias
+        return [
+            Feed(product, 0, Apply("Subtract", [source_of(product, 0), centre])),
+            Feed(adding, adding.producers.index(biases[0]), moved.astype(np.float32)),
+        ]
+
+    return _fix("Subtract the offset before the product", edits)
+
+
+def _fix(title: str, edits: Callable[[], Sequence[Edit]], safety: Safety = "safe") -> Fix:
+    return Fix(title, edits, safety, "precision")
+
+
+def _rewrite(
+    context: Context, uses: Sequence[Use], title: str, bounds: tuple[float, float]
+) -> Fix | None:
+    def edits() -> list[Edit]:
+        return [
+            Feed(use.layer, use.input, np.asarray(np.clip(values, *bounds), np.float32))
+            for use in uses
+            if (values := contents_of(context.model, use.constant)) is not None
+        ]
+
+    return _fix(title, edits, "unsafe") if takes_new_layers(context) and uses else None
+
+
+def _mark(region: Sequence[Layer]) -> list[Edit]:
+    """A marked layer's constants are marked too, or saving the model would compress them."""
+    layers = list(region)
+    for layer in layers:
+        fed = zip(layer.producers, layer.lowered.inputs)
+        layers += [p for p, info in fed if p and p.is_constant and info.dtype == "f32"]
+    return [MarkPrecise(layer) for layer in dict.fromkeys(layers) if not layer.source.is_precise]
+
+
+def _widen(region: Sequence[Layer]) -> list[Edit]:
+    edits: list[Edit] = []
+    conversions: dict[Existing, Apply] = {}
+    inside = set(region)
+
+    def convert(layer: Layer, index: int, dtype: str) -> None:
+        source = source_of(layer, index)
+        term = Apply("Convert", [source], {"destination_type": dtype})
+        edits.append(Feed(layer, index, conversions.setdefault(source, term)))
+
+    for layer in region:
+        for index, info in enumerate(layer.lowered.inputs):
+            if info.dtype in HALVES and layer.producers[index] not in inside:
+                convert(layer, index, "f32")
+        for consumer, index in layer.consumers():
+            if consumer not in inside and (dtype := consumer.lowered.inputs[index].dtype) in HALVES:
+                convert(consumer, index, dtype or "f16")
+    return edits

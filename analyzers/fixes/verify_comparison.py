@@ -1,0 +1,134 @@
+"""Turns a comparison into findings, applies their fixes, and verifies those by comparing again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...model.core.model import Model
+from ...model.problems import IrlensError
+from ...runtime.compare.messages import CompareRequest, CompareSetup, Comparison, is_recording
+from ...runtime.verify.engines import describe_engines, own_engine, real_engine
+from ...runtime.verify.verdict import Verdict
+from ...runtime.worker.protocol import ModelSource
+from ..engine.check import run_rules, selected_rules
+from ..engine.context import Context, Settings
+from ..engine.evidence import Evidence
+from ..engine.finding import Finding
+from .apply import Fixed
+from .verify_precision import Call, numeric_findings
+
+_RULES = ("model-divergence", "device-divergence", "rounding-divergence")
+# A fault that changes a shape hides those after it.
+_MAX_ROUNDS = 16
+
+
+def comparison_findings(model: Model, comparison: Comparison, settings: Settings) -> list[Finding]:
+    """What the comparison has shown, and nothing that `check` finds without one."""
+    names = [rule.name for rule in selected_rules(settings) if rule.name in _RULES]
+    context = Context(
+        model, replace(settings, select=names), comparison=Evidence(model, comparison)
+    )
+    drift = run_rules(context) if names else []
+    order = {each.key or each.seen_at: at for at, each in enumerate(comparison.divergences)}
+    drift.sort(key=lambda finding: order.get(finding.subject and finding.subject.key, len(order)))
+    numeric = numeric_findings(model, comparison.run, settings) if comparison.run else []
+    if comparison.verdict == "agree":
+        # There is one verdict: what leaves the outputs within their tolerance is no error here.
+        numeric = [replace(f, severity="warning") if f.severity == "error" else f for f in numeric]
+    return drift + numeric
+
+
+def fix_drift(fixed: Fixed, settings: Settings, setup: CompareSetup, call: Call) -> Verdict:
+    """Compares `fixed.after` with the reference, and adds the fixes for what that proves.
+
+    The verdict is on the model that results, also if there was nothing to fix.
+    """
+    count = len(fixed.applied)
+    comparison = _compare(fixed.after, setup, call)
+    for _ in range(_MAX_ROUNDS):
+        findings = comparison_findings(fixed.after, comparison, settings)
+        first = next((f for f in findings if f.remedy and f.remedy.proof == "comparison"), None)
+        if first is None:
+            break
+        fixed.apply([first])
+        comparison = _compare(fixed.after, setup, call)
+    return _verdict(fixed.after, fixed.applied[count:], setup, comparison, call)
+
+
+def is_drift(fixed: Fixed) -> bool:
+    return any(finding.remedy and finding.remedy.proof == "comparison" for finding in fixed.applied)
+
+
+def prove_drift(fixed: Fixed, setup: CompareSetup, call: Call) -> Verdict:
+    try:
+        return _verdict(fixed.after, fixed.applied, setup, _compare(fixed.after, setup, call), call)
+    except IrlensError as error:
+        return Verdict("not-run", str(error))
+
+
+def _compare(model: Model, setup: CompareSetup, call: Call) -> Comparison:
+    return call(CompareRequest(setup, ModelSource.of(model)))
+
+
+def _verdict(
+    model: Model, applied: Sequence[Finding], setup: CompareSetup, first: Comparison, call: Call
+) -> Verdict:
+    """`first` has compared the model as it is now, on the inputs that its fixes were fitted to."""
+    engines = (setup.backend or model.document.backend,)
+    if first.verdict != "agree":
+        return _shortfall(model, applied, first, engines)
+    if applied and setup.inputs.files and not (setup.recording or is_recording(setup.reference)):
+        fresh = _on_generated_inputs(model, setup, call)
+        if fresh and not all(each.is_rounding for each in fresh.divergences):
+            detail = f"the model agrees on the given input, but on another {_left(fresh)}"
+            return Verdict("incomplete", detail, None, engines)
+    if (engine := real_engine(model)) and not (setup.backend or setup.recording):
+        engines = tuple(dict.fromkeys([*engines, engine.name]))
+        try:
+            real = _compare(model, replace(setup, precision="f32", is_on_real_engine=True), call)
+        except IrlensError as error:
+            return Verdict("failed" if applied else "not-run", str(error), None, engines)
+        if real.verdict != "agree":
+            detail = f"the model agrees layer by layer, but {engine.place} {_left(real)}"
+            return Verdict(
+                "failed" if real.verdict == "differ" else "not-run", detail, None, engines
+            )
+    difference = _largest_difference(first)
+    detail = (
+        f"the model {'now' if applied else 'already'} agrees with the reference "
+        f"{describe_engines(engines, model)} (largest difference {difference:.2g})"
+    )
+    return Verdict("verified", detail, difference, engines)
+
+
+def _shortfall(
+    model: Model, applied: Sequence[Finding], comparison: Comparison, engines: Sequence[str]
+) -> Verdict:
+    difference = _largest_difference(comparison)
+    left = f"{own_engine(model).place}, {_left(comparison)}"
+    if comparison.verdict == "inconclusive":
+        return Verdict("not-run", left, difference, engines)
+    fixed = {finding.subject.key for finding in applied if finding.subject}
+    # A layer may have had two faults, and keep the one that has no fix.
+    is_back = any(each.key in fixed and each.changes for each in comparison.divergences)
+    return Verdict("failed" if is_back or not applied else "incomplete", left, difference, engines)
+
+
+def _on_generated_inputs(model: Model, setup: CompareSetup, call: Call) -> Comparison | None:
+    """None for a model that generated inputs do not suit."""
+    try:
+        return _compare(model, replace(setup, inputs=replace(setup.inputs, files=())), call)
+    except IrlensError:
+        return None
+
+
+def _left(comparison: Comparison) -> str:
+    """What is wrong or in doubt, as a clause."""
+    summary = comparison.summary.removeprefix("Inconclusive: ").rstrip(".")
+    return summary[0].lower() + summary[1:]
+
+
+def _largest_difference(comparison: Comparison) -> float:
+    outputs = (pair.metrics for pair in comparison.pairs if pair.output and pair.metrics)
+    return max(filter(None, (metrics.max_difference for metrics in outputs)), default=0.0)

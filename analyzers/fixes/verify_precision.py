@@ -1,0 +1,129 @@
+"""Runs the numeric rules on a run, applies their fixes, and proves those by running again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from ...model.core.model import Model
+from ...model.problems import IrlensError
+from ...runtime.measures import finite
+from ...runtime.numerics.precision import HALVES
+from ...runtime.verify.engines import STATE_STEPS, has_state
+from ...runtime.verify.requests import NumericTrial, TrialResult
+from ...runtime.verify.verdict import Status, Verdict
+from ...runtime.worker.protocol import ModelSource, RunResult, RunSetup
+from ..analyses.observations import describe_error
+from ..engine.check import run_rules, selected_rules
+from ..engine.context import Context, Settings
+from ..engine.evidence import Evidence
+from ..engine.finding import Finding
+from ..engine.rule import plural
+from .apply import Fixed
+
+Call: TypeAlias = Callable[[Any], Any]
+"""Has the worker answer a request."""
+
+CATEGORIES = ("nan", "precision")
+_ABOUT_F16 = ("epsilon-lost", "constant-overflow")
+# One overflow hides the next, so a deep model needs a round for each.
+_MOST_ROUNDS = 32
+
+
+def numeric_findings(model: Model, result: RunResult, settings: Settings) -> list[Finding]:
+    """What the run has shown, and nothing that `check` finds without one."""
+    names = [rule.name for rule in selected_rules(settings) if rule.category in CATEGORIES]
+    if not names:
+        return []
+    own = replace(settings, select=names, device="cpu")
+    return run_rules(Context(model, own, run=Evidence(model, result)))
+
+
+def fix_numerics(
+    fixed: Fixed, settings: Settings, setup: RunSetup, call: Call, *, unsafe: bool
+) -> None:
+    """Runs `fixed.after` and adds the fixes for what that shows, until none is left."""
+    setup = _with_enough_steps(setup, fixed.after)
+    tried: set[tuple[str, str | None]] = set()
+    for _ in range(_MOST_ROUNDS):
+        findings = numeric_findings(fixed.after, call(setup.request(fixed.after)), settings)
+        wanted = [
+            finding
+            for finding in findings
+            if finding.fix == "safe" or (unsafe and finding.fix == "unsafe")
+            if _identity(finding) not in tried and finding.severity != "info"
+        ]
+        if not wanted:
+            return
+        fixed.apply(wanted)
+        tried.update(map(_identity, fixed.applied))
+
+
+def is_numeric(fixed: Fixed) -> bool:
+    return {finding.remedy and finding.remedy.proof for finding in fixed.applied} == {"precision"}
+
+
+def prove(
+    fixed: Fixed, settings: Settings, setup: RunSetup, call: Call, tolerance: float | None = None
+) -> Verdict:
+    """The findings must be gone from a new run, and its outputs close to the original's in f32.
+
+    Without any fix, it is the outputs alone that are judged.
+    """
+    setup = _with_enough_steps(setup, fixed.after)
+    if setup.precision not in HALVES and any(f.rule in _ABOUT_F16 for f in fixed.applied):
+        setup = replace(setup, precision="f16")
+
+    def attempt(model: Model) -> TrialResult:
+        return call(NumericTrial(ModelSource.of(fixed.before), setup.request(model), tolerance))
+
+    try:
+        trial = attempt(fixed.after)
+    except IrlensError as error:
+        return Verdict("not-run", str(error))
+    real, engines = trial.real, (trial.run.backend, *(trial.real.engines if trial.real else ()))
+
+    def verdict(status: Status, detail: str) -> Verdict:
+        difference = None if trial.error is None else finite(trial.error)
+        return Verdict(status, detail, difference, tuple(dict.fromkeys(engines)))
+
+    if trial.run.failure:
+        return verdict("failed" if fixed.applied else "not-run", trial.run.failure)
+    if real and real.status == "failed":
+        return verdict("failed", real.detail)
+    run = f"a run simulated in {setup.precision}" if setup.precision in HALVES else "a new run"
+    left = [f for f in numeric_findings(fixed.after, trial.run, settings) if f.severity != "info"]
+    mended = set(map(_identity, fixed.applied))
+    if still := next((finding for finding in left if _identity(finding) in mended), None):
+        return verdict("failed", f"{run} still shows {still.rule} at '{still.layer}'")
+    if trial.fault or (trial.error is None and left):
+        detail = f"in {run}, {trial.fault} against the original in f32" if trial.fault else run
+        if left:
+            shown = f"shows {plural(len(left), 'finding')}, first at '{left[0].layer}'"
+            detail += f"; the run {shown}" if trial.fault else f" {shown}"
+        # One fault may hide another, so that the outputs gain nothing until both are fixed.
+        if fixed.applied and (left or _is_closer(trial, attempt(fixed.before))):
+            return verdict("incomplete", detail)
+        return verdict("changed" if fixed.may_differ else "failed", detail)
+    if trial.error is None and not fixed.applied:
+        return verdict("not-run", "the outputs hold NaN or Inf in f32 too")
+    if trial.error is None:
+        detail = f"{run} is clean; the original's outputs held NaN"
+    else:
+        outputs = f"against the original in f32 the outputs are {describe_error(trial.error)}"
+        detail = f"{run} no longer shows it, and" if fixed.applied else f"in {run},"
+        detail += f" {outputs}"
+    return verdict(real.status, f"{detail}; {real.detail}") if real else verdict("verified", detail)
+
+
+def _with_enough_steps(setup: RunSetup, model: Model) -> RunSetup:
+    return replace(setup, steps=max(setup.steps, STATE_STEPS)) if has_state(model) else setup
+
+
+def _is_closer(after: TrialResult, before: TrialResult) -> bool:
+    return after.error is not None and (before.error is None or after.error < before.error)
+
+
+def _identity(finding: Finding) -> tuple[str, str | None]:
+    return finding.rule, finding.layer

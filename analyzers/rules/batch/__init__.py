@@ -1,0 +1,1 @@
+"""Rules on what ties a model to one batch size."""

@@ -1,0 +1,87 @@
+"""Words the batch analysis for the rules of the category `batch`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ....model.batch import Blocker, Kind
+from ....model.core.graph import Layer
+from ....model.ops.movement.joining import Broadcast, Tile
+from ....model.ops.movement.layout import Transpose
+from ...engine.finding import Fix
+from ...engine.rule import MOST_RELATED, Note, Report, plural
+
+if TYPE_CHECKING:
+    from ...engine.context import Context
+
+_EXPORT = "export the model with an open batch."
+
+
+def report_blockers(context: Context, kind: Kind) -> Iterator[Report]:
+    flow = context.batch_flow
+    is_required = context.settings.batch not in (None, flow.present)
+    if kind != "reshape" and not (flow.is_surely_batch or is_required):
+        return
+    for layer, blocker in flow.blockers:
+        if blocker.kind == kind:
+            advice, fix, notes = _remedy(context, layer, blocker)
+            report = Report(
+                layer,
+                f"{blocker.fault}. {advice}",
+                related=[*_parties(layer, blocker), *notes],
+                fix=fix,
+                severity="error" if is_required else None,
+            )
+            yield _moved_to_maker(report, layer, blocker)
+
+
+def _remedy(context: Context, layer: Layer, blocker: Blocker) -> tuple[str, Fix | None, list[Note]]:
+    flow, repair = context.batch_flow, blocker.repair
+    if repair is None:
+        return f"No edit of this layer suits every batch: {_EXPORT}", None, []
+    stretch = flow.stretch(layer)
+    if (repair.adds_layers or stretch) and not context.computes_shapes:
+        way = "run `irlens upgrade` first." if context.ir else _EXPORT
+        return (
+            f"Its fix needs layers that {context.model.document.description} lacks: {way}",
+            None,
+            [],
+        )
+    if stretch and stretch.obstacle:
+        advice = f"{stretch.obstacle.label} works on one sample only, so there is no fix: {_EXPORT}"
+        return advice, None, [Note(stretch.obstacle, "cannot be given a batch axis")]
+    repairs = stretch.repairs if stretch else [(layer, repair)]
+    others = [other for other, _ in repairs[: MOST_RELATED + 1] if other != layer]
+    notes = [Note(other, "has to change with it") for other in others]
+    gaining = stretch.outputs[:MOST_RELATED] if stretch else ()
+    notes += [Note(output, "gains a first axis") for output in gaining]
+    title = repair.title
+    if others:
+        title += f", and adapt {plural(len(repairs) - 1, 'other layer')}"
+    is_safe = (stretch or repair).keeps_numbers
+    fix = Fix(title, lambda: flow.edits(repairs), "safe" if is_safe else "unsafe", "batch")
+    return f"{title}.", fix, notes
+
+
+def _parties(layer: Layer, blocker: Blocker) -> Iterator[Note]:
+    role = "is made for this batch only" if blocker.kind == "constant" else "holds the numbers"
+    producers = layer.producers
+    yield from (Note(producers[at], role) for at in blocker.inputs if at < len(producers))
+    is_reordered = blocker.kind == "reshape" and blocker.repair and blocker.repair.adds_layers
+    if is_reordered and producers[0] and producers[0].node(Transpose):
+        yield Note(producers[0], "moves the samples away from the first axis")
+
+
+def _moved_to_maker(report: Report, layer: Layer, blocker: Blocker) -> Report:
+    """Where a Broadcast or a Tile makes the operand, its constant size is the cause."""
+    makers = [layer.producers[at] for at in blocker.inputs] if blocker.kind == "constant" else []
+    maker = next((m for m in makers if m and (m.node(Broadcast) or m.node(Tile))), None)
+    if maker is None:
+        return report
+    others = [note for note in report.related if note.layer != maker]
+    return report._replace(
+        layer=maker,
+        message=f"its size is fixed, and at {layer.label} {report.message}",
+        related=[Note(layer, "needs the whole batch"), *others],
+    )

@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+
+from ...analyses.domains import report_undefined
+from ...analyses.observations import sightings
+from ...engine.context import Context
+from ...engine.rule import Report, rule
+
+
+@rule("nan-origin", "nan", "error")
+def check(context: Context) -> Iterator[Report]:
+    """In a run, this layer is the first to give NaN or Inf, and 16-bit floats are not the reason.
+
+    The layers that inherit the values are not reported. An input or a constant that already holds
+    them is blamed itself. A mask of -Inf is no fault unless some layer makes NaN of it, and neither
+    is a value that a Select or a slice leaves out. If another layer hides a NaN, this is a warning.
+
+    The fix clamps the operand, makes the mask finite, or uses Softmax, LogSoftmax or SoftPlus in
+    the place of the steps that spell it out.
+    """
+    for sighting in sightings(context, "given", "undefined"):
+        if sighting.seen.kind == "given":
+            is_stored = sighting.layer.is_constant
+            advice = "Export the weights again." if is_stored else "Mend the data that it is given."
+            message = f"{sighting.counts} before anything is computed. {advice}"
+            severity = "warning" if sighting.seen.fate == "hidden" else "error"
+            yield sighting.report(message, severity, sighting.later_notes)
+        elif not sighting.seen.is_narrow_only:
+            yield report_undefined(context, sighting)

@@ -1,0 +1,1 @@
+"""Rules on what goes wrong in 16-bit floats."""

@@ -1,0 +1,1 @@
+"""Rules on Reshapes and Transposes that are needless or wrong."""

@@ -1,0 +1,1 @@
+"""Rules on shapes that do not fit."""

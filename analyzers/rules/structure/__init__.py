@@ -1,0 +1,1 @@
+"""Rules on whether a file can be read and its layers are well formed."""

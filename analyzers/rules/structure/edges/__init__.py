@@ -1,0 +1,1 @@
+"""Rules of the category `structure` on how layers are connected."""

@@ -1,0 +1,1 @@
+"""Rules on element types that do not fit."""

@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from ....model.core.graph import Layer
+from ....model.inference.dialect import Unconvertible
+from ...engine.context import Context
+from ...engine.rule import Note, Report, rule
+
+
+@rule("unconvertible-op", "version", "error", spares_dead_layers=True)
+def check(context: Context) -> Iterator[Report]:
+    """OpenVINO has no rule for converting an operator of an ONNX or TensorFlow model.
+
+    The conversion fails, often with a message about a later layer. This is an error where there
+    is proof, as for an operator of a private domain, and a warning where another release may
+    have a rule. Each operator is reported once, on its first layer. If you load an extension that
+    converts it, ignore this rule.
+    """
+    if context.ir is not None:
+        return
+    dialect = context.model.document.dialect
+    found: dict[tuple[str, Unconvertible], list[Layer]] = {}
+    for layer in context.model.layers():
+        if reason := dialect.unconvertible(layer.source):
+            found.setdefault((layer.source.type, reason), []).append(layer)
+    for (_, reason), layers in found.items():
+        first, *others = sorted(layers, key=context.is_dead)
+        notes = [Note(layer, "cannot be converted either") for layer in others]
+        severity = None if reason.is_proven else "warning"
+        yield Report(first, reason.message, related=notes, severity=severity)

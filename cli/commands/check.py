@@ -1,0 +1,125 @@
+"""`irlens check`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ...analyzers.config.loading import SettingsError
+from ...analyzers.engine.check import run_rules
+from ...analyzers.engine.context import Context
+from ...analyzers.engine.finding import Finding
+from ...analyzers.engine.rule import plural
+from ...model.core.model import Model
+from ...model.formats import FORMATS, NotAModelError, load
+from ...model.problems import IrlensError
+from ..options import Device, Ignore, Release, Select, Strict, configure
+from ..output.ci.github import annotate
+from ..output.ci.sarif import sarif_log, sarif_result
+from ..output.console import CANNOT_DO, FOUND_FAULT, complain, print_json
+from ..output.findings import is_failure, render, summarize
+
+
+def check(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Models or folders.", readable=False)
+    ],
+    batch: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Make what blocks this batch an error.")
+    ] = None,
+    device: Device = None,
+    release: Release = None,
+    select: Select = None,
+    ignore: Ignore = None,
+    strict: Strict = False,
+    skip_non_models: Annotated[
+        bool, typer.Option("--skip-non-models", help="Pass over named files that are no models.")
+    ] = False,
+    output_format: Annotated[
+        Literal["text", "json", "sarif", "github"], typer.Option("--format", help="How to print.")
+    ] = "text",
+) -> None:
+    """Report what is wrong with models, without running them."""
+    config_of = partial(
+        configure, select=select, ignore=ignore, batch=batch, device=device, release=release
+    )
+    # A wrong flag is refused before any model is read.
+    config_of(None)
+    findings: list[Finding] = []
+    results: list[dict[str, Any]] = []
+    refusals: list[str] = []
+    checked = 0
+
+    def refuse(error: IrlensError) -> None:
+        """A broken settings file is named once, however many models it covers."""
+        if str(error) not in refusals:
+            refusals.append(str(error))
+            complain(str(error))
+
+    for model in (model for path in paths for model in _models(path, skip_non_models)):
+        if isinstance(model, IrlensError):
+            refuse(model)
+            continue
+        try:
+            settings = config_of(model.path).settings
+        except SettingsError as error:
+            refuse(error)
+            continue
+        checked += 1
+        for finding in run_rules(Context(model, settings)):
+            if output_format == "text":
+                typer.echo(render(finding, model.document.text))
+            elif output_format == "github":
+                typer.echo(annotate(finding, model.document))
+            elif output_format == "sarif":
+                results.append(sarif_result(finding, model.document))
+            # These two would keep the whole model in memory.
+            findings.append(replace(finding, remedy=None, subject=None))
+    if checked or not refusals:
+        if output_format == "json":
+            print_json({"findings": [finding.to_json() for finding in findings]})
+        elif output_format == "sarif":
+            print_json(sarif_log(results, refusals))
+        elif output_format == "text":
+            typer.echo(_summary(checked, findings))
+    raise typer.Exit(CANNOT_DO if refusals else FOUND_FAULT if is_failure(findings, strict) else 0)
+
+
+def _summary(checked: int, findings: list[Finding]) -> str:
+    fixable = sum(finding.fix == "safe" for finding in findings)
+    advice = f" `irlens fix` mends {fixable} of them." if fixable else ""
+    return f"Checked {plural(checked, 'model')}: {summarize(findings)}.{advice}"
+
+
+def _models(path: Path, skip_non_models: bool) -> Iterator[Model | IrlensError]:
+    """In a folder, files that are not models are always passed over."""
+    is_folder, count = path.is_dir(), 0
+    is_choosy = is_folder or skip_non_models
+    for file in _files(path) if is_folder else [path]:
+        try:
+            result = load(file)
+        except IrlensError as error:
+            if is_choosy and isinstance(error, NotAModelError):
+                continue
+            result = error
+        else:
+            if is_choosy and not result.document.is_recognized:
+                continue
+        count += 1
+        yield result
+    if not count and not skip_non_models:
+        yield IrlensError(f"found no model in the folder {path}")
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (
+            Path(parent, name) for name in sorted(names) if name.lower().endswith(tuple(FORMATS))
+        )

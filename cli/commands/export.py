@@ -1,0 +1,78 @@
+"""`irlens upgrade` and `irlens cut`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...analyzers.config.loading import Config
+from ...model.formats import load
+from ...model.problems import IrlensError
+from ...model.text import printable
+from ..options import Format, Inputs, ModelPath, configure
+from ..output.console import FOUND_FAULT, print_json, progress_bar
+
+Out = Annotated[
+    Path, typer.Option("-o", "--out", metavar="OUT.xml", help="The .bin is written beside it.")
+]
+
+
+def upgrade(
+    path: ModelPath, out: Out, inputs: Inputs = None, output_format: Format = "text"
+) -> None:
+    """Convert legacy IR to IR v11, and verify it by running both."""
+    _export(path, out, configure(path, inputs=inputs), output_format)
+
+
+def cut(
+    path: ModelPath,
+    out: Out,
+    start: Annotated[
+        list[str] | None, typer.Option("--from", metavar="LAYER", help="A first layer to keep.")
+    ] = None,
+    end: Annotated[
+        list[str] | None, typer.Option("--to", metavar="LAYER", help="A last layer to keep.")
+    ] = None,
+    output_format: Format = "text",
+) -> None:
+    """Write a part of a model as an IR v11 model."""
+    if not start and not end:
+        raise IrlensError("say where to cut: --from LAYER, --to LAYER or both")
+    _export(path, out, configure(path), output_format, start or (), end or ())
+
+
+def _export(
+    path: Path,
+    out: Path,
+    config: Config,
+    output_format: str,
+    start: Sequence[str] = (),
+    end: Sequence[str] = (),
+) -> None:
+    from ...model.files.saving import drafting_export
+    from ...runtime.inputs.prepare import InputOptions, input_sets
+    from ...runtime.worker.client import Worker
+    from ...runtime.worker.protocol import ExportRequest, ModelSource
+    from ..input_files import input_files
+
+    model = load(path)
+    # A cut runs nothing.
+    inputs = InputOptions() if start or end else input_sets(config.inputs)[0]
+    with (
+        drafting_export(model, out, input_files(config)) as draft,
+        Worker() as worker,
+        progress_bar("Writing") as show,
+    ):
+        request = ExportRequest(ModelSource.of(model), str(draft), inputs, start, end)
+        result = worker.call(request, show)
+    result = replace(result, written=str(out) if result.written else None)
+    if output_format == "json":
+        print_json(result.to_json())
+    else:
+        for line in result.describe():
+            typer.echo(printable(line))
+    raise typer.Exit(0 if result.written else FOUND_FAULT)

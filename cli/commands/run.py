@@ -1,0 +1,101 @@
+"""`irlens run`."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...model.formats import load
+from ...model.problems import IrlensError
+from .. import options
+from ..output.console import FOUND_FAULT, print_json, progress_bar
+
+
+def run(
+    path: options.ModelPath,
+    inputs: options.Inputs = None,
+    mean: options.Mean = None,
+    scale: options.Scale = None,
+    color_order: options.Colors = None,
+    shapes: options.Shapes = None,
+    seed: options.Seed = None,
+    precision: Annotated[
+        options.PrecisionName | None,
+        typer.Option(help="The file's own types, f32 throughout, or simulated 16-bit floats."),
+    ] = None,
+    backend: Annotated[
+        str | None,
+        typer.Option(metavar="B", help="simulator, onnxruntime, tensorflow or openvino[:DEVICE]."),
+    ] = None,
+    outputs: Annotated[
+        list[str] | None, typer.Option("--output", metavar="LAYER", help="Stop at this layer.")
+    ] = None,
+    steps: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Inferences, with state carried over.")
+    ] = 1,
+    save: Annotated[
+        Path | None, typer.Option(metavar="OUT.npz", help="Save every layer's output.")
+    ] = None,
+    report: options.HtmlReport = None,
+    strict: options.Strict = False,
+    output_format: options.Format = "text",
+) -> None:
+    """Run a model, and show each layer's statistics and cost.
+
+    It also reports where the numbers go wrong: NaN, overflow and lost precision.
+    """
+    from ...analyzers.fixes.verify_precision import numeric_findings
+    from ...model.files.destinations import RECORDING_SUFFIXES, REPORT_SUFFIXES, check_output
+    from ...model.files.saving import drafting
+    from ...runtime.worker.client import Worker
+    from ...runtime.worker.protocol import ModelSource, RunRequest
+    from ..input_files import input_files
+    from ..output.findings import is_failure, render, summarize
+    from ..output.html import write_run_report
+    from ..output.run_report import print_layers
+
+    config = options.configure(
+        path,
+        inputs=inputs,
+        mean=mean,
+        scale=scale,
+        color_order=color_order,
+        shapes=shapes,
+        seed=seed,
+        precision=precision,
+    )
+    if report:
+        check_output(report, REPORT_SUFFIXES, input_files(config, path))
+    saving = drafting(save, RECORDING_SUFFIXES, input_files(config, path)) if save else None
+    # The worker starts up while the model is read.
+    with saving or nullcontext() as draft, Worker() as worker:
+        source = ModelSource.of(model := load(path))
+        request = RunRequest(
+            source,
+            config.inputs,
+            config.precision,
+            outputs or (),
+            steps,
+            draft and str(draft),
+            backend,
+        )
+        with progress_bar("Running") as show:
+            result = worker.call(request, show)
+    findings = numeric_findings(model, result, config.settings)
+    # A run that got no further than its inputs has nothing worth showing.
+    if findings or any(layer.flops for layer in result.layers) or not result.failure:
+        if output_format == "json":
+            print_json(result.to_json() | {"findings": [each.to_json() for each in findings]})
+        else:
+            print_layers(result)
+            if findings:
+                rendered = (render(finding, model.document.text) for finding in findings)
+                typer.echo("\n".join(["", *rendered, f"Found {summarize(findings)}."]))
+    if report:
+        write_run_report(report, model, result, findings)
+    if result.failure:
+        raise IrlensError(result.failure)
+    raise typer.Exit(FOUND_FAULT if is_failure(findings, strict) else 0)

@@ -1,0 +1,1 @@
+"""Prints results: for the terminal, for CI services and as an HTML page."""

@@ -1,0 +1,86 @@
+"""Prints what `irlens fix` did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from ...analyzers.engine.finding import Finding
+from ...analyzers.engine.rule import plural
+from ...analyzers.fixes.driver import Mending
+from ...model.text import printable
+from .console import CANNOT_DO, FOUND_FAULT, print_json
+from .findings import is_failure, summarize
+from .unified_diff import diff_of, print_diff
+
+
+def exit_status(mending: Mending, remaining: Sequence[Finding], *, strict: bool) -> int:
+    statuses = {verdict.status for verdict in mending.goals.values()}
+    if mending.refusal or statuses - {"verified", "not-run"} or is_failure(remaining, strict):
+        return FOUND_FAULT
+    return CANNOT_DO if "not-run" in statuses else 0
+
+
+def print_outcome(
+    mending: Mending,
+    remaining: Sequence[Finding],
+    written: Path | None,
+    *,
+    shows_diff: bool,
+    as_json: bool,
+) -> None:
+    if as_json:
+        diff = {"diff": _diff(mending)} if shows_diff else {}
+        print_json(_to_json(mending, remaining, written) | diff)
+        return
+    if shows_diff:
+        print_diff(_diff(mending), mending.original)
+    for line in _describe(mending, remaining, written):
+        typer.echo(printable(line), err=shows_diff)
+
+
+def _describe(
+    mending: Mending, remaining: Sequence[Finding], written: Path | None
+) -> Iterator[str]:
+    # The last stage to give a verdict says it for all that share it.
+    last = {stage.verdict: stage for stage in mending.stages}
+    for stage in mending.stages:
+        yield from (*stage.describe_changes(), *stage.remarks)
+        if last[stage.verdict] is stage:
+            yield stage.describe_verdict()
+    yield from (f"{finding.message} [{finding.rule}]" for finding in mending.obstacles)
+    if mending.refusal:
+        yield f"Nothing was written: {mending.refusal}"
+        return
+    if not mending.has_changed:
+        is_sound = all(stage.verdict.status == "verified" for stage in mending.stages)
+        yield "Nothing to fix." if is_sound and not remaining else "No fix was applied."
+    outcome = f"Wrote {written}." if written else "Nothing was written."
+    if added := len(mending.model.weights.appended):
+        outcome += f" The weights {'grew' if written else 'would grow'} by {plural(added, 'byte')}."
+    yield outcome
+    if remaining:
+        unsafe = sum(f.fix == "unsafe" and f.is_fixed_in_bulk(unsafe=True) for f in remaining)
+        advice = f"--unsafe mends {unsafe} of them" if unsafe else "`irlens check` shows them"
+        yield f"Left: {summarize(remaining)}; {advice}."
+
+
+def _to_json(
+    mending: Mending, remaining: Sequence[Finding], written: Path | None
+) -> dict[str, Any]:
+    stages = mending.stages
+    return {
+        "fixes": mending.fixes_json(),
+        "notes": [note for stage in stages for note in (*stage.changes, *stage.remarks)],
+        "verifications": [vars(stage.verdict) for stage in stages],
+        "refusal": mending.refusal,
+        "written": written and str(written),
+        "findings": [finding.to_json() for finding in remaining],
+    }
+
+
+def _diff(mending: Mending) -> str:
+    return "" if mending.refusal else diff_of(mending.original, mending.model)

@@ -1,0 +1,1 @@
+"""The model's data: documents, graphs, shapes and weights, alike for every format."""

@@ -1,0 +1,1 @@
+"""Changes to a model, stated once for every format."""

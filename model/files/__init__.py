@@ -1,0 +1,1 @@
+"""Decides on and makes every write to the disk."""

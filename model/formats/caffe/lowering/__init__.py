@@ -1,0 +1,1 @@
+"""Caffe's layer types in core ops."""

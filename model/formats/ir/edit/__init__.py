@@ -1,0 +1,1 @@
+"""Applies edits to IR text and appends to its weights."""

@@ -1,0 +1,1 @@
+"""Legacy layer types of neural networks: convolutions, pooling, activations, detection."""

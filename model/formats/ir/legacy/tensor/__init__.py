@@ -1,0 +1,1 @@
+"""Legacy layer types that move, combine or reduce the elements of tensors."""

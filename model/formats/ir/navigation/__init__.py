@@ -1,0 +1,1 @@
+"""Go to definition, references, rename and completion for IR."""

@@ -1,0 +1,1 @@
+"""Parses IR text into layers and edges, with the position of each."""

@@ -1,0 +1,1 @@
+"""TensorFlow's file types: binary and text graphs, SavedModels and checkpoints."""

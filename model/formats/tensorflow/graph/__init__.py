@@ -1,0 +1,1 @@
+"""Turns a GraphDef into source layers, and into the program that TensorFlow runs."""

@@ -1,0 +1,1 @@
+"""Lowers source layers to core ops and infers their shapes."""

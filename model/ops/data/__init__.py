@@ -1,0 +1,1 @@
+"""Where data enters, leaves or is made: inputs, constants, generators and state."""

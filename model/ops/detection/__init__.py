@@ -1,0 +1,1 @@
+"""The ops of object detectors: anchors, proposals, pooling over regions and NMS."""

@@ -1,0 +1,1 @@
+"""Resizing, sampling and colour conversion of images."""

@@ -1,0 +1,44 @@
+"""The order in which a run takes the layers that its outputs need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...model.core.graph import Graph, Output, View
+from ..limits import find_excess
+from .computed import LayerError
+
+
+def checked_schedule(view: View, outputs: Sequence[Output], given: frozenset[int]) -> list[int]:
+    """The schedule, unless its shapes show that it passes a limit."""
+    order = list(schedule(view.graph, outputs, given))
+    if excess := find_excess(view.graph, order):
+        raise LayerError(view.layer(excess[0]), excess[1])
+    return order
+
+
+def schedule(graph: Graph, outputs: Sequence[Output], given: frozenset[int]) -> Iterator[int]:
+    """The layers that the outputs need: in file order, but constants only when they are used."""
+    wanted = {output.layer for output in outputs}
+    if list(outputs) == graph.outputs:
+        wanted.update(graph.roots)
+
+    def producers(position: int) -> list[int]:
+        return [] if position in given else [s.layer for s in graph.sources[position] if s]
+
+    needed, varying = set(wanted), set(given)
+    for position in reversed(graph.wiring.order):
+        if position in needed:
+            needed.update(producers(position))
+    done: set[int] = set()
+    for position in graph.wiring.order:
+        if not varying.isdisjoint(producers(position)):
+            varying.add(position)
+        if position in wanted or (position in needed and position in varying):
+            stack = [position]
+            while stack:
+                if waiting := [p for p in producers(stack[-1]) if p not in done]:
+                    stack += reversed(waiting)
+                elif (ready := stack.pop()) not in done:
+                    done.add(ready)
+                    yield ready

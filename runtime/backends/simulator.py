@@ -1,0 +1,201 @@
+"""The eager executor: it walks the graph and calls one kernel per node."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ...model.core.dims import bounds
+from ...model.core.dtypes import Array, compute_type, dtype_of, is_float, rounded
+from ...model.core.graph import Graph, Layer, Node, Output, View
+from ...model.core.tensor import TensorInfo
+from ...model.core.weights import Weights
+from ...model.ops.data.boundary import Constant, InlineConstant, Parameter
+from ...model.ops.folding import as_outputs
+from ...model.ops.onnx_kernel import SETUP, converted
+from ...model.problems import IrlensError, Problem
+from ..limits import check_open_sizes, explain_shortage
+from ..numerics.precision import HALVES, Narrowing
+from .computed import Computed, LayerError, Observer, ensure_runnable, total_cost
+from .scheduling import checked_schedule
+
+Precision: TypeAlias = Literal["declared", "f32", "f16", "bf16"]
+
+
+class Adjuster:
+    """Can put other values in the place of what a run reads or computes."""
+
+    def constant(self, layer: Layer, node: Node, array: Array) -> Array:
+        return array
+
+    def outputs(self, layer: Layer, inputs: Sequence[Array], arrays: list[Array]) -> list[Array]:
+        return arrays
+
+
+class Executor:
+    """Nothing is compiled, so results stream and tensors are freed as soon as they are dead."""
+
+    def __init__(
+        self, weights: Weights, precision: Precision = "declared", observe: Observer | None = None
+    ) -> None:
+        self.weights = weights
+        self.state: dict[str, Array] = {}
+        self.next_state: dict[str, Array] = {}
+        self.iterations = 0
+        """Of the loop that is running, with those nested in it."""
+        self.watch: Observer | None = None
+        """Unlike the observer, it sees every iteration of a body, and the inputs."""
+        self.adjusters: Sequence[Adjuster] = ()
+        self._narrowing = Narrowing(precision)
+        self._observe = observe
+        self._active: list[Layer] = []
+        """The layers that are being computed: more than one inside a body."""
+        self._in_bodies: dict[Layer, Computed] = {}
+        self._body_constants: dict[Layer, Computed] = {}
+        """Read once for all the iterations of a loop."""
+        self._schedules: dict[tuple[Graph, tuple[Output, ...], frozenset[int]], list[int]] = {}
+
+    def infer(
+        self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
+    ) -> list[Array]:
+        """One inference. `inputs` is keyed by layer position, and may replace any layer."""
+        with np.errstate(all="ignore"):
+            results = self._run(view, inputs, outputs)
+        self.state |= self.next_state
+        self.next_state = {}
+        return results
+
+    def run_body(
+        self, body: Graph, inputs: Mapping[int, Array], outputs: Sequence[Output]
+    ) -> list[Array]:
+        owner = self._active[-1]
+        name = next(name for name, graph in owner.lowered.bodies.items() if graph is body)
+        return self._run(View(body, owner, name), inputs, outputs)
+
+    def _run(
+        self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
+    ) -> list[Array]:
+        graph = view.graph
+        key = (graph, tuple(outputs), frozenset(inputs))
+        if key not in self._schedules:
+            self._schedules[key] = checked_schedule(view, outputs, frozenset(inputs))
+        order = self._schedules[key]
+        uses = Counter(s.layer for position in order for s in graph.sources[position] if s)
+        uses.update(output.layer for output in outputs)
+        alive: dict[int, Sequence[Array]] = {}
+        for position in order:
+            layer = view.layer(position)
+            is_replaced = position in inputs and position not in graph.inputs
+            sources = () if is_replaced else graph.sources[position]
+            if is_replaced:
+                computed = Computed(layer, [inputs[position]], 0, 0)
+            elif (computed := self._body_constants.get(layer)) is None:
+                self._ensure_runnable(layer)
+                arrays = [alive[s.layer][s.port] for s in sources if s]
+                computed = self._run_layer(layer, arrays, inputs.get(position))
+                if not self._active:
+                    self.iterations, self._body_constants = 0, {}
+                elif self.iterations and layer.is_constant:
+                    self._body_constants[layer] = computed._replace(seconds=0)
+            if uses[position]:
+                alive[position] = computed.outputs
+            for source in filter(None, sources):
+                uses[source.layer] -= 1
+                if not uses[source.layer]:
+                    del alive[source.layer]
+            if self.watch:
+                self.watch(computed)
+            self._report(computed._replace(inputs=(), unrounded=()))
+        return [alive[output.layer][output.port] for output in outputs]
+
+    def _ensure_runnable(self, layer: Layer) -> None:
+        ensure_runnable(layer)
+
+    def _run_layer(self, layer: Layer, values: list[Array], given: Array | None) -> Computed:
+        started = _clock()
+        self._active.append(layer)
+        try:
+            narrowed_inputs = self._narrowing.round_inputs(layer, values)
+            exact, flops = self._compute(layer, list(values), given)
+            for adjuster in self.adjusters:
+                exact = adjuster.outputs(layer, values, exact)
+            outputs = self._narrowing.round_outputs(layer, exact)
+        except LayerError:
+            raise
+        except MemoryError:
+            raise LayerError(layer, f"it {explain_shortage()}") from None
+        except (IrlensError, Problem, ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise LayerError(layer, str(error).partition("\n")[0]) from error
+        finally:
+            self._active.pop()
+        return Computed(layer, outputs, _clock() - started, flops, values, narrowed_inputs, exact)
+
+    def _compute(
+        self, layer: Layer, values: list[Array], given: Array | None
+    ) -> tuple[list[Array], int]:
+        """A layer's settled outputs, and the FLOPs that they took."""
+        flops = 0
+        for node in layer.lowered.nodes:
+            arrays = [values[value.slot] for value in node.inputs]
+            check_open_sizes(node, arrays)
+            result = given if isinstance(node.op, Parameter) else node.op.run(self, *arrays)
+            if result is None:
+                raise IrlensError("no value was given for this input")
+            results = as_outputs(result)
+            results = [self._settle(r, v.dtype) for v, r in zip(node.outputs, results)]
+            if len(results) != len(node.outputs):
+                raise IrlensError(f"expected {len(node.outputs)} outputs, got {len(results)}")
+            for adjuster in self.adjusters if isinstance(node.op, Constant) else ():
+                results = [adjuster.constant(layer, node, results[0])]
+            if _is_blob(node, layer):
+                results = [self._narrowing.round_blob(layer, results[0])]
+            values += results
+            flops += _count_flops(node, arrays, results) if self._observe else 0
+        return [values[value.slot] for value in layer.lowered.results or ()], flops
+
+    def _settle(self, result: Array, dtype: str | None) -> Array:
+        """A kernel's result in the type in which tensors travel. 16 bits are left to the layer."""
+        array = np.asarray(result)
+        dtype = dtype or dtype_of(array)
+        if dtype in HALVES:
+            return converted(array, np.float32)
+        if not is_float(dtype):
+            return array.astype(compute_type(dtype), copy=False)
+        return rounded(array, dtype)
+
+    def _report(self, computed: Computed) -> None:
+        """Reports a body's layers once, with their last iteration's values and their total cost."""
+        if self._observe is None:
+            return
+        if self._active:
+            if earlier := self._in_bodies.get(computed.layer):
+                seconds = total_cost([computed.seconds, earlier.seconds])
+                flops = total_cost([computed.flops, earlier.flops])
+                computed = computed._replace(seconds=seconds, flops=flops)
+            self._in_bodies[computed.layer] = computed
+            return
+        inner, self._in_bodies = self._in_bodies.values(), {}
+        for each in inner:
+            self._observe(each)
+        self._observe(
+            computed._replace(flops=total_cost(each.flops for each in (computed, *inner)))
+        )
+
+
+def _is_blob(node: Node, layer: Layer) -> bool:
+    """Whether the node reads weights that a layer which computes holds itself."""
+    is_stored = isinstance(node.op, Constant) and not isinstance(node.op, InlineConstant)
+    return is_stored and not layer.is_constant
+
+
+def _clock() -> float:
+    return time.perf_counter() - SETUP.seconds
+
+
+def _count_flops(node: Node, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:
+    shapes = ([TensorInfo(None, array.shape) for array in side] for side in (inputs, outputs))
+    return int(bounds(node.op.flops(*shapes))[0])

@@ -1,0 +1,1 @@
+"""Traces a wrong output to the layer and the cause behind it."""

@@ -1,0 +1,34 @@
+"""One guess at a cause, and the means to try it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ....model.core.dtypes import Array
+from ....model.core.graph import Layer
+from ..messages import Cause, Change
+
+
+class Remedy(NamedTuple):
+    title: str
+    changes: Sequence[Change]
+
+
+class Trial(NamedTuple):
+    cause: Cause
+    layer: Layer
+    fault: str
+    """What the layer does wrong, as a clause that starts with a verb."""
+    cure: str
+    """What makes the sides agree, as a clause that follows "It agrees with the reference when"."""
+    remedies: Sequence[Remedy]
+    """Ways to write the cure into the model, the best first."""
+    replaced: Mapping[int, Array] | None = None
+    """Layers' outputs with the cure's effect. Without them, the model is edited to try it."""
+    rivals: Sequence[Mapping[int, Array]] = ()
+    """The same with other numbers, which must not agree if the trial's numbers are the cause."""
+
+
+def listed(numbers: Sequence[int]) -> str:
+    return ",".join(map(str, numbers))

@@ -1,0 +1,232 @@
+"""Carries out a request to compare, and puts the answer together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ...model.core.dtypes import Array
+from ...model.core.graph import Output
+from ...model.core.model import Model
+from ...model.ops.data.state import ReadValue
+from ...model.problems import IrlensError
+from ..formatting import describe_backend
+from ..inputs.prepare import input_sets
+from ..measures import finite, measure, relative_error
+from ..run.statistics import summarize
+from ..tolerances import TOLERANCES
+from ..worker.protocol import Report
+from .blame.divergences import Blame
+from .experiment import Stage, read_models
+from .feeding import data_inputs
+from .messages import CompareRequest, CompareSetup, Comparison, OutputResult, Pair, Status, Tensor
+from .pairing.pairs import Link
+from .sides import Side
+from .verdict.coverage import Coverage
+from .verdict.marks import check_output
+from .verdict.outcome import Outcome, describe_pairing
+from .verdict.output_checks import CheckedOutput
+
+
+def compare(request: CompareRequest, report: Report) -> Comparison:
+    """Of several inputs, the first that shows a divergence; or else a doubt, or else the worst."""
+    models, coverage, shown = read_models(request), Coverage(), list[Outcome]()
+    cases = _cases(request.setup, *models)
+    with np.errstate(all="ignore"):
+        for setup, steps in cases:
+            outcome = _outcome(replace(request, setup=setup), models, report, steps)
+            if outcome is None:
+                continue
+            # A folder may be large, so only the worst so far is kept.
+            shown = [max([*shown, outcome], key=_gravity)]
+            if outcome.divergences:
+                break
+            coverage.add(outcome.stage, outcome.blame.outputs)
+        (outcome,) = shown
+        if not (outcome.divergences or outcome.doubts):
+            outcome.add_doubts(coverage)
+        notes = [*_notes(outcome, coverage), *_describe_cases(outcome, cases)]
+        return _comparison(outcome, notes)
+
+
+def _cases(
+    setup: CompareSetup, model: Model | None, reference: Model | None
+) -> list[tuple[CompareSetup, int]]:
+    """How each comparison is set up, and its number of steps.
+
+    A second seed pads the masks and takes the other branch of an If; signed values reach the other
+    side of a ReLU or a clip; a second step reads state.
+    """
+    setups = [replace(setup, inputs=each, is_signed=False) for each in input_sets(setup.inputs)]
+    if model is None or reference is None:
+        if len(setups) > 1:
+            raise IrlensError(
+                "a recording holds the tensors of one input; name a file, not a folder"
+            )
+        return [(setups[0], 1)]
+    if not setup.inputs.files:
+        second = replace(setups[0], inputs=replace(setup.inputs, seed=setup.inputs.seed + 1))
+        data = data_inputs(reference)
+        setups += [second] if len(data) < len(reference.inputs) else []
+        setups += [replace(second, is_signed=True)] if data else []
+    has_state = any(each.graph.positions_of(ReadValue) for each in (model, reference))
+    return [(each, 1) for each in setups] + ([(setups[0], 2)] if has_state else [])
+
+
+def _outcome(
+    request: CompareRequest, models: tuple[Model | None, Model | None], report: Report, steps: int
+) -> Outcome | None:
+    """None if signed values do not suit the model: it may never be meant to get any."""
+    if not request.setup.is_signed:
+        return Outcome(Stage(request, models, report, steps))
+    with suppress(IrlensError):
+        stage = Stage(request, models, report, steps)
+        floats = (each for each in stage.other.tensors.values() if each.dtype.kind == "f")
+        if not any(np.isnan(each).any() for each in floats):
+            outcome = Outcome(stage)
+            if not (outcome.doubts or any(each.is_rounding for each in outcome.divergences)):
+                return outcome
+    return None
+
+
+def _gravity(outcome: Outcome) -> tuple[bool, bool, float]:
+    """Errors that only f32 rounds count as equal, so that the first input is the one shown."""
+    error = max(outcome.error, TOLERANCES["f32"])
+    return bool(outcome.divergences), bool(outcome.doubts), error
+
+
+def _describe_cases(outcome: Outcome, cases: Sequence[tuple[CompareSetup, int]]) -> Iterator[str]:
+    stage, count = outcome.stage, sum(steps == 1 for _, steps in cases)
+    options = stage.setup.inputs
+    if count > 1 and (options.files or stage.setup != cases[0][0]):
+        shown = "the first that shows a divergence" if outcome.divergences else "the worst"
+        generated = "generated values around 0" if stage.setup.is_signed else "generated values"
+        name = ", ".join(options.files) or generated
+        yield f"Of {count} inputs this is {shown}: {name}."
+    if stage.steps > 1:
+        yield f"This is step {stage.steps}, with the state that the same input left."
+
+
+def _comparison(outcome: Outcome, notes: Sequence[str]) -> Comparison:
+    stage, blame = outcome.stage, outcome.blame
+    pairs = list(_pairs(stage, blame))
+    verdict = "differ" if outcome.divergences else "inconclusive" if outcome.doubts else "agree"
+    links = stage.pairing.links.values()
+    title, other_title = _title_of_own(stage), _title(stage.other, "f32", None)
+    unpaired = _unpaired(stage.own, {link.own for link in links if stage.arrays(link)})
+    other_unpaired = _unpaired(stage.other, {link.other for link in links})
+    is_own_reference = stage.is_recorded
+    return Comparison(
+        title if is_own_reference else other_title,
+        other_title if is_own_reference else title,
+        pairs,
+        outcome.divergences,
+        verdict,
+        outcome.summary(),
+        [_output_result(each) for each in blame.outputs],
+        unpaired_reference=unpaired if is_own_reference else other_unpaired,
+        unpaired_candidate=other_unpaired if is_own_reference else unpaired,
+        notes=notes,
+        run=blame.numeric_run if _needs_numeric_run(stage, blame, pairs) else None,
+        setup=stage.setup,
+    )
+
+
+def _output_result(output: CheckedOutput) -> OutputResult:
+    difference = output.difference
+    error, description = finite(difference.error), difference.describe()
+    return OutputResult(output.name, error, output.tolerance, output.passes, description)
+
+
+def _pairs(stage: Stage, blame: Blame) -> Iterator[Pair]:
+    depths, outputs = dict[int, int](), {each.link.own for each in blame.outputs}
+    for place, tensor in enumerate(stage.own.tensors):
+        before = (depths.get(source.layer, -1) for source in stage.own.sources(tensor.layer))
+        depths[tensor.layer] = 1 + max(before, default=-1) if stage.own.model else place
+    for tensor, link in stage.pairing.links.items():
+        if (arrays := stage.arrays(link)) is None:
+            continue
+        own = _tensor(stage.own, tensor, arrays[0 if stage.is_recorded else 1])
+        other = _tensor(stage.other, link.other, stage.other.tensors[link.other])
+        fits, arrays = arrays[0].shape == arrays[1].shape, stage.pairing.unpadded(*arrays)
+        is_output = tensor in outputs and stage.own.model is not None
+        own_error = blame.of_model.own_errors.get(tensor)
+        yield Pair(
+            *((own, other) if stage.is_recorded else (other, own)),
+            depths[tensor.layer],
+            link.basis.label,
+            _status(stage, blame, link, arrays),
+            measure(*arrays) if fits else None,
+            own_error if own_error is not None and np.isfinite(own_error) else None,
+            bool(link.alignment and link.alignment.is_transposed),
+            check_output(*arrays) if fits and is_output else None,
+        )
+
+
+def _tensor(side: Side, tensor: Output, array: Array) -> Tensor:
+    key = side.layer(tensor).key if side.model else None
+    return Tensor(key, side.name(tensor), tensor.port, summarize(array))
+
+
+def _status(stage: Stage, blame: Blame, link: Link, arrays: tuple[Array, Array]) -> Status:
+    if link.own in blame.blamed:
+        return "diverges"
+    tracers = (tracer for tracer in (blame.of_model, blame.of_device) if tracer)
+    for tracer in tracers:
+        status = tracer.statuses.get(link.own, "agrees")
+        if status == "inherited" and not (blame.divergences or blame.undecided):
+            return "rounding"
+        if status != "agrees":
+            return status
+    error = link.error if stage.candidate in (stage.own, stage.other) else relative_error(*arrays)
+    if error <= TOLERANCES["f32"]:
+        return "agrees"
+    is_spoiled = error > TOLERANCES[stage.format] and bool(blame.divergences or blame.undecided)
+    return "inherited" if is_spoiled else "rounding"
+
+
+def _unpaired(side: Side, paired: set[Output]) -> list[str]:
+    layers = {tensor.layer for tensor in paired}
+    return list(dict.fromkeys(side.name(t) for t in side.tensors if t.layer not in layers))
+
+
+def _title(side: Side, precision: str, backend: str | None) -> str:
+    if side.model is None:
+        return f"{side.title} (recorded)"
+    return f"{side.title} ({describe_backend(backend or side.model.document.backend, precision)})"
+
+
+def _title_of_own(stage: Stage) -> str:
+    if stage.device and stage.setup.backend:
+        setup = stage.setup
+        how = describe_backend(setup.backend or "", setup.precision, stage.device_precision)
+        return f"{stage.own.title} ({how})"
+    half = None if stage.is_recorded else stage.half
+    return _title(stage.own, half or "f32", stage.setup.backend)
+
+
+def _notes(outcome: Outcome, coverage: Coverage) -> Iterator[str]:
+    stage = outcome.stage
+    own = stage.own
+    yield from (*stage.input_notes, *stage.mapping_notes)
+    for side in (stage.other, own):
+        if side.failure:
+            yield f"The run stopped early. {side.failure}."
+    yield from describe_pairing(stage, outcome)
+    if stage.shared_noise and stage.shared_noise.given and stage.device is None:
+        yield "The candidate was given the random numbers that the reference drew."
+    if not (stage.is_generated or outcome.divergences):
+        for layer, body in coverage.untaken_branches(stage):
+            yield f"Not compared: the {body} of {layer.label}, which no input took."
+
+
+def _needs_numeric_run(stage: Stage, blame: Blame, pairs: list[Pair]) -> bool:
+    """The rules on precision need a run that was watched, which is worth it only in these cases."""
+    if stage.own.model is None:
+        return False
+    if stage.device:
+        return any(each.cause == "rounding" for each in blame.divergences) and bool(stage.rounded)
+    return bool(stage.half) or any(pair.candidate.statistics.nan for pair in pairs)

@@ -1,0 +1,1 @@
+"""Finds the tensors that correspond on the two sides of a comparison."""

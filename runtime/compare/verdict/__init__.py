@@ -1,0 +1,1 @@
+"""Decides at the outputs whether two sides agree."""

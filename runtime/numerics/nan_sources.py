@@ -1,0 +1,178 @@
+"""Follows NaN and Inf through a run: where each is born, and what becomes of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.core.dtypes import Array
+from ...model.core.graph import Layer, Output
+from ...model.ops.data.boundary import Parameter
+from ...model.ops.data.state import Assign, ReadValue
+from ..backends.computed import Computed
+from ..run.statistics import Statistics, summarize
+from .observations import Kind
+
+
+@dataclass(eq=False)
+class Birth:
+    """A layer that gives NaN or Inf without having been given them."""
+
+    kind: Kind
+    layer: Layer
+    output: Statistics
+    operands: tuple[Statistics, ...] = ()
+    peak: float = 0.0
+    source: Layer | None = None
+    is_mask: bool = False
+    """An infinite constant, or -Inf in an input, is meant to be until a layer makes NaN of it."""
+    nan_at: Layer | None = None
+    """The first layer to make NaN of its Inf."""
+    hiders: dict[Layer, None] = field(default_factory=dict)
+    """The layers that took its values and gave finite ones."""
+    escapes: bool = False
+    """Whether its values reach the end of the run."""
+
+
+class _Taint(NamedTuple):
+    """Where the NaN and the Inf of one tensor come from."""
+
+    nan: frozenset[Birth] = frozenset()
+    inf: frozenset[Birth] = frozenset()
+
+
+class Origins:
+    """Is shown every layer of a run, in order."""
+
+    def __init__(self) -> None:
+        self._births: dict[tuple[Layer, Kind], Birth] = {}
+        self._taints: dict[tuple[Layer, int], _Taint] = {}
+        self._carried: dict[Layer | None, _Taint] = {}
+        """What has left the bodies of a layer; under None, what has been stored as state."""
+
+    @property
+    def births(self) -> list[Birth]:
+        return list(self._births.values())
+
+    def see(self, computed: Computed) -> None:
+        layer = computed.layer
+        arriving = _merged([self._arriving(layer), self._overflowing_inputs(computed)])
+        if any(arriving) and layer.node(Assign):
+            self._carry(None, arriving)
+        is_clean = True
+        for port, array in enumerate(computed.outputs):
+            is_handed_on = not any(arriving) and any(array is each for each in computed.inputs)
+            if is_handed_on or is_finite(array):
+                self._taints.pop((layer, port), None)
+                continue
+            is_clean = False
+            taint = self._taints[layer, port] = self._taint(computed, port, arriving)
+            if layer.view.owner and (layer.position, port) in layer.view.graph.outputs:
+                self._carry(layer.view.owner, taint)
+        is_boundary = any(arriving) and (layer.lowered.bodies or layer.node(Parameter))
+        if is_clean and computed.outputs and not is_boundary:
+            for birth in arriving.nan | arriving.inf:
+                birth.hiders[layer] = None
+
+    def finish(self, outputs: Iterable[tuple[Layer, int]]) -> None:
+        """Takes the tensors at which the run ended."""
+        for taint in filter(None, map(self._taints.get, outputs)):
+            for birth in taint.nan | taint.inf:
+                birth.escapes = True
+
+    def _arriving(self, layer: Layer) -> _Taint:
+        if not self._births:
+            return _Taint()
+        view = layer.view
+        sources: Iterable[Output] = filter(None, view.graph.sources[layer.position])
+        taints = [self._taints.get((view.layer(at), port)) for at, port in sources]
+        taints.append(self._carried.get(layer))
+        if view.owner and layer.node(Parameter):
+            taints.append(self._arriving(view.owner))
+        if layer.node(ReadValue):
+            taints.append(self._carried.get(None))
+        return _merged(taints)
+
+    def _carry(self, holder: Layer | None, taint: _Taint) -> None:
+        self._carried[holder] = _merged([self._carried.get(holder), taint])
+
+    def _overflowing_inputs(self, computed: Computed) -> _Taint:
+        """What fitted the f32 layer that gave it, but not this one."""
+        layer, births = computed.layer, []
+        for index in computed.narrowed_inputs:
+            source, array = layer.view.graph.sources[layer.position][index], computed.inputs[index]
+            producer = source and layer.view.layer(source.layer)
+            if not producer or not source or (producer, source.port) in self._taints:
+                continue
+            if not is_finite(array):
+                kind, at = ("constant", producer) if producer.is_constant else ("overflow", layer)
+                births.append(self._add(Birth(kind, at, summarize(array), is_mask=at != layer)))
+        return _Taint(inf=frozenset(births))
+
+    def _taint(self, computed: Computed, port: int, arriving: _Taint) -> _Taint:
+        array, (nans, infs) = computed.outputs[port], arriving
+        has_nan, has_inf = bool(np.isnan(array).any()), bool(np.isinf(array).any())
+        faults = frozenset(birth for birth in infs if not birth.is_mask)
+        if has_nan and not nans:
+            for birth in faults or infs:
+                birth.nan_at = birth.nan_at or computed.layer
+            source = min((birth.layer for birth in infs), key=lambda at: at.key, default=None)
+            nans = faults or frozenset([self._born(computed, port, source, is_overflow=False)])
+        if has_inf and not faults and not arriving.nan:
+            exact = computed.unrounded[port] if computed.unrounded else array
+            is_overflow = np.count_nonzero(np.isinf(exact)) < np.count_nonzero(np.isinf(array))
+            if not has_nan and (is_overflow or not infs):
+                infs |= {self._born(computed, port, None, is_overflow=bool(is_overflow))}
+            elif not infs:
+                infs = nans
+        return _Taint(nans if has_nan else frozenset(), (infs or nans) if has_inf else frozenset())
+
+    def _born(
+        self, computed: Computed, port: int, source: Layer | None, *, is_overflow: bool
+    ) -> Birth:
+        layer = computed.layer
+        kind: Kind = "given" if layer.is_constant or not layer.source.inputs else "undefined"
+        if is_overflow:
+            kind = "constant" if layer.is_constant else "overflow"
+        if (layer, kind) in self._births:
+            return self._births[layer, kind]
+        operands = tuple(map(summarize, computed.inputs))
+        peak = furthest((computed.unrounded or computed.outputs)[port])
+        array = computed.outputs[port]
+        output = summarize(array)
+        is_given = layer.is_constant or (kind == "given" and not np.isposinf(array).any())
+        is_mask = is_given and not output.nan
+        return self._add(Birth(kind, layer, output, operands, peak, source, is_mask))
+
+    def _add(self, birth: Birth) -> Birth:
+        return self._births.setdefault((birth.layer, birth.kind), birth)
+
+
+def is_finite(array: Array) -> bool:
+    # A sum of squares is the quicker test, though large finite values fail it too.
+    is_plain = array.dtype == np.float32 and array.flags.c_contiguous
+    if is_plain and math.isfinite(np.vdot(array, array)):
+        return True
+    return array.dtype.kind != "f" or bool(np.isfinite(array).all())
+
+
+def furthest(array: Array) -> float:
+    """The finite value of the largest magnitude."""
+    if array.dtype.kind != "f" or not array.size:
+        return 0.0
+    ends = float(array.min()), float(array.max())
+    return (
+        max(ends, key=abs) if all(map(math.isfinite, ends)) else furthest(array[np.isfinite(array)])
+    )
+
+
+def _merged(taints: Iterable[_Taint | None]) -> _Taint:
+    result = _Taint()
+    for taint in taints:
+        if taint and any(taint):
+            result = _Taint(result.nan | taint.nan, result.inf | taint.inf)
+    return result

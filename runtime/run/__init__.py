@@ -1,0 +1,1 @@
+"""Runs one model on any backend, and collects what each layer gave."""

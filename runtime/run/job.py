@@ -1,0 +1,126 @@
+"""Carries out a run request: one inference for each set of inputs, with the results pooled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from ...model.core.dtypes import Array
+from ...model.problems import IrlensError
+from ..backends.computed import Computed, LayerError
+from ..inputs.prepare import InputOptions, input_sets, prepare_inputs, split_argument
+from ..numerics.diagnosis import Diagnosis
+from ..numerics.observations import Observation, pool_observations
+from ..worker.protocol import Report, RunRequest, RunResult, RunSetup
+from .cache import LastRun
+from .recording import recording
+from .session import LayerResult, Simulation
+from .statistics import pool
+
+
+def run(request: RunRequest, report: Report, last: LastRun | None = None) -> RunResult:
+    runs = Runs(request, report, last)
+    for options in input_sets(request.inputs):
+        if runs.add(options) is None:
+            break
+    return runs.result()
+
+
+class Runs:
+    def __init__(self, request: RunRequest, report: Report, last: LastRun | None = None) -> None:
+        self._request, self._report, self._last = request, report, last
+        self._model = last.read(request.model) if last else request.model.read()
+        self._sets = input_sets(request.inputs)
+        if request.save and len(self._sets) > 1:
+            raise IrlensError("--save takes the tensors of one input; name a file, not a folder")
+        self._layers: dict[str, LayerResult] = {}
+        self._observations: list[Observation] = []
+        self._failure: str | None = None
+        self._used_precision: str | None = None
+        self._notes: list[str] = []
+        self._count = 0
+
+    def add(
+        self, options: InputOptions, prepared: Mapping[int, Array] | None = None
+    ) -> list[Array] | None:
+        """Runs one set of inputs and gives the outputs; None if the run stopped at a layer."""
+        request, model = self._request, self._model
+        record: Callable[[Computed], None] | None = None
+
+        def on_layer(computed: Computed, fraction: float) -> None:
+            self._report((self._count + fraction) / len(self._sets), computed.layer.name)
+            if record and simulation.is_last_step:
+                record(computed)
+
+        name = self._name(options)
+        prefix = f"with {name}: " if len(self._sets) > 1 else ""
+        simulation = Simulation(
+            model, request.precision, request.outputs, on_layer, request.backend
+        )
+        diagnosis, stopped_at = Diagnosis(model, simulation), None
+        try:
+            inputs = prepared or prepare_inputs(model, options, ends=simulation.ends)
+        except IrlensError as error:
+            raise IrlensError(f"{prefix}{error}") from None
+        self._notes += getattr(inputs, "notes", ())
+        saving = recording(Path(request.save), model, simulation) if request.save else nullcontext()
+        last = self._last if self._is_resumable(simulation) else None
+        trace = last and last.trace(model, request.precision, inputs)
+        try:
+            with saving as record:
+                if trace:
+                    simulation.resume(inputs, trace)
+                else:
+                    simulation.execute(inputs, request.steps)
+        except LayerError as error:
+            self._failure, stopped_at = f"{prefix}{error}", error.layer
+        if last and trace:
+            # Following NaN and Inf takes every layer that they reach.
+            trace.forget(diagnosis.birthplaces)
+            last.remember(trace)
+        self._count += 1
+        self._used_precision = simulation.used_precision
+        for layer in simulation.run.layers:
+            self._pool(layer)
+        found = diagnosis.conclude(inputs, request.steps, stopped_at)
+        self._notes += (f"{prefix}{note}" for note in diagnosis.explain_outputs(found))
+        self._observations += [replace(each, files=[name] if name else []) for each in found]
+        return None if stopped_at else simulation.run.outputs
+
+    def result(self) -> RunResult:
+        request = self._request
+        return RunResult(
+            list(self._layers.values()),
+            request.backend or self._model.document.backend,
+            self._failure,
+            pool_observations(self._observations),
+            RunSetup(request.inputs, request.precision, request.outputs, request.steps),
+            self._count,
+            self._used_precision,
+            list(dict.fromkeys(self._notes)),
+        )
+
+    def _is_resumable(self, simulation: Simulation) -> bool:
+        """Not in 16 bits: what is rounded depends on later layers, and every layer is compared."""
+        request = self._request
+        is_single = request.steps == 1 and len(self._sets) == 1 and not request.save
+        backends = {self._model.document.backend, request.backend or "simulator"}
+        return is_single and backends == {"simulator"} and not simulation.is_narrow
+
+    def _name(self, options: InputOptions) -> str:
+        """The files that set this inference apart from the others."""
+        own = [file for file in options.files if file not in self._request.inputs.files]
+        files = (split_argument(each, Path(options.folder))[1] for each in own or options.files)
+        return ", ".join(Path(file).name for file in files)
+
+    def _pool(self, layer: LayerResult) -> None:
+        """Costs stay those of one inference: the time is the mean, the rest the first's."""
+        if earlier := self._layers.get(layer.key):
+            seconds = earlier.seconds
+            if seconds is not None and layer.seconds is not None:
+                seconds += (layer.seconds - seconds) / self._count
+            outputs = tuple(map(pool, earlier.outputs, layer.outputs))
+            layer = replace(earlier, outputs=outputs, seconds=seconds)
+        self._layers[layer.key] = layer

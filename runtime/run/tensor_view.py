@@ -1,0 +1,100 @@
+"""The job behind the tensor view: it runs a model up to one layer, and pictures the output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...model.core.dtypes import Array
+from ...model.core.graph import Output
+from ...model.problems import IrlensError
+from ..backends.computed import Computed
+from ..backends.registry import create_runner
+from ..backends.scheduling import schedule
+from ..backends.simulator import Precision
+from ..compare.experiment import aligned_tensors
+from ..compare.messages import CompareRequest, CompareSetup
+from ..inputs.prepare import InputOptions, prepare_inputs
+from ..worker.protocol import ModelSource, Report, Request, message
+from .picture import Framing, Picture, take_picture
+
+
+@message
+@dataclass(frozen=True)
+class Subject:
+    """Everything that decides a tensor's values, but for the contents of files."""
+
+    model: ModelSource
+    inputs: InputOptions
+    precision: Precision
+    key: str
+    port: int
+    comparison: CompareSetup | None = None
+
+
+@message
+@dataclass(frozen=True)
+class TensorRequest(Request[Picture]):
+    subject: Subject
+    framing: Framing
+    may_reuse: bool = False
+    """Whether the arrays of the last request will do, as when only the page is turned."""
+
+
+_kept: list[tuple[Subject, dict[str, Array]]] = []
+"""The last subject with its tensors, if there is one."""
+
+
+def inspect(request: TensorRequest, report: Report) -> Picture:
+    subject = request.subject
+    if not (request.may_reuse and _kept and _kept[0][0] == subject):
+        _kept.clear()
+        tensors = _both_sides(subject, report) or {"": _compute(subject, report)}
+        _kept.append((subject, {title: _drawable(array) for title, array in tensors.items()}))
+    return take_picture(_kept[0][1], request.framing)
+
+
+def _both_sides(subject: Subject, report: Report) -> dict[str, Array] | None:
+    if (setup := subject.comparison) is None:
+        return None
+    with np.errstate(all="ignore"):
+        request = CompareRequest(setup, subject.model)
+        arrays = aligned_tensors(request, subject.key, subject.port, report)
+    if arrays is None:
+        return None
+    own, other = "this model", Path(setup.recording or setup.reference).name
+    titles = (other, own) if setup.recording else (own, other)
+    return dict(zip(titles, reversed(arrays)))
+
+
+def _compute(subject: Subject, report: Report) -> Array:
+    """In a body, the values of the last iteration."""
+    model = subject.model.read()
+    layer = model.find(subject.key)
+    assert layer is not None
+    outer = layer.outermost
+    wanted = [Output(outer.position, subject.port if outer is layer else 0)]
+    inputs = prepare_inputs(model, subject.inputs, ends=wanted)
+    turn = {at: n for n, at in enumerate(schedule(model.graph, wanted, frozenset(inputs)))}
+    seen: list[Array] = []
+
+    def observe(computed: Computed) -> None:
+        if computed.layer.view.owner is None:
+            report(turn.get(computed.layer.position, 0) / len(turn), computed.layer.name)
+        elif computed.layer == layer:
+            seen.append(computed.outputs[subject.port])
+
+    (result,) = create_runner(model, subject.precision, observe).infer(model.top, inputs, wanted)
+    if outer is not layer and not seen:
+        raise IrlensError(f"the run gave no values for {layer.label}, inside {outer.label}")
+    return seen[-1] if seen else result
+
+
+def _drawable(array: Array) -> Array:
+    if array.dtype.kind in "OSUc":
+        raise IrlensError("the tensor does not hold real numbers, so there is nothing to draw")
+    if not array.size:
+        raise IrlensError("the tensor is empty in this run, so there is nothing to draw")
+    return array.astype("f8" if array.dtype.kind in "iu" or array.itemsize > 4 else "f4")

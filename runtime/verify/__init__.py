@@ -1,0 +1,1 @@
+"""Verifies a change to a model by running it before and after."""

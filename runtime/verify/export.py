@@ -1,0 +1,28 @@
+"""Upgrades or cuts a model. An upgrade is kept only after a run has checked it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...model.files.saving import write_export
+from ...model.formats import load
+from ...model.formats.ir.export.cut import cut
+from ...model.formats.ir.export.upgrade import upgrade
+from ..inputs.prepare import prepare_inputs
+from ..worker.protocol import ExportRequest, ExportResult, Report
+from .job import compare_models
+
+
+def export(request: ExportRequest, report: Report) -> ExportResult:
+    """`request.out` is from `saving.drafting_export`, whose caller puts the files in place."""
+    model, draft = request.model.read(), Path(request.out)
+    is_cut = bool(request.start or request.end)
+    result = cut(model, request.start, request.end) if is_cut else upgrade(model)
+    if request.inputs.files:
+        prepare_inputs(model, request.inputs)
+    write_export(result, draft)
+    verdict = None if is_cut else compare_models(model, load(draft), request.inputs, None, report)
+    if verdict and verdict.status == "failed":
+        draft.unlink()
+        return ExportResult(None, result.notes, verdict)
+    return ExportResult(request.out, result.notes, verdict)

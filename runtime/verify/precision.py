@@ -1,0 +1,105 @@
+"""Verifies a numeric fix: the changed model in 16 bits against the original in f32."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...model.core.dtypes import Array
+from ...model.core.graph import Output
+from ...model.core.model import Model
+from ...model.names import find_outputs
+from ...model.problems import IrlensError
+from ..inputs.prepare import InputOptions, input_sets, prepare_inputs
+from ..measures import Difference, Meaning, output_difference
+from ..numerics.precision import HALVES, SMALLEST_NORMAL
+from ..outputs import meanings_of
+from ..run.job import Runs
+from ..worker.protocol import Report, RunRequest
+from .engine_check import Change
+from .engines import Engine, Session, describe_engines, own_engine, real_engine
+from .requests import NumericTrial, TrialResult
+from .verdict import Verdict
+
+
+class _Measured(NamedTuple):
+    name: str
+    difference: Difference
+    is_fault: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.difference.describe()}"
+
+
+def try_numeric_fix(request: NumericTrial, report: Report) -> TrialResult:
+    run, is_changed = request.after, request.after.model != request.before
+    change = Change(request.before.read(), run.model.read(), request.tolerance, may_differ=False)
+    trial, runs, measured = _Trial(change, run), Runs(run, report), list[_Measured]()
+    for options in input_sets(run.inputs):
+        expected = trial.run(own_engine(change.before), change.before, options)
+        if (actual := runs.add(options)) is None:
+            return TrialResult(runs.result(), None)
+        measured += trial.measure(expected, actual, options)
+    error = max((each.difference.error for each in measured), default=None)
+    real = trial.on_real_engine() if is_changed else None
+    return TrialResult(runs.result(), error, _worst_fault(measured), real)
+
+
+class _Trial:
+    def __init__(self, change: Change, request: RunRequest) -> None:
+        self._change, self._request = change, request
+
+    def run(self, engine: Engine, model: Model, options: InputOptions) -> list[Array]:
+        """The outputs of the last step, in f32."""
+        session = Session(engine, model, self._outputs(model))
+        return session.run(prepare_inputs(model, options), self._request.steps)[-1]
+
+    def measure(
+        self, expected: Sequence[Array], actual: Sequence[Array], options: InputOptions
+    ) -> Iterator[_Measured]:
+        change, precision = self._change, self._request.precision
+        meanings = meanings_of(change.after, prepare_inputs(change.after, options))
+        for tensor, old, new in zip(self._outputs(change.after), expected, actual):
+            # Beside a NaN, finite values are no reference either: a division by Inf gives 0.
+            if old.dtype.kind == "f" and not np.isfinite(old).all():
+                continue
+            # What is nearly zero, as an unlikely class is, may round to zero.
+            meaning = meanings.get(tensor, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])
+            difference = output_difference(old, new.astype(old.dtype), meaning)
+            limit = change.limit(tensor, precision if precision in HALVES else "f16")
+            yield _Measured(change.name(tensor), difference, difference.exceeds(limit))
+
+    def on_real_engine(self) -> Verdict | None:
+        """It has to compute the changed model as irlens does, whose run is the evidence."""
+        before, after = self._change.before, self._change.after
+        if (real := real_engine(after)) is None:
+            own = own_engine(after).name
+            ran = f"it was run {describe_engines([own], after)}"
+            return Verdict("verified", ran) if own == "simulator" else None
+        if (fault := self._find_fault(real, after)) is None:
+            detail = f"{real.place} the changed model gives its f32 outputs"
+            return Verdict("verified", detail, engines=(real.name,))
+        if self._find_fault(real, before):
+            return Verdict("not-run", f"but {fault}, and the original fares no better there")
+        return Verdict("failed", fault, engines=(real.name,))
+
+    def _find_fault(self, real: Engine, model: Model) -> str | None:
+        options = input_sets(self._request.inputs)[0]
+        expected = self.run(own_engine(model), model, options)
+        try:
+            actual = self.run(real, model, options)
+        except IrlensError as error:
+            return str(error)
+        fault = _worst_fault(list(self.measure(expected, actual, options)))
+        return fault and f"{fault} {real.place}"
+
+    def _outputs(self, model: Model) -> list[Output]:
+        chosen = [output for name in self._request.outputs for output in find_outputs(model, name)]
+        return chosen or model.graph.outputs
+
+
+def _worst_fault(measured: Sequence[_Measured]) -> str | None:
+    faults = [each for each in measured if each.is_fault]
+    return str(max(faults, key=lambda each: each.difference.error)) if faults else None

@@ -1,0 +1,95 @@
+"""The worker process: it reads requests from stdin and answers on stdout."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...model.problems import IrlensError
+from ..compare.job import compare
+from ..compare.messages import CompareRequest
+from ..limits import explain_shortage, most_memory
+from ..run.cache import LastRun
+from ..run.job import run
+from ..run.tensor_view import TensorRequest, inspect
+from ..verify.export import export
+from ..verify.job import verify
+from ..verify.precision import try_numeric_fix
+from ..verify.requests import NumericTrial, VerifyRequest
+from .protocol import ExportRequest, Progress, Refusal, Report, RunRequest, receive, send
+
+_PROGRESS_INTERVAL = 0.05
+_PR_SET_PDEATHSIG = 1
+
+
+JOBS: dict[type, Callable[[Any, Report], object]] = {
+    RunRequest: partial(run, last=LastRun()),
+    NumericTrial: try_numeric_fix,
+    VerifyRequest: verify,
+    ExportRequest: export,
+    CompareRequest: compare,
+    TensorRequest: inspect,
+}
+
+
+def main() -> None:
+    # Libraries print to stdout, which would corrupt the answers.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _confine()
+    # The collection after each job need not go through the modules again.
+    gc.freeze()
+    requests: queue.SimpleQueue[object] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    last_report = 0.0
+
+    def report(fraction: float, message: str) -> None:
+        nonlocal last_report
+        if time.monotonic() - last_report > _PROGRESS_INTERVAL:
+            last_report = time.monotonic()
+            send(answers, Progress(fraction, message))
+
+    while True:
+        request = requests.get()
+        try:
+            answer = JOBS[type(request)](request, report)
+        except IrlensError as error:
+            answer = Refusal(str(error))
+        except MemoryError:
+            answer = Refusal(f"the run {explain_shortage()}")
+        except Exception as error:
+            answer = Refusal(f"the run failed through a defect of irlens: {error!r}")
+        send(answers, answer)
+        # The collector counts objects, and would leave the few that hold large tensors for long.
+        gc.collect()
+
+
+def _confine() -> None:
+    """On Linux, even a kernel that holds the interpreter cannot outgrow or outlive its parent."""
+    if sys.platform == "linux":
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (int(most_memory()), hard))
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _listen(requests: queue.SimpleQueue[object]) -> None:
+    """Ends the process when the parent goes, even in the middle of a run."""
+    for request in receive(os.fdopen(sys.stdin.fileno(), "rb", 0)):
+        requests.put(request)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Code actions, and the commands that carry them out."""

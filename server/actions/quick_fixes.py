@@ -1,0 +1,89 @@
+"""Quick fixes. Listing or resolving one writes nothing.
+
+A fix that changes what the model computes is a command: it runs the model before and after,
+adds any new constant to the weights file, and only then asks the editor to edit the text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from lsprotocol import types
+
+from ...analyzers.engine.finding import Finding
+from ...model.problems import IrlensError
+from ...model.text import printable
+from ..buffer import Buffer
+from ..core import Server
+from ..handlers.sync import to_diagnostic
+from ..protocol import answering
+from .apply import CHANGED, mend
+from .offers import FIX_KIND, KINDS, ActionRequest, command_action
+
+APPLY_FIX = "irlens.applyFix"
+
+
+def register(server: Server) -> None:
+    server.add_command(APPLY_FIX, apply_fix)
+    server.action_sources.append(_actions)
+    options = types.CodeActionOptions(KINDS, resolve_provider=True)
+
+    @server.query(types.TEXT_DOCUMENT_CODE_ACTION, options)
+    def code_actions(buffer: Buffer, params: types.CodeActionParams) -> list[types.CodeAction]:
+        request = ActionRequest(buffer, params)
+        return [action for offer in server.action_sources for action in offer(server, request)]
+
+    @server.feature(types.CODE_ACTION_RESOLVE)
+    @answering()
+    def resolve(action: types.CodeAction) -> types.CodeAction:
+        reference: list[Any] = list(action.data or [""])
+        buffer = server.buffers.get(reference[0])
+        if buffer and not action.command and (finding := _find(buffer, reference)):
+            action.edit = _edit_for(server, buffer, finding)
+        return action
+
+
+async def apply_fix(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:
+    finding = _find(server.buffer_of(params), list(params.arguments or ()))
+    if finding is None:
+        raise IrlensError(CHANGED)
+    fixes = await mend(server, params, lambda mending: mending.apply_one(finding))
+    is_verified = any(each["verified"] for each in fixes)
+    return {"rule": finding.rule, "layer": finding.layer, "verified": is_verified}
+
+
+def _reference(buffer: Buffer, finding: Finding) -> list[object]:
+    """A run or a reload changes the list of findings, but not the version."""
+    return [buffer.uri, buffer.version, finding.rule, finding.span.start]
+
+
+def _find(buffer: Buffer, reference: list[object]) -> Finding | None:
+    fixable = (finding for finding in buffer.findings if finding.remedy)
+    return next((each for each in fixable if _reference(buffer, each) == reference), None)
+
+
+def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
+    buffer = request.buffer
+    resolves = server.supports("text_document", "code_action", "resolve_support", "properties")
+    for finding in request.findings if request.wants(FIX_KIND) else ():
+        if finding.remedy is None:
+            continue
+        title, reference = printable(finding.remedy.title), _reference(buffer, finding)
+        diagnostic = to_diagnostic(buffer, finding)
+        action = command_action(title, FIX_KIND, APPLY_FIX, reference, diagnostic)
+        action.is_preferred, action.data = finding.fix == "safe", reference
+        is_plain_edit = finding.remedy.proof == "none" and not buffer.is_view
+        if is_plain_edit and "edit" in (resolves or ()):
+            action.command = None
+        elif is_plain_edit:
+            # A fix that cannot be made now stays a command, which says why when it is chosen.
+            with suppress(IrlensError):
+                action.edit, action.command = _edit_for(server, buffer, finding), None
+        yield action
+
+
+def _edit_for(server: Server, buffer: Buffer, finding: Finding) -> types.WorkspaceEdit:
+    model, edits = buffer.require_model(), finding.remedy.edits() if finding.remedy else ()
+    return server.workspace_edit(buffer, model.document.patch(edits, model.weights).edits)

@@ -1,0 +1,1 @@
+"""The `irlens.*` commands behind runs, comparisons and the editor's views."""

@@ -1,0 +1,147 @@
+"""Another batch is called verified only if a run could have shown it to be wrong."""
+
+import numpy as np
+import pytest
+from openvino import opset13 as ops
+
+from irlens.cli.output.fix_report import exit_status
+from support.fixing import mend, verdicts
+from support.formats.onnx_models import parse, random, run_plainly, saved
+from support.networks.examples import EXAMPLES, findings
+from support.oracles.openvino import save_ir
+
+PLACES = np.arange(6)
+CONSTANTS = {
+    "row": np.array([1, 6]),
+    "flat": np.array([-1]),
+    "zero": np.array(0),
+    "none": np.array(0, np.float32),
+    "five": np.array(5, np.float32),
+    "places": PLACES,
+    "first_row": np.stack([0 * PLACES, PLACES], 1)[None],
+    "table": random(2),
+}
+# Every row reads the values of the first one, by indices that the analysis cannot know.
+FIRST_ROW = "z = Mul(k, zero)  at = Add(z, places)  f = Reshape(k, flat)  [pick] g = Gather(f, at)"
+BRANCH = """[choose] y = If(c) <then_branch = a () => (float[] p) {{ p = Neg(x) }},
+                                else_branch = b () => (float[] q) {{ {} }}>"""
+MIXING = BRANCH.format("m = ReduceMax(x)  q = Sub(x, m)")
+
+
+def model(folder, body, others="", batch=1, result="float[]"):
+    inputs = f"float[{batch},6] x{others and ', '}{others}"
+    used = {name: array for name, array in CONSTANTS.items() if name in body}
+    return saved(parse(f"g ({inputs}) => ({result} y) {{ {body} }}", **used), folder)
+
+
+def outcome(mending):
+    return verdicts(mending), bool(mending.refusal), exit_status(mending, [], strict=False)
+
+
+def test_one_of_two_blockers_verifies_no_batch(tmp_path):
+    body = "[view] r = Reshape(x, row)  [pick] g = GatherND(x, first_row)  y = Add(r, g)"
+    mending = mend(model(tmp_path, body), select=["batch"])
+    assert outcome(mending) == (["not-run"], False, 0)
+    assert [fix["verified"] for fix in mending.fixes_json()] == [False]
+    assert "still blocked by GatherND 'pick'" in mending.summary()
+    # With an open batch, what used to fail would now give wrong rows.
+    mending = mend(model(tmp_path, body, batch="N"), select=["batch"])
+    assert outcome(mending) == (["incomplete"], False, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("attention_mask", "w = Cast<to=1>(g)"),
+        ("position_ids", "w = Cast<to=1>(g)"),
+        ("token_type_ids", "w = Gather(table, g)"),
+    ],
+)
+def test_rows_that_share_the_first_row_of_an_input_are_never_written(name, use, tmp_path):
+    body = f"k = Identity({name})  {FIRST_ROW}  {use}  y = Mul(x, w)"
+    mending = mend(model(tmp_path, body, f"int64[1,6] {name}"), batch="dynamic")
+    assert mending.refusal and "verified" not in verdicts(mending)
+    assert "Gather 'pick'" in mending.summary() + mending.refusal
+
+
+def test_a_lost_batch_is_a_finding_but_no_noise(tmp_path):
+    def found(declared, **settings):
+        path = model(tmp_path, MIXING, "bool c", declared)
+        return [(f.rule, f.layer, f.severity) for f in findings(path, **settings)]
+
+    assert found(1) == found("N", batch=2) == [("batch-untracked", "choose", "info")]
+    assert found(1, batch=2) == [("batch-untracked", "choose", "warning")]
+    assert found("N") == []
+
+
+@pytest.mark.parametrize(
+    ("body", "others", "expected"),
+    [
+        (BRANCH.format("q = Tanh(x)"), "bool c", (["verified"], False, 0)),
+        (MIXING, "bool c", (["failed"], True, 1)),
+        (f"c = Less(level, five)  {MIXING}", "float level", (["not-run"], True, 1)),
+    ],
+    ids=["sound", "mixing", "never run"],
+)
+def test_both_branches_must_run(body, others, expected, tmp_path):
+    assert outcome(mend(model(tmp_path, body, others), batch="dynamic")) == expected
+
+
+def test_a_branch_that_gave_every_sample_one_result_shows_nothing(tmp_path):
+    """Its rows look right, since the mixing is multiplied away."""
+    body = BRANCH.format("m = ReduceMax(x)  d = Sub(x, m)  q = Mul(d, none)")
+    assert outcome(mend(model(tmp_path, body, "bool c"), batch=2)) == (["not-run"], True, 1)
+
+
+def test_unsafe_writes_what_no_run_could_decide_but_does_not_pass(tmp_path):
+    path = model(tmp_path, f"c = Less(level, five)  {MIXING}", "float level")
+    mending = mend(path, batch="dynamic", unsafe=True)
+    assert outcome(mending) == (["not-run"], False, 2)
+    assert "the else_branch of If 'choose'" in mending.summary()
+
+
+def test_a_loop_that_never_turns_verifies_nothing(tmp_path):
+    body = """y = Loop(zero, , x) <body = b (int64 i, bool c, float[] h) => (bool d, float[] o) {
+        d = Identity(c)  o = Neg(h) }>"""
+    assert verdicts(mend(model(tmp_path, body), batch=2)) == ["not-run"]
+
+
+def test_samples_with_one_result_verify_nothing(tmp_path):
+    mending = mend(model(tmp_path, "y = Mul(x, none)"), batch="dynamic")
+    assert verdicts(mending) == ["not-run"]
+    assert "'y' was the same for every sample" in mending.summary()
+
+
+def test_it_is_the_batch_that_was_asked_for_that_runs(tmp_path):
+    """The model keeps at most four rows, by a size that is known only when it runs."""
+    body = """m = ReduceMax<keepdims=0>(k)  z = Mul(m, zero)  s = Unsqueeze(z, axis)
+              e = Add(s, four)  y = Slice(x, s, e, axis)"""
+    graph = f"g (float[1,6] x, int64 k) => (float[] y) {{ {body} }}"
+    path = saved(parse(graph, zero=np.array(0), axis=np.array([0]), four=np.array([4])), tmp_path)
+    out, x = tmp_path / "out.onnx", random(4, 6)
+    assert verdicts(mend(path, out, batch=4)) == ["verified"]
+    np.testing.assert_array_equal(run_plainly(out, {"x": x, "k": np.array(1)})[0], x)
+    assert outcome(mend(path, batch=5)) == (["failed"], True, 1)
+
+
+def test_quantization_excuses_no_mixing(tmp_path):
+    """The rows are 2% off, which is as much as rounding may do to a quantized model."""
+
+    def build(x, k):
+        low, high = np.float32(-1), np.float32(1)
+        steps = ops.fake_quantize(x, low, high, low, high, 256)
+        first = ops.gather(ops.reshape(x, [-1], False), k * np.int64(0) + PLACES, np.int64(0))
+        return steps + first * np.float32([0.02])
+
+    path = save_ir(build, random(1, 6), PLACES[None], folder=tmp_path)
+    mending = mend(path, batch="dynamic", select=["batch"])
+    assert verdicts(mending) == ["failed"]
+    assert "the rows change each other" in mending.summary()
+
+
+def test_a_summary_leads_with_what_changed_and_names_the_engines():
+    summary = mend(EXAMPLES / "pinned-batch.xml").summary()
+    assert summary.startswith(
+        "flatten: Free the batch: reshape to [0,128] [batch-pinned-reshape]. Verified: one batch "
+        "gives the same rows as 3 separate runs in the simulator and on OpenVINO"
+    )

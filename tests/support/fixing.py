@@ -1,0 +1,29 @@
+"""`irlens fix` without its processes."""
+
+from pathlib import Path
+
+from irlens.analyzers.config.loading import Config
+from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.fixes.driver import Mending
+from irlens.model import load
+from irlens.model.files.saving import save_copy
+from irlens.runtime.worker.main import JOBS
+
+
+def call(request):
+    return JOBS[type(request)](request, lambda fraction, message: None)
+
+
+def mend(path, out=None, *, batch=None, shapes=None, unsafe=False, **settings):
+    """Saves the result to `out` unless it is refused."""
+    mending = Mending(load(path), Config(Settings(**settings)), call, unsafe=unsafe)
+    mending.apply_fixes()
+    if batch or shapes:
+        mending.resize(batch, shapes or {})
+    if out and not mending.refusal:
+        save_copy(mending.model, Path(out))
+    return mending
+
+
+def verdicts(mending):
+    return [stage.verdict.status for stage in mending.stages]

@@ -1,0 +1,1 @@
+"""Writes and finds small models in each format."""

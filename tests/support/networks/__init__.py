@@ -1,0 +1,1 @@
+"""Small networks that several test files share."""

@@ -1,0 +1,1 @@
+"""The independent sources of expected values."""
