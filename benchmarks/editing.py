@@ -16,7 +16,7 @@ from .transformer import save_transformer
 
 LAYERS = 18_000
 _PLACES = 8
-_SLIPS = [
+_TYPOS = [
     ("aten::linear", "aten::linea"),
     ('transpose_a="false"', 'transpose_a="true"'),
     ('shape="32, 32"', 'shape="31, 32"'),
@@ -39,7 +39,7 @@ def measure(folder: Path) -> Iterator[Row]:
     yield Row("Open, to full diagnostics", median(took for took, _ in opened), peer, "ms", 4)
     with Client() as client:
         assert client.open(path, text) == []
-        yield Row("One edit to its diagnostics", _type(client, path, _SLIPS), peer, "ms", 0.1)
+        yield Row("One edit to its diagnostics", _type(client, path, _TYPOS), peer, "ms", 0.1)
         yield Row("... an edit of a layer's id", _type(client, path, _NEW_IDS), peer, "ms", 0.1)
         yield Row("... an edge lost or added", _type(client, path, _LOST_EDGES), peer, "ms", 0.1)
         yield Row("... a layer added or removed", _type(client, path, _NEW_LAYERS), peer, "ms", 1)
@@ -55,7 +55,7 @@ def measure(folder: Path) -> Iterator[Row]:
     pinned = save_transformer(folder / "pinned.xml", LAYERS, (1, 16))
     with Client() as client:
         assert client.open(pinned, pinned.read_text())
-        took = _type(client, pinned, _SLIPS)
+        took = _type(client, pinned, _TYPOS)
         yield Row("One edit, in a file with over 600 findings", took, peer, "ms", 0.1)
 
     small = save_transformer(folder / "small.xml", LAYERS // 10)
@@ -84,12 +84,12 @@ def _places(text: str, anchor: str) -> list[dict[str, int]]:
     return [position(text, text.index(anchor, start)) for start in starts]
 
 
-def _type(client: Client, path: Path, slips: list[tuple[str, str]]) -> float:
+def _type(client: Client, path: Path, typos: list[tuple[str, str]]) -> float:
     """Each slip and its undoing, at places all through the file."""
     text = path.read_text()
     return median(
         milliseconds(partial(client.change, path, place, len(old), new))
-        for right, wrong in slips
+        for right, wrong in typos
         for place in _places(text, right)
         for old, new in ((right, wrong), (wrong, right))
     )

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ..model.problems import IrlensError, explain_defect
+from ..model.problems import IrlensError, explain_bug
 from .output.console import CANNOT_DO, complain
 
 _COMMANDS = ("check", "run", "compare", "diff", "fix", "upgrade", "cut", "rule", "serve")
@@ -63,5 +63,5 @@ def run_app() -> None:
         complain(str(error))
         sys.exit(CANNOT_DO)
     except Exception as error:
-        complain(explain_defect(error, "the command"))
+        complain(explain_bug(error, "the command"))
         sys.exit(CANNOT_DO)

@@ -39,12 +39,12 @@ def classifier(target: list[int]) -> ov.Model:
     return ov.Model([ops.result(x, name="scores/result")], [image], "classifier")
 
 
-def save(name: str, model: ov.Model, *slip: str) -> None:
-    """`slip` is a piece of the text and what it is mistyped as."""
+def save(name: str, model: ov.Model, *typo: str) -> None:
+    """`typo` is a piece of the text and what it is mistyped as."""
     path = FOLDER / f"{name}.xml"
     ov.serialize(model, path, path.with_suffix(".bin"))
-    if slip:
-        path.write_text(path.read_text().replace(slip[0], slip[1], 1))
+    if typo:
+        path.write_text(path.read_text().replace(typo[0], typo[1], 1))
 
 
 def save_legacy(name: str) -> None:

@@ -32,7 +32,7 @@ from mutations import mutate_message, mutate_text
 from onnx import ModelProto
 from tensorboard.compat.proto.graph_pb2 import GraphDef
 
-MOST_CPU_SECONDS = 3
+MAX_CPU_SECONDS = 3
 LARGEST_SEED = 12_000
 SETTINGS = (
     Settings(),
@@ -86,15 +86,15 @@ def check(path: Path, content: bytes) -> None:
     for finding in run_rules(Context(model, SETTINGS[len(content) % len(SETTINGS)]))[:5]:
         if finding.rule == "internal-error":
             raise AssertionError(finding.message.partition("irlens")[2][:80])
-        if finding.remedy:
+        if finding.offered_fix:
             with suppress(IrlensError):
-                model.edited(finding.remedy.edits())
+                model.edited(finding.offered_fix.edits())
 
 
 def attempt(data: bytes) -> None:
     """Keeps one input for each place that fails, and goes on."""
     path = seed_of(data)
-    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_CPU_SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_CPU_SECONDS)
     try:
         with suppress(IrlensError):
             check(path, data[2:])

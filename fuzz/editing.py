@@ -17,7 +17,7 @@ from irlens.model.formats import FORMATS, is_binary, read_document
 from irlens.model.limits import LimitError
 
 LARGEST_SEED = 60_000
-MOST_SECONDS = 10
+MAX_SECONDS = 10
 EDITS_PER_MODEL = 6
 ABOUT_A_DOCUMENT = ("documentSymbol", "foldingRange", "codeLens")
 ABOUT_A_PLACE = (
@@ -59,7 +59,7 @@ def failures(client: Client, path: Path, text: str, random: Random) -> Iterator[
         error = answer.get("error", {})
         if error and (error["code"] != -32803 or "defect" in error["message"]):
             yield f"{method}: {error['message']}"
-        if time.monotonic() - started > MOST_SECONDS:
+        if time.monotonic() - started > MAX_SECONDS:
             yield f"{method}: too slow"
         if method.endswith("codeAction"):
             pending += (("codeAction/resolve", each) for each in (answer.get("result") or ())[:5])

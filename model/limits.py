@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 
 from .problems import IrlensError
 
-MOST_RANK = 64
-MOST_CALL_DEPTH = 32
+MAX_RANK = 64
+MAX_CALL_DEPTH = 32
 
 _Type = TypeVar("_Type", bound=Hashable)
 
@@ -47,7 +47,7 @@ def written_out_count(types: Iterable[_Type], functions: Mapping[_Type, Iterable
     counts: dict[_Type, int] = {}
 
     def count(kind: _Type, depth: int) -> int:
-        if kind in functions and kind not in counts and depth < MOST_CALL_DEPTH:
+        if kind in functions and kind not in counts and depth < MAX_CALL_DEPTH:
             counts[kind] = 0  # A recursive call is not written out.
             counts[kind] = sum(count(inner, depth + 1) for inner in functions[kind])
         return 1 + counts.get(kind, 0)

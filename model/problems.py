@@ -95,11 +95,11 @@ class BlobProblem(Problem):
         """The expected and the declared number of bytes."""
 
 
-class DefectProblem(Problem):
+class InternalProblem(Problem):
     """The fault is in irlens, not in the layer."""
 
 
-def explain_defect(error: Exception, job: str) -> str:
+def explain_bug(error: Exception, job: str) -> str:
     return f"a defect of irlens stopped {job} ({error!r:.200}). Please report it with the model."
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .numerics.precision import HALVES
+from .numerics.precision import FLOAT16_TYPES
 from .run.statistics import Statistics
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -18,7 +18,7 @@ def describe_backend(backend: str, precision: str = "declared", used: str | None
     if used:
         instead = "" if used == precision else f" (the device has no {precision})"
         return f"run by {backend} in {used}{instead}"
-    if precision in HALVES and not backend.startswith("openvino"):
+    if precision in FLOAT16_TYPES and not backend.startswith("openvino"):
         return f"simulated in {precision}"
     return "simulated" if backend == "simulator" else f"run by {backend}"
 

@@ -15,14 +15,14 @@ from ..model.core.tensor import TensorInfo
 from ..model.ops.folding import as_outputs
 from ..model.problems import IrlensError, Problem, Undecided
 
-MOST_ELEMENTS = 2**32
+MAX_ELEMENTS = 2**32
 """In one tensor. The embedding table of a large language model has half as many."""
 MEMORY_SHARE = 0.75
 """How much of the machine's memory a run may take."""
 
 
 @cache
-def most_memory() -> float:
+def max_memory() -> float:
     """In bytes. A lower `ulimit` counts instead."""
     if sys.platform == "win32":
         return math.inf
@@ -34,16 +34,16 @@ def most_memory() -> float:
 
 
 def explain_shortage() -> str:
-    limit = f"the limit of {_gigabytes(most_memory())}" if most_memory() < math.inf else "there is"
+    limit = f"the limit of {_gigabytes(max_memory())}" if max_memory() < math.inf else "there is"
     return f"needs more memory than {limit}; try a smaller input"
 
 
 def explain_excess(info: TensorInfo) -> str | None:
     """Why a tensor cannot be made; None if it can, or if its size is open."""
-    if math.prod(info.static_shape or ()) > MOST_ELEMENTS:
-        limit = f"has more elements than the limit of {MOST_ELEMENTS:,}"
-    elif _bytes(info) > most_memory():
-        limit = f"needs more memory than the limit of {_gigabytes(most_memory())}"
+    if math.prod(info.static_shape or ()) > MAX_ELEMENTS:
+        limit = f"has more elements than the limit of {MAX_ELEMENTS:,}"
+    elif _bytes(info) > max_memory():
+        limit = f"needs more memory than the limit of {_gigabytes(max_memory())}"
     else:
         return None
     return f"a tensor of the shape {format_shape(info.shape)} {limit}; check the sizes behind it"
@@ -63,7 +63,7 @@ def find_excess(graph: Graph, order: Sequence[int]) -> tuple[int, str] | None:
             return at, reason
         sizes[at] = sum(map(_bytes, lowered.outputs))
         # A layer that only renames its input shares the memory.
-        if total + sizes[at] > most_memory() and not _is_view(graph, at):
+        if total + sizes[at] > max_memory() and not _is_view(graph, at):
             return at, f"with the tensors that are still needed, it {explain_shortage()}"
         dead = {s.layer for s in graph.sources[at] if s and last_use[s.layer] == at}
         total += sizes[at] - sum(sizes.get(each, 0) for each in dead)

@@ -12,7 +12,7 @@ from ..model.core.graph import Layer, Node
 from ..model.core.model import Model
 from ..model.ops.data.boundary import Constant
 from .kinds import MOVING, WEIGHTED, ops_of
-from .numerics.precision import HALVES
+from .numerics.precision import FLOAT16_TYPES
 from .tolerances import coarsest
 
 FAKE_QUANTIZERS = frozenset(("FakeQuantize", "Quantize", "FakeConvert"))
@@ -53,7 +53,7 @@ def constant_format(layer: Layer, node: Node) -> str:
     """The format of the weights that a node reads; f32 for any other node, and for a mask."""
     if not isinstance(node.op, Constant) or (dtype := node.outputs[0].dtype) is None:
         return "f32"
-    if dtype in HALVES:
+    if dtype in FLOAT16_TYPES:
         return dtype
     is_narrow = ELEMENT_TYPES[dtype].bits <= 8 and dtype not in ("boolean", "string", "f8e8m0")
     is_large = math.prod(node.outputs[0].info.static_shape or ()) >= _MIN_WEIGHTS

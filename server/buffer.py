@@ -21,7 +21,7 @@ from ..model.core.model import Model
 from ..model.formats import enforce_limits, expected_contents, is_binary, read_binary, read_document
 from ..model.formats.navigators import navigator_for
 from ..model.navigation import Navigator
-from ..model.problems import IrlensError, explain_defect
+from ..model.problems import IrlensError, explain_bug
 from ..model.text import Span, Text, TextEdit
 from ..runtime.compare.messages import Comparison
 from ..runtime.worker.protocol import RunResult
@@ -127,7 +127,7 @@ class Buffer:
             yield
         except Exception as error:
             is_worded = isinstance(error, IrlensError)
-            self.refusal = str(error) if is_worded else explain_defect(error, "the analysis")
+            self.refusal = str(error) if is_worded else explain_bug(error, "the analysis")
             self._document = self._context = None
 
     def _read(self, text: str) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from ..analyzers.fixes.verify_precision import Call
+from ..analyzers.fixes.verify_precision import CallWorker
 from ..model.text import printable
 from ..runtime.worker.client import OnProgress, Worker
 from ..runtime.worker.protocol import Progress, Request
@@ -37,7 +37,7 @@ class Jobs:
         return await self.do(title, lambda call: call(request), token)
 
     async def do(
-        self, title: str, job: Callable[[Call], _Result], token: types.ProgressToken | None
+        self, title: str, job: Callable[[CallWorker], _Result], token: types.ProgressToken | None
     ) -> _Result:
         """Runs `job` on a thread, where it may call the worker as often as it needs."""
         loop = asyncio.get_running_loop()

@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.protocol import LanguageServerProtocol, lsp_method
 
-from ..model.problems import IrlensError, explain_defect
+from ..model.problems import IrlensError, explain_bug
 from ..model.text import printable
 
 _REQUEST_FAILED = types.LSPErrorCodes.RequestFailed
@@ -27,7 +27,7 @@ def answering() -> Iterator[None]:
     except IrlensError as error:
         raise JsonRpcException(printable(str(error)), _REQUEST_FAILED) from None
     except Exception as error:
-        raise JsonRpcException(explain_defect(error, "the request"), _REQUEST_FAILED) from None
+        raise JsonRpcException(explain_bug(error, "the request"), _REQUEST_FAILED) from None
 
 
 class EncodedList(list[str]):

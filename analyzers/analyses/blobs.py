@@ -19,7 +19,7 @@ from .storage import Range, Storage
 _SAMPLE_BYTES = 1 << 14
 
 
-class Use(NamedTuple):
+class BlobUse(NamedTuple):
     blob: Blob
     layer: Layer
     name: str
@@ -54,11 +54,11 @@ class Blobs:
         self.end = storage.end
         self._model = model
 
-    def uses(self, ranges: Collection[Range]) -> list[Use]:
+    def uses(self, ranges: Collection[Range]) -> list[BlobUse]:
         """The constants that are stored in one of these ranges, in file order."""
         wanted = set(ranges)
         return [
-            Use(blob, view.layer(position), name)
+            BlobUse(blob, view.layer(position), name)
             for view in (self._model.views if wanted else ())
             for position, layer in enumerate(view.graph.scope.layers)
             if layer.blobs
@@ -67,7 +67,7 @@ class Blobs:
         ]
 
     @cached_property
-    def overlaps(self) -> list[tuple[Use, Use]]:
+    def overlaps(self) -> list[tuple[BlobUse, BlobUse]]:
         """Each constant that is out of place, with one that it runs into."""
         clashes = self.storage.clashes
         first_uses = {use.range: use for use in self.uses([*clashes, *clashes.values()])[::-1]}
@@ -86,7 +86,7 @@ class Blobs:
         return f"the weights of {plural(count, 'layer')}" if count else None
 
     @cached_property
-    def past_end(self) -> list[Use]:
+    def past_end(self) -> list[BlobUse]:
         if self.weights.state != "present" or self.end <= self.weights.size:
             return []
         return self.uses([each for each in self.storage.ranges if each[1] > self.weights.size])

@@ -13,7 +13,7 @@ from ..engine.rule import Note, Report
 from ..fixes.numeric import LARGEST_F32, SAFE_EPSILON, clamp, keep_epsilons, shrink_mask
 from ..rules.precision.constants import core_name, lost_epsilons, uses_of
 from ..rules.precision.stable_ops import stable_op
-from .observations import Sighting, describe_error
+from .observations import LayerObservation, describe_error
 
 _UNIT_DOMAIN = ("Acos", "Asin", "Atanh")
 _TINY_F32 = 1e-12
@@ -26,21 +26,21 @@ class _Cause(NamedTuple):
     related: tuple[Note, ...] = ()
 
 
-def report_undefined(context: Context, sighting: Sighting) -> Report:
+def report_undefined(context: Context, sighting: LayerObservation) -> Report:
     """For a layer that is the first to give NaN or Inf, without an overflow."""
     seen = sighting.seen
     cause = _from_mask(context, sighting) or _from_operands(context, sighting)
     outcome, severity = "They reach the model's output.", "error"
     if seen.fate == "hidden":
         outcome, severity = "A later layer hides them, so the output only looks sound.", "warning"
-        if seen.is_narrow_only:
+        if seen.is_16_bit_only:
             outcome = f"A later layer hides them, and is {describe_error(seen.error)}."
-    contrast = ", though none in f32" if seen.is_narrow_only else ""
+    contrast = ", though none in f32" if seen.is_16_bit_only else ""
     message = f"{sighting.counts}{contrast}: {cause.reason}. {outcome} {cause.advice}"
     return sighting.report(message, severity, [*cause.related, *sighting.later_notes], cause.fix)
 
 
-def _from_mask(context: Context, sighting: Sighting) -> _Cause | None:
+def _from_mask(context: Context, sighting: LayerObservation) -> _Cause | None:
     source, name = sighting.source, core_name(sighting.layer)
     if source is None:
         return None
@@ -54,7 +54,7 @@ def _from_mask(context: Context, sighting: Sighting) -> _Cause | None:
     return _Cause(reason, "Use a finite mask, such as -10000.", shrink_mask(context, uses), (note,))
 
 
-def _from_operands(context: Context, sighting: Sighting) -> _Cause:
+def _from_operands(context: Context, sighting: LayerObservation) -> _Cause:
     layer, operands = sighting.layer, sighting.seen.operands
     for op, inputs, _ in layer.lowered.nodes:
         if not inputs:
@@ -85,7 +85,7 @@ def _from_operands(context: Context, sighting: Sighting) -> _Cause:
 
 
 def _negative(
-    context: Context, sighting: Sighting, name: str, index: int, operand: Statistics
+    context: Context, sighting: LayerObservation, name: str, index: int, operand: Statistics
 ) -> _Cause:
     layer, what = sighting.layer, "logarithm" if name == "Log" else "root"
     lowest, producer = format_number(operand.min), layer.producers[index]
@@ -94,7 +94,7 @@ def _negative(
     if producer and core_name(producer) in ("Subtract", "Add"):
         related = (Note(producer, f"gives {lowest}; a difference can round to below zero"),)
     # Where only rounding has made the input negative, 0 is its true value.
-    is_rounding = sighting.seen.is_narrow_only or (related and (operand.min or 0) > -1e-3)
+    is_rounding = sighting.seen.is_16_bit_only or (related and (operand.min or 0) > -1e-3)
     floor = _floor(sighting) if name == "Log" else 0.0
     safety = "safe" if is_rounding and not floor else "unsafe"
     fix = clamp(context, layer, index, (floor, LARGEST_F32), safety)
@@ -102,7 +102,7 @@ def _negative(
 
 
 def _zero(
-    context: Context, sighting: Sighting, name: str, index: int, operand: Statistics
+    context: Context, sighting: LayerObservation, name: str, index: int, operand: Statistics
 ) -> _Cause:
     layer = sighting.layer
     reason = "it takes the logarithm of 0" if name == "Log" else "it divides by 0"
@@ -118,5 +118,5 @@ def _zero(
     return _Cause(reason, "Keep that input from 0 with an epsilon.", fix)
 
 
-def _floor(sighting: Sighting) -> float:
+def _floor(sighting: LayerObservation) -> float:
     return SAFE_EPSILON if sighting.seen.dtype == "f16" else _TINY_F32

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MILDER: dict[Severity, Severity] = {"error": "warning", "warning": "info"}
 
 
-class Sighting(NamedTuple):
+class LayerObservation(NamedTuple):
     """An observation, with the layers of the present model in the place of its keys."""
 
     seen: Observation
@@ -68,7 +68,7 @@ class Sighting(NamedTuple):
         return Report(layer or self.layer, message, None, related, fix, severity)
 
 
-def sightings(context: Context, *kinds: Kind) -> Iterator[Sighting]:
+def sightings(context: Context, *kinds: Kind) -> Iterator[LayerObservation]:
     evidence, model = context.run, context.model
     if evidence is None:
         return
@@ -80,7 +80,7 @@ def sightings(context: Context, *kinds: Kind) -> Iterator[Sighting]:
         if len(found) == len(set(keys)):
             later, source = found.get(seen.later or ""), found.get(seen.source or "")
             region = [found[key] for key in seen.region]
-            yield Sighting(seen, found[seen.key], later, source, region, evidence.result)
+            yield LayerObservation(seen, found[seen.key], later, source, region, evidence.result)
 
 
 def describe_error(error: float) -> str:

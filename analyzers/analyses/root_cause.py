@@ -16,14 +16,14 @@ from ...model.ops.movement.reshaping import ShapeOf
 from ...model.problems import BlobProblem, Part, ShapeProblem
 from ..engine.rule import Note
 from ..rules.head.heads import find_misfits
-from .suspect_layers import Screening
+from .suspect_layers import SuspectLayers
 from .unused_outputs import UnusedOutputs
 
 _ELEMENT_PRESERVING = ("reshape", "transpose", "squeeze", "unsqueeze")
 
 
 @dataclass(eq=False)
-class Region:
+class DimsConflict:
     """Connected layers whose declared dims contradict the inferred ones."""
 
     origin: Layer
@@ -47,26 +47,28 @@ class _Votes(NamedTuple):
     do_all_disagree: bool
 
 
-class Blame:
+class RootCauses:
     def __init__(
         self,
         model: Model,
-        screening: Screening,
+        suspects: SuspectLayers,
         unused: UnusedOutputs,
         misplaced: Collection[Layer],
     ) -> None:
         """`misplaced` are the constants that read the bytes of others."""
         self._inference = model.inference
         self._unused = unused
-        self._region_of: dict[Layer, Region] = {}
-        self._region_behind: dict[Layer, Region | None] = {}
+        self._region_of: dict[Layer, DimsConflict] = {}
+        self._region_behind: dict[Layer, DimsConflict | None] = {}
         self._votes: dict[tuple[Layer, int], _Votes] = {}
-        self._started: list[Region] = []
+        self._started: list[DimsConflict] = []
         self.guilty: list[Layer] = []
         """The layers with a problem of their own."""
-        self._misplaced = {layer: Region(layer) for layer in misplaced if _has_known_values(layer)}
+        self._misplaced = {
+            layer: DimsConflict(layer) for layer in misplaced if _has_known_values(layer)
+        }
         for view in model.views:
-            for layer in _suspects(view, screening):
+            for layer in _suspects(view, suspects):
                 self._examine(layer)
         self.misfits = find_misfits(model, self.guilty)
         """The detector heads whose channels do not fit, whether or not their shape rule fails."""
@@ -75,7 +77,7 @@ class Blame:
         self.regions = [
             region
             for region in dict.fromkeys(self._started)
-            if region.origin not in guilty and not region.origin.source.defects
+            if region.origin not in guilty and not region.origin.source.read_problems
         ]
         self.misled = {
             constant: list(dict.fromkeys([*region.failures, *region.layers]))
@@ -93,7 +95,7 @@ class Blame:
             for layer in (region.origin, *region.layers, *region.failures)
         }
 
-    def describe_start(self, region: Region) -> tuple[str, Note]:
+    def describe_start(self, region: DimsConflict) -> tuple[str, Note]:
         """What is wrong where a region starts, and a link to the port that says so."""
         origin, lowered = region.origin, region.origin.lowered
         if lowered.stale_outputs and not lowered.stale_inputs:
@@ -140,7 +142,7 @@ class Blame:
         if is_victim:
             region.failures.append(layer)
 
-    def _inherited(self, layer: Layer) -> dict[int, Region]:
+    def _inherited(self, layer: Layer) -> dict[int, DimsConflict]:
         """For each input that comes out of a region, that region."""
         found, has_regions = {}, bool(self._started or self._misplaced)
         for index, source in enumerate(layer.view.graph.sources[layer.position]):
@@ -155,7 +157,7 @@ class Blame:
                 found[index] = region
         return found
 
-    def _through_values(self, layer: Layer) -> Region | None:
+    def _through_values(self, layer: Layer) -> DimsConflict | None:
         """The region whose shapes or numbers a shape computation reads, though its dims agree."""
         known, pending, seen = self._region_behind, [layer], {layer}
         while pending:
@@ -173,15 +175,15 @@ class Blame:
         known.update(dict.fromkeys(seen))
         return None
 
-    def _start(self, layer: Layer, as_declared: Lowered | None) -> Region:
+    def _start(self, layer: Layer, as_declared: Lowered | None) -> DimsConflict:
         """Opens a region here, or at the producer if that is the one that changed."""
         lowered = layer.lowered
         producer = layer.producers[lowered.stale_inputs[0]] if lowered.stale_inputs else None
-        region = Region(layer)
+        region = DimsConflict(layer)
         if producer and as_declared and not as_declared.problem and not as_declared.stale_outputs:
             is_guilty = self._is_producer_wrong(producer, layer)
             if is_guilty:
-                region = self._region_of.setdefault(producer, Region(producer))
+                region = self._region_of.setdefault(producer, DimsConflict(producer))
             elif is_guilty is None:
                 region.rival = producer
         self._started.append(region)
@@ -225,8 +227,8 @@ class Blame:
         return self._inference.lower(lowered.source, inputs)
 
 
-def _suspects(view: View, screening: Screening) -> list[Layer]:
-    odd = ((at, view.graph.lowered[at]) for at in screening.positions(view))
+def _suspects(view: View, suspects: SuspectLayers) -> list[Layer]:
+    odd = ((at, view.graph.lowered[at]) for at in suspects.positions(view))
     found = {at for at, low in odd if low.problem or low.stale_inputs or low.stale_outputs}
     return [view.layer(at) for at in view.graph.wiring.order if at in found] if found else []
 

@@ -12,10 +12,10 @@ from ...model.ops.data.boundary import StoredConstant
 from .storage import Storage
 
 
-class Screening:
+class SuspectLayers:
     """After an edit, only the layers that were lowered again are looked at again."""
 
-    def __init__(self, model: Model, previous: Screening | None) -> None:
+    def __init__(self, model: Model, previous: SuspectLayers | None) -> None:
         self._model = model
         new, old = model.graph.lowered, previous._model.graph.lowered if previous else ()
         changed: Iterable[int] = range(len(new))
@@ -58,7 +58,7 @@ def _is_odd(lowered: Lowered) -> bool:
         or lowered.stale_inputs
         or lowered.stale_outputs
         or not lowered.is_known
-        or source.defects
+        or source.read_problems
         or (source.inputs and "" in source.attributes.values())
         or (source.blobs and needed_bytes(lowered) is not None)
     )

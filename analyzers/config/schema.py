@@ -17,7 +17,7 @@ from ..devices import PROFILES
 from ..engine.rule import find_rules
 from .releases import Release
 
-_LONGEST_QUOTE = 60
+_MAX_QUOTE_LENGTH = 60
 _MISFIT = (TypeError, ValueError, OverflowError)
 
 
@@ -30,7 +30,7 @@ class _Key(NamedTuple):
 
 def _quote(value: object) -> str:
     text = json.dumps(value, default=str, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    return text if len(text) <= _MAX_QUOTE_LENGTH else f"{text[:_MAX_QUOTE_LENGTH]}..."
 
 
 def _rules(names: list[str]) -> list[str]:

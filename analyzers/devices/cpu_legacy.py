@@ -6,8 +6,8 @@ from ..config.releases import Release
 from .profile import (
     LEGACY,
     NOT_LEGACY,
-    Limit,
     Profile,
+    Restriction,
     moving_the_batch,
     ops,
     ops_other_than,
@@ -49,30 +49,30 @@ PROFILE = Profile(
     default_release=Release(2019, 3),
     examined_until=Release(2021, 4),
     batching=(
-        Limit(types("Reshape"), _RESHAPE, _SOURCE, files=LEGACY, until=_BEFORE_RESHAPE),
-        Limit(types_other_than(_ACCEPTED_TYPES), _TYPE, _SOURCE, files=LEGACY),
-        Limit(moving_the_batch(types("Reshape Tile")), _MOVED, _SOURCE, files=LEGACY),
-        Limit(
+        Restriction(types("Reshape"), _RESHAPE, _SOURCE, files=LEGACY, until=_BEFORE_RESHAPE),
+        Restriction(types_other_than(_ACCEPTED_TYPES), _TYPE, _SOURCE, files=LEGACY),
+        Restriction(moving_the_batch(types("Reshape Tile")), _MOVED, _SOURCE, files=LEGACY),
+        Restriction(
             ops("Reshape Squeeze Unsqueeze"),
             _RESHAPE,
             _SOURCE,
             files=NOT_LEGACY,
             until=_BEFORE_RESHAPE,
         ),
-        Limit(
+        Restriction(
             moving_the_batch(ops("Reshape Squeeze Unsqueeze Tile Split VariadicSplit")),
             _MOVED,
             _MEASURED,
             files=NOT_LEGACY,
         ),
-        Limit(ops(_REFUSED_OPS), _TYPE, _MEASURED, files=NOT_LEGACY),
-        Limit(
+        Restriction(ops(_REFUSED_OPS), _TYPE, _MEASURED, files=NOT_LEGACY),
+        Restriction(
             ops("Pad", lambda node: node.op.spelled()["pad_mode"] == "reflect"),
             _TYPE,
             _MEASURED,
             files=NOT_LEGACY,
         ),
-        Limit(
+        Restriction(
             ops_other_than(f"{_ACCEPTED_OPS} {_REWRITTEN_BEFORE_THE_CHECK}"),
             "this type is not on the list that the CPU plugin of {release} accepts for dynamic "
             f"batching, so it is refused unless the plugin rewrites it first. {_CUT}",

@@ -8,8 +8,8 @@ from ..config.releases import Release
 from .profile import (
     LEGACY,
     NOT_LEGACY,
-    Limit,
     Profile,
+    Restriction,
     inputs,
     moving_the_batch,
     ops,
@@ -21,7 +21,7 @@ PROFILE = Profile(
     computes_in_f16=True,
     layers=(
         # The table also lists FakeQuantize and NonMaxSuppression, which the plugin's source has.
-        Limit(
+        Restriction(
             types(
                 """Fill GatherTree Memory PowerFile Range RNN ScatterUpdate SpaceToDepth
                 SpatialTransformer TensorIterator"""
@@ -34,12 +34,12 @@ PROFILE = Profile(
         ),
     ),
     shapes=(
-        Limit(
+        Restriction(
             inputs(lambda shape: shape is None),
             "the GPU plugin takes open dims, but not an open rank. Give the input a shape.",
             "OpenVINO documentation, GPU Device, dynamic shapes",
         ),
-        Limit(
+        Restriction(
             rank_above(6),
             "it gives {shape}, and the GPU plugin up to 2021.4 takes at most 6 dims. Merge "
             "axes that stay together.",
@@ -62,19 +62,21 @@ LEGACY_PROFILE = replace(
     default_release=Release(2019, 3),
     examined_until=Release(2021, 4),
     batching=(
-        Limit(types(f"Flatten Permute SimplerNMS {_DETECTION}"), _TYPE, _SOURCE, files=LEGACY),
-        Limit(types("Reshape"), _TYPE, _SOURCE, files=LEGACY, until=Release(2020, 1)),
-        Limit(moving_the_batch(types("Reshape")), _MOVED, _SOURCE, files=LEGACY),
-        Limit(
+        Restriction(
+            types(f"Flatten Permute SimplerNMS {_DETECTION}"), _TYPE, _SOURCE, files=LEGACY
+        ),
+        Restriction(types("Reshape"), _TYPE, _SOURCE, files=LEGACY, until=Release(2020, 1)),
+        Restriction(moving_the_batch(types("Reshape")), _MOVED, _SOURCE, files=LEGACY),
+        Restriction(
             lambda work, _: not work.layer.lowered.is_known,
             f"{_REFUSAL} a custom layer. {_ADVICE}",
             _SOURCE,
             files=LEGACY,
         ),
-        Limit(ops(f"Transpose {_DETECTION}"), _TYPE, _SOURCE, files=NOT_LEGACY),
-        Limit(ops("Reshape"), _TYPE, _SOURCE, files=NOT_LEGACY, until=Release(2020, 1)),
-        Limit(moving_the_batch(ops("Reshape")), _MOVED, _SOURCE, files=NOT_LEGACY),
-        Limit(
+        Restriction(ops(f"Transpose {_DETECTION}"), _TYPE, _SOURCE, files=NOT_LEGACY),
+        Restriction(ops("Reshape"), _TYPE, _SOURCE, files=NOT_LEGACY, until=Release(2020, 1)),
+        Restriction(moving_the_batch(ops("Reshape")), _MOVED, _SOURCE, files=NOT_LEGACY),
+        Restriction(
             ops("Squeeze Unsqueeze NonMaxSuppression"),
             _TYPE,
             _SOURCE,

@@ -18,7 +18,7 @@ from ..engine.finding import Fix
 from .work import Work
 
 # The mask and the values each become a constant as large as the tensor.
-_MOST_ELEMENTS = 2**22
+_MAX_ELEMENTS = 2**22
 
 
 def select_by_mask(work: Work, weights: Weights) -> Fix | None:
@@ -26,7 +26,7 @@ def select_by_mask(work: Work, weights: Weights) -> Fix | None:
     layer, (node, *_) = work.layer, work.nodes
     source, result = layer.view.graph.sources[layer.position][0], node.outputs[0].info
     shape, dtype = result.static_shape, result.dtype
-    if not source or not shape or not dtype or math.prod(shape) > _MOST_ELEMENTS:
+    if not source or not shape or not dtype or math.prod(shape) > _MAX_ELEMENTS:
         return None
     stored = [constant_behind(producer) for producer in layer.producers[1:]]
     constants = [each for each in stored if each and each.read(weights, 1) is not None]

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from ...model.core.dims import format_shape, unnamed
 from ..engine.context import Context
-from ..engine.rule import MOST_MARKED, Report, summarized
-from .profile import FileKind, Limit
+from ..engine.rule import MAX_MARKED, Report, summarized
+from .profile import FileKind, Restriction
 from .work import Work
 
 
-def judge(context: Context, limits: Sequence[Limit]) -> Iterator[Report]:
+def judge(context: Context, limits: Sequence[Restriction]) -> Iterator[Report]:
     profile, kind = context.profile, _file_kind(context)
     release = context.release or profile.default_release
     limits = [limit for limit in limits if limit.applies(kind, release)]
-    groups: dict[tuple[Limit, str], list[Work]] = {}
+    groups: dict[tuple[Restriction, str], list[Work]] = {}
     for work in context.device_work if limits else ():
         if limit := next((each for each in limits if each.matches(work, release)), None):
             groups.setdefault((limit, work.layer.source.type), []).append(work)
@@ -35,7 +35,7 @@ def judge(context: Context, limits: Sequence[Limit]) -> Iterator[Report]:
             )
             for work in works
         ]
-        if len(reports) <= MOST_MARKED or any(report.fix for report in reports):
+        if len(reports) <= MAX_MARKED or any(report.fix for report in reports):
             yield from reports
         else:
             yield summarized(reports[0], [work.layer for work in works[1:]])

@@ -8,8 +8,8 @@ from .masking import select_by_mask
 from .profile import (
     LEGACY,
     NOT_LEGACY,
-    Limit,
     Profile,
+    Restriction,
     inputs,
     is_open,
     ops,
@@ -67,31 +67,33 @@ PROFILE = Profile(
     examined_until=Release(2021, 4),
     dropped_in=Release(2023, 0),
     layers=(
-        Limit(
+        Restriction(
             types_other_than(_PARSED_TYPES),
             f"this layer type is not in the Myriad compiler of {{release}}. {_ADVICE}",
             _PARSER,
             files=LEGACY,
         ),
-        Limit(
+        Restriction(
             types("ArgMax"),
             "the Myriad compiler lost this layer type in 2020.2. Use TopK, or an earlier release.",
             _PARSER,
             files=LEGACY,
             since=Release(2020, 2),
         ),
-        Limit(
+        Restriction(
             ops("ScatterNDUpdate"), _UNSUPPORTED, _MEASURED, files=("modern",), fix=select_by_mask
         ),
-        Limit(ops(_UNSUPPORTED_OPS), _UNSUPPORTED, _MEASURED, files=NOT_LEGACY),
-        Limit(ops("Assign ReadValue BinaryConvolution"), _UNSUPPORTED, _PARSER, files=NOT_LEGACY),
-        Limit(
+        Restriction(ops(_UNSUPPORTED_OPS), _UNSUPPORTED, _MEASURED, files=NOT_LEGACY),
+        Restriction(
+            ops("Assign ReadValue BinaryConvolution"), _UNSUPPORTED, _PARSER, files=NOT_LEGACY
+        ),
+        Restriction(
             ops("Interpolate", lambda node: node.op.spelled()["mode"] == "cubic"),
             "the Myriad compiler has no cubic interpolation. Use nearest or linear, which changes "
             "the results.",
             _MEASURED,
         ),
-        Limit(
+        Restriction(
             ops("MVN", lambda node: node.op.since < 6),
             "the Myriad compiler of 2021.4 failed on the opset2 form of MVN. If it does here, "
             "use the form of opset6, which has the axes as an input.",
@@ -99,14 +101,14 @@ PROFILE = Profile(
             is_confirmed=False,
             files=("modern",),
         ),
-        Limit(
+        Restriction(
             ops("Pad", lambda node: rank_of(node) not in (None, 3, 4)),
             "it gives {shape}, and the Myriad compiler pads only tensors of 3 or 4 dims. Reshape "
             "before and after it.",
             _MEASURED,
             files=NOT_LEGACY,
         ),
-        Limit(
+        Restriction(
             ops(
                 "NonMaxSuppression",
                 lambda node: node.op.spelled()["sort_result_descending"] == "true",
@@ -116,25 +118,25 @@ PROFILE = Profile(
             _MEASURED,
             files=("modern",),
         ),
-        Limit(
+        Restriction(
             _has_varying_weights,
             f"the Myriad compiler takes a convolution only with constant weights. {_ADVICE}",
             _MEASURED,
         ),
-        Limit(
+        Restriction(
             ops("ConvolutionBackpropData", lambda node: rank_of(node) == 5),
             f"the Myriad compiler does not support 3-D deconvolution. {_ADVICE}",
             _MEASURED,
         ),
     ),
     shapes=(
-        Limit(
+        Restriction(
             inputs(is_open),
             "its shape is {shape}, and the Myriad compiler takes only static inputs. Give the "
             "input fixed dims.",
             _MEASURED,
         ),
-        Limit(
+        Restriction(
             rank_above(8),
             "it gives {shape}, and the Myriad compiler takes at most 8 dims. Merge axes that "
             "stay together.",
@@ -142,7 +144,7 @@ PROFILE = Profile(
         ),
     ),
     defects=(
-        Limit(
+        Restriction(
             ops("MVN NormalizeL2", _has_noticeable_eps),
             "the Myriad plugin is reported to use an eps of 1e-9 here, whatever the layer says. "
             "Results differ where its input is nearly constant: compare them with a CPU's.",

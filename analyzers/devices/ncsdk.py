@@ -12,7 +12,7 @@ from ...model.edit.rewiring import source_of
 from ...model.ops.nn.pooling import MaxPool, MaxPool8
 from ..config.releases import Release
 from ..engine.finding import Fix
-from .profile import Limit, Profile, inputs, is_open, ops, ops_other_than
+from .profile import Profile, Restriction, inputs, is_open, ops, ops_other_than
 from .work import Work
 
 _NOTES = "movidius/ncsdk, docs/release_notes, 1.12 to 2.10"
@@ -85,7 +85,7 @@ def _multiplies_channels(node: Node) -> bool:
 PROFILE = Profile(
     computes_in_f16=True,
     layers=(
-        Limit(
+        Restriction(
             ops_other_than(f"{_LISTED_OPS} {_GLOBAL_POOLS}"),
             "this is not among the layers that NCSDK is reported to support. If mvNCCompile "
             "refuses it, end the network before it with -on and do the rest on the host.",
@@ -94,14 +94,14 @@ PROFILE = Profile(
         ),
     ),
     shapes=(
-        Limit(
+        Restriction(
             inputs(lambda shape: is_open(shape and shape[1:])),
             "its shape is {shape}, and NCSDK is reported to take only static shapes. Give the "
             "input fixed dims.",
             _NOTES,
             is_confirmed=False,
         ),
-        Limit(
+        Restriction(
             inputs(lambda s: s is not None and len(s) == 4 and not is_open(s) and s[0] != 1),
             "its shape is {shape}, and NCSDK is reported to assume a batch of 1. Export the "
             "model for one sample.",
@@ -110,7 +110,7 @@ PROFILE = Profile(
         ),
     ),
     defects=(
-        Limit(
+        Restriction(
             _is_bare_final_concat,
             "on NCSDK a Concat that ends the network is reported to give NaN, although its inputs "
             "are right. A 1x1 max pool on an input avoids that and changes no value; from 2.04 "
@@ -119,7 +119,7 @@ PROFILE = Profile(
             is_confirmed=False,
             fix=_add_unit_pools,
         ),
-        Limit(
+        Restriction(
             ops("Tanh", _may_lose_channels),
             "NCSDK 1.12 is reported to give TensorFlow's Tanh its height for a channel count, "
             'which for {shape} ends in "cannot reshape array". The same network passed with ReLU, '
@@ -128,14 +128,14 @@ PROFILE = Profile(
             is_confirmed=False,
             files=("legacy", "modern", "framework"),
         ),
-        Limit(
+        Restriction(
             ops("GroupConvolution", _multiplies_channels),
             "on NCSDK a depthwise convolution with a channel multiplier above 1 is reported to "
             "fail at times. Check this layer with mvNCCheck.",
             _NOTES,
             is_confirmed=False,
         ),
-        Limit(
+        Restriction(
             ops(
                 "GroupConvolutionBackpropData",
                 lambda node: (node.inputs[1].info.shape or (1,))[0] != 1,

@@ -6,7 +6,7 @@ import math
 
 from ...model.core.dims import Shape, bounds
 from ..config.releases import Release
-from .profile import Limit, Profile, inputs, is_open
+from .profile import Profile, Restriction, inputs, is_open
 
 
 def _is_unbounded(shape: Shape | None) -> bool:
@@ -16,7 +16,7 @@ def _is_unbounded(shape: Shape | None) -> bool:
 PROFILE = Profile(
     computes_in_f16=True,
     shapes=(
-        Limit(
+        Restriction(
             inputs(is_open),
             "its shape is {shape}, and the NPU compiler of {release} is reported to take only "
             "static shapes. Give the input fixed dims.",
@@ -24,7 +24,7 @@ PROFILE = Profile(
             is_confirmed=False,
             until=Release(2024, 6),
         ),
-        Limit(
+        Restriction(
             inputs(_is_unbounded),
             "its shape is {shape}, and the NPU compiler is reported to refuse a dim without an "
             "upper bound. Give the input fixed dims, or bounds such as 1..512.",

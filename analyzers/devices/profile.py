@@ -22,7 +22,7 @@ NOT_LEGACY: tuple[FileKind, ...] = ("modern", "caffe", "framework")
 
 
 @dataclass(frozen=True, eq=False)
-class Limit:
+class Restriction:
     """One thing that a device refuses or gets wrong."""
 
     matches: Test
@@ -49,11 +49,11 @@ class Limit:
 class Profile:
     """In each list, the first limit that matches a layer is the one reported."""
 
-    layers: tuple[Limit, ...] = ()
-    batching: tuple[Limit, ...] = ()
+    layers: tuple[Restriction, ...] = ()
+    batching: tuple[Restriction, ...] = ()
     """What the dynamic batching of the old plugins refuses."""
-    shapes: tuple[Limit, ...] = ()
-    defects: tuple[Limit, ...] = ()
+    shapes: tuple[Restriction, ...] = ()
+    defects: tuple[Restriction, ...] = ()
     default_release: Release | None = None
     examined_until: Release | None = None
     """Later releases may have lifted the limits, so there they are only warnings."""

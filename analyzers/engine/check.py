@@ -7,17 +7,17 @@ from dataclasses import replace
 
 from ...model.core.graph import Layer
 from ...model.core.model import Model
-from ...model.problems import AttributeProblem, IrlensError, Part, PortProblem, explain_defect
+from ...model.problems import AttributeProblem, IrlensError, Part, PortProblem, explain_bug
 from ...model.text import Span, printable
 from ..config.patterns import matches
 from .context import Context, Settings
 from .finding import Finding, Fix, Related
-from .rule import MOST_RELATED, Note, Report, Rule, all_rules, find_rules
+from .rule import MAX_RELATED, Note, Report, Rule, all_rules, find_rules
 
-_MOST_IN_EDITOR = 100
-_MOST_WITHOUT_FIX = 500
-_LONGEST_MESSAGE = 2000
-_DEFECT_RULE = "internal-error"
+_MAX_IN_EDITOR = 100
+_MAX_WITHOUT_FIX = 500
+_MAX_MESSAGE_LENGTH = 2000
+_BUG_RULE = "internal-error"
 
 
 def check(
@@ -47,10 +47,10 @@ def run_rules(context: Context, *, for_editor: bool = False) -> list[Finding]:
             raise
         except Exception as error:
             # Rules that share an analysis all fail with it: once is enough.
-            message = explain_defect(error, f"the rule {rule.name}")
+            message = explain_bug(error, f"the rule {rule.name}")
             defects.setdefault(repr(error), Report(None, message))
-    if _DEFECT_RULE not in context.settings.ignore:
-        findings += (_finding(context, all_rules()[_DEFECT_RULE], r) for r in defects.values())
+    if _BUG_RULE not in context.settings.ignore:
+        findings += (_finding(context, all_rules()[_BUG_RULE], r) for r in defects.values())
     return sorted(findings, key=lambda finding: finding.span.start)
 
 
@@ -77,7 +77,7 @@ def _finding(context: Context, rule: Rule, report: Report) -> Finding:
         column,
         _shown(f"{layer.label}: {message}" if layer else message),
         fix.safety if fix else None,
-        tuple(_relate(model, note) for note in report.related[:MOST_RELATED]),
+        tuple(_relate(model, note) for note in report.related[:MAX_RELATED]),
         span,
         fix,
         layer,
@@ -99,7 +99,7 @@ def _trusted_fix(context: Context, report: Report) -> Fix | None:
 
 def _is_invalid(layer: Layer) -> bool:
     problem = layer.lowered.problem
-    return bool(layer.source.defects) or isinstance(problem, AttributeProblem | PortProblem)
+    return bool(layer.source.read_problems) or isinstance(problem, AttributeProblem | PortProblem)
 
 
 def _unsuppressed(context: Context, rule: Rule) -> Iterator[Report]:
@@ -113,7 +113,7 @@ def _unsuppressed(context: Context, rule: Rule) -> Iterator[Report]:
 
 def _capped(context: Context, rule: Rule, for_editor: bool) -> Iterator[Finding]:
     """Findings with a fix count only in an editor, which gets them anew at every keystroke."""
-    count, most = 0, _MOST_IN_EDITOR if for_editor else _MOST_WITHOUT_FIX
+    count, most = 0, _MAX_IN_EDITOR if for_editor else _MAX_WITHOUT_FIX
     for report in _unsuppressed(context, rule):
         finding = _finding(context, rule, report)
         if for_editor or report.fix is None:
@@ -129,8 +129,10 @@ def _capped(context: Context, rule: Rule, for_editor: bool) -> Iterator[Finding]
 
 
 def _shown(message: str) -> str:
-    if len(message) > _LONGEST_MESSAGE:
-        message = f"{message[: _LONGEST_MESSAGE // 2]} ... {message[-_LONGEST_MESSAGE // 2 :]}"
+    if len(message) > _MAX_MESSAGE_LENGTH:
+        message = (
+            f"{message[: _MAX_MESSAGE_LENGTH // 2]} ... {message[-_MAX_MESSAGE_LENGTH // 2 :]}"
+        )
     return printable(message)
 
 

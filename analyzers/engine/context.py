@@ -13,8 +13,8 @@ from ...model.core.model import Model
 from ...model.problems import Problem
 from ..analyses.blobs import Blobs
 from ..analyses.liveness import Liveness
-from ..analyses.root_cause import Blame
-from ..analyses.suspect_layers import Screening
+from ..analyses.root_cause import RootCauses
+from ..analyses.suspect_layers import SuspectLayers
 from ..analyses.unused_outputs import UnusedOutputs
 from ..config.releases import Release
 from ..devices import find_profile
@@ -69,7 +69,7 @@ class Context:
         # Only what `previous` has cached is taken, and let go after use, so no chain of them lives.
         cached = vars(previous) if previous else {}
         self._earlier_flow: BatchFlow | None = cached.get("batch_flow")
-        self._earlier_screening: Screening | None = cached.get("screening")
+        self._earlier_suspects: SuspectLayers | None = cached.get("suspects")
 
     @property
     def ir(self) -> IrDocument | None:
@@ -83,18 +83,18 @@ class Context:
         return not ir.is_legacy if ir else self.model.document.backend != "simulator"
 
     @cached_property
-    def screening(self) -> Screening:
-        earlier, self._earlier_screening = self._earlier_screening, None
-        return Screening(self.model, earlier)
+    def suspects(self) -> SuspectLayers:
+        earlier, self._earlier_suspects = self._earlier_suspects, None
+        return SuspectLayers(self.model, earlier)
 
     @cached_property
-    def blame(self) -> Blame:
+    def blame(self) -> RootCauses:
         misplaced = [use.layer for use, _ in self.blobs.overlaps]
-        return Blame(self.model, self.screening, self.unused_outputs, misplaced)
+        return RootCauses(self.model, self.suspects, self.unused_outputs, misplaced)
 
     @cached_property
     def blobs(self) -> Blobs:
-        return Blobs(self.model, self.screening.storage)
+        return Blobs(self.model, self.suspects.storage)
 
     @cached_property
     def batch_flow(self) -> BatchFlow:
@@ -111,7 +111,7 @@ class Context:
         """The layers that fail in this way through their own fault."""
         for layer in self.blame.guilty:
             problem = layer.lowered.problem
-            is_explained = layer.source.defects or layer in self.blame.misfits
+            is_explained = layer.source.read_problems or layer in self.blame.misfits
             if isinstance(problem, kind) and not is_explained:
                 yield layer, problem
 

@@ -67,12 +67,14 @@ class Finding:
     fix: Safety | None
     related: tuple[Related, ...]
     span: Span = field(repr=False)
-    remedy: Fix | None = field(repr=False, compare=False)
+    offered_fix: Fix | None = field(repr=False, compare=False)
     subject: Layer | None = field(repr=False, compare=False)
 
     def is_fixed_in_bulk(self, select: Sequence[str] = (), *, unsafe: bool) -> bool:
         """Whether a command that applies every fix of the rules in `select` applies this one."""
-        if self.remedy is None or (self.remedy.may_hide_typo and set(select) != {self.rule}):
+        if self.offered_fix is None or (
+            self.offered_fix.may_hide_typo and set(select) != {self.rule}
+        ):
             return False
         return unsafe or self.fix == "safe"
 

@@ -21,9 +21,9 @@ from .finding import Category, Fix, Severity
 if TYPE_CHECKING:
     from .context import Context
 
-MOST_RELATED = 8
+MAX_RELATED = 8
 """How many of a report's notes are shown."""
-MOST_MARKED = 5
+MAX_MARKED = 5
 """A few layers are each worth a mark; more with one cause are `summarized`."""
 
 

@@ -15,7 +15,7 @@ from ..engine.context import Context, Settings
 from ..engine.finding import Finding
 
 # Each round uncovers what the last one hid. Real models settle in two or three.
-_MOST_ROUNDS = 24
+_MAX_ROUNDS = 24
 
 
 @dataclass
@@ -29,7 +29,9 @@ class Fixed:
     @property
     def frees_batch(self) -> bool:
         """Whether a fix claims to let the model take another batch."""
-        return any(finding.remedy and finding.remedy.proof == "batch" for finding in self.applied)
+        return any(
+            finding.offered_fix and finding.offered_fix.proof == "batch" for finding in self.applied
+        )
 
     @property
     def may_differ(self) -> bool:
@@ -40,7 +42,9 @@ class Fixed:
         """Applies as many of the fixes, which are for `after`, as touch different layers."""
         edits: list[Edit] = []
         touched: set[Layer] = set()
-        offers = [(finding, finding.remedy.edits()) for finding in findings if finding.remedy]
+        offers = [
+            (finding, finding.offered_fix.edits()) for finding in findings if finding.offered_fix
+        ]
         # Removing a layer mends whatever else was wrong with it.
         offers.sort(key=lambda offer: not any(isinstance(edit, Bypass) for edit in offer[1]))
         for finding, own in offers:
@@ -62,7 +66,7 @@ class Fixed:
 def fix_all(model: Model, settings: Settings, *, unsafe: bool) -> Fixed:
     """Applies fixes until none is left, so that fixing again changes nothing."""
     fixed = Fixed(model, model)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         findings = run_rules(Context(fixed.after, settings))
         wanted = [f for f in findings if f.is_fixed_in_bulk(settings.select, unsafe=unsafe)]
         count = len(fixed.applied)

@@ -11,7 +11,7 @@ from ...model.core.graph import Output
 from ...model.core.model import Model
 from ...model.edit.resizing import resize
 from ...model.ops.movement.indexing import with_dim
-from ...runtime.verify.requests import SAMPLES, BatchTrial, Probe
+from ...runtime.verify.requests import SAMPLES, BatchPlan, Probe
 from ...runtime.worker.protocol import ModelSource
 
 # In one tensor: 256 MB in f32, which ResNet-50 reaches at a batch of 83.
@@ -26,7 +26,7 @@ def with_batch(model: Model, flow: BatchFlow, size: Dim) -> Model:
     return resize(model, shapes).model
 
 
-def batch_trial(model: Model, flow: BatchFlow, batched: Model | None = None) -> BatchTrial:
+def plan_batch(model: Model, flow: BatchFlow, batched: Model | None = None) -> BatchPlan:
     """`flow` is that of `model`, which has no blockers left.
 
     `batched` is the model with the batch that the user asked for. Without it, one is chosen.
@@ -45,7 +45,7 @@ def batch_trial(model: Model, flow: BatchFlow, batched: Model | None = None) -> 
     is_open = isinstance(size, OpenDim) and most >= SAMPLES
     lost = flow.unfollowed
     feeding = graph.wiring.upstream(graph.downstream(layer.position for layer in lost))
-    return BatchTrial(
+    return BatchPlan(
         ModelSource.of(tried),
         {graph.wiring.ids[position]: axis for position, axis in axes.items()},
         list(_probes(model, flow)),

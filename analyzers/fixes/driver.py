@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from ...model.batch import BatchFlow
 from ...model.core.model import Model
 from ...runtime.compare.messages import CompareSetup
-from ...runtime.numerics.precision import HALVES
-from ...runtime.verify.requests import BatchTrial, VerifyRequest
+from ...runtime.numerics.precision import FLOAT16_TYPES
+from ...runtime.verify.requests import BatchPlan, VerifyRequest
 from ...runtime.verify.verdict import Verdict
 from ...runtime.worker.protocol import ModelSource, RunSetup
 from ..config.loading import Config
@@ -19,10 +19,10 @@ from ..engine.context import Settings
 from ..engine.finding import Finding
 from ..engine.rule import plural
 from .apply import Fixed, fix_all
-from .batch_plan import batch_trial
+from .batch_plan import plan_batch
 from .rebatching import Batch, rebatch
-from .verify_comparison import fix_drift, is_drift, prove_drift
-from .verify_precision import Call, fix_numerics, is_numeric, prove
+from .verify_comparison import fix_divergences, is_for_divergence, verify_comparison
+from .verify_precision import CallWorker, fix_numerics, is_numeric, prove
 
 Goal: TypeAlias = Literal["source", "precision", "batch"]
 
@@ -31,7 +31,7 @@ _FAILED = "a change failed its check."
 _WORST_FIRST = ("failed", "not-run", "verified")
 
 
-class Stage(NamedTuple):
+class FixStage(NamedTuple):
     """What one verification has checked."""
 
     verdict: Verdict
@@ -43,7 +43,9 @@ class Stage(NamedTuple):
 
     def describe_changes(self) -> list[str]:
         fixes = (
-            f"{f.layer or f.path}: {f.remedy.title} [{f.rule}]" for f in self.applied if f.remedy
+            f"{f.layer or f.path}: {f.offered_fix.title} [{f.rule}]"
+            for f in self.applied
+            if f.offered_fix
         )
         return [*fixes, *self.changes]
 
@@ -53,14 +55,14 @@ class Stage(NamedTuple):
         return str(self.verdict)
 
 
-class Mending:
+class FixDriver:
     """Nothing is written. Once there is a `refusal`, nothing more is done."""
 
     def __init__(
         self,
         model: Model,
         config: Config,
-        call: Call,
+        call: CallWorker,
         *,
         unsafe: bool,
         run: RunSetup | None = None,
@@ -68,7 +70,7 @@ class Mending:
     ) -> None:
         """Numeric fixes are checked by repeating `run`, and those for a divergence `comparison`."""
         self.original = self.model = model
-        self.stages: list[Stage] = []
+        self.stages: list[FixStage] = []
         self.refusal: str | None = None
         self.obstacles: list[Finding] = []
         self.goals: dict[Goal, Verdict] = {}
@@ -88,7 +90,7 @@ class Mending:
 
     def fixes_json(self) -> list[dict[str, Any]]:
         def is_verified(finding: Finding, verdict: Verdict) -> bool:
-            is_for_batch = finding.remedy is not None and finding.remedy.proof == "batch"
+            is_for_batch = finding.offered_fix is not None and finding.offered_fix.proof == "batch"
             verdicts = (verdict, self._rows) if is_for_batch else (verdict,)
             return all(each and each.status == "verified" for each in verdicts)
 
@@ -135,17 +137,19 @@ class Mending:
             return
         fixed = Fixed(self.model, self.model)
         fix_numerics(fixed, self._config.settings, self._run, self._call, unsafe=self._unsafe)
-        if fixed.applied or self._run.precision in HALVES:
+        if fixed.applied or self._run.precision in FLOAT16_TYPES:
             self.goals["precision"] = verdict = self._verify_numerics(fixed)
-            self._add(fixed.after, Stage(verdict, fixed.applied))
+            self._add(fixed.after, FixStage(verdict, fixed.applied))
         self._compare_with_source_again(has_changed=bool(fixed.applied))
 
     def match_source(self, source: Path) -> None:
         """Applies the fixes for the causes that a comparison with `source` proves."""
         config, fixed = self._config, Fixed(self.model, self.model)
         self._source = CompareSetup(str(source), config.inputs, tolerance=config.tolerance)
-        self.goals["source"] = verdict = fix_drift(fixed, config.settings, self._source, self._call)
-        self._add(fixed.after, Stage(verdict, fixed.applied))
+        self.goals["source"] = verdict = fix_divergences(
+            fixed, config.settings, self._source, self._call
+        )
+        self._add(fixed.after, FixStage(verdict, fixed.applied))
 
     def resize(self, batch: Batch | None, shapes: Mapping[str, Sequence[int]]) -> None:
         if self.refusal:
@@ -161,7 +165,7 @@ class Mending:
         if not verdicts:
             return
         worst = min(reversed(verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.status))
-        self._add(result.after, Stage(worst, changes=result.changes, remarks=result.remarks))
+        self._add(result.after, FixStage(worst, changes=result.changes, remarks=result.remarks))
         if trial is None:
             return
         self._rows = rows = verdicts[-1]
@@ -181,20 +185,22 @@ class Mending:
         if not (self._source and has_changed) or self.refusal:
             return
         applied = [f for stage in self.stages for f in stage.applied if f.fix == "unsafe"]
-        verdict = prove_drift(Fixed(self.original, self.model, applied), self._source, self._call)
+        verdict = verify_comparison(
+            Fixed(self.original, self.model, applied), self._source, self._call
+        )
         earlier, self.goals["source"] = self.goals["source"], verdict
         self.stages = [
             stage._replace(verdict=verdict) if stage.verdict is earlier else stage
             for stage in self.stages
             if stage.applied or stage.verdict is not earlier
         ]
-        self.stages.append(Stage(verdict))
+        self.stages.append(FixStage(verdict))
         if verdict.status == "failed" and applied:
             self.refusal = _FAILED
 
     def _check(self, fixed: Fixed, *, tries_batch: bool) -> None:
-        if self._comparison and is_drift(fixed):
-            verdict = prove_drift(fixed, self._comparison, self._call)
+        if self._comparison and is_for_divergence(fixed):
+            verdict = verify_comparison(fixed, self._comparison, self._call)
         elif is_numeric(fixed) and not tries_batch:
             verdict = self._verify_numerics(fixed)
         elif tries_batch:
@@ -203,17 +209,17 @@ class Mending:
                 self.goals["batch"] = verdict
         else:
             verdict = self._verify_outputs(fixed)
-        may_hide_typo = any(f.remedy and f.remedy.may_hide_typo for f in fixed.applied)
+        may_hide_typo = any(f.offered_fix and f.offered_fix.may_hide_typo for f in fixed.applied)
         if may_hide_typo and verdict.status == "verified":
             detail = f"{verdict.detail}, as they would be if the fix hid a typo"
             verdict = replace(verdict, status="not-run", detail=detail)
-        self._add(fixed.after, Stage(verdict, fixed.applied))
+        self._add(fixed.after, FixStage(verdict, fixed.applied))
 
     def _verify_numerics(self, fixed: Fixed) -> Verdict:
         config = self._config
         return prove(fixed, config.settings, self._run, self._call, config.tolerance)
 
-    def _verify_outputs(self, fixed: Fixed, trial: BatchTrial | None = None) -> Verdict:
+    def _verify_outputs(self, fixed: Fixed, trial: BatchPlan | None = None) -> Verdict:
         sources = ModelSource.of(fixed.before), ModelSource.of(fixed.after)
         config = self._config
         return self._call(
@@ -225,7 +231,7 @@ class Mending:
         # Inputs that take any batch may now give wrong rows, where the model used to fail.
         is_open = not isinstance(flow.declared, int)
         if not flow.blockers:
-            verdict = self._verify_outputs(fixed, batch_trial(fixed.after, flow))
+            verdict = self._verify_outputs(fixed, plan_batch(fixed.after, flow))
             if is_open and flow.unfollowed and verdict.status == "not-run" and verdict.engines:
                 self.goals["batch"] = verdict
             return verdict
@@ -240,7 +246,7 @@ class Mending:
         status = "not-run" if verdict.status == "verified" else verdict.status
         return replace(verdict, status=status, detail=detail)
 
-    def _add(self, model: Model, stage: Stage) -> None:
+    def _add(self, model: Model, stage: FixStage) -> None:
         if stage.verdict.status == "failed" and model is not self.model:
             self.refusal = _FAILED
         self.model = model

@@ -11,11 +11,11 @@ from ...model.edit.edits import Apply, Edit, Existing, Feed, MarkPrecise
 from ...model.edit.rewiring import source_of
 from ...model.ops.math.linear import MatMul
 from ...runtime.formatting import format_number
-from ...runtime.numerics.precision import HALVES, SMALLEST_NORMAL, narrowed
+from ...runtime.numerics.precision import FLOAT16_TYPES, SMALLEST_NORMAL, narrowed
 from ..engine.context import Context
 from ..engine.finding import Fix, Safety
 from ..engine.rule import plural
-from ..rules.precision.constants import Use, contents_of, core_name
+from ..rules.precision.constants import ConstantUse, contents_of, core_name
 
 SAFE_EPSILON = SMALLEST_NORMAL["f16"]
 SAFE_MASK = 1e4
@@ -34,7 +34,7 @@ def keep_in_f32(context: Context, region: Sequence[Layer], dtype: str = "f16") -
         return None
     others = f" and {plural(len(region) - 1, 'more layer')}" if len(region) > 1 else ""
     named = f"'{region[0].name}'{others}"
-    if any(info.dtype in HALVES for layer in region for info in layer.lowered.outputs):
+    if any(info.dtype in FLOAT16_TYPES for layer in region for info in layer.lowered.outputs):
         inner = [layer for layer in region if layer.source.inputs]
         if any(layer.lowered.bodies or core_name(layer) == "Convert" for layer in inner):
             return None
@@ -56,14 +56,14 @@ def clamp(
     return _fix(f"Clamp its input {span}", lambda: [Feed(layer, index, term)], safety)
 
 
-def keep_epsilons(context: Context, uses: Sequence[Use]) -> Fix | None:
+def keep_epsilons(context: Context, uses: Sequence[ConstantUse]) -> Fix | None:
     """Raises them only where their layers cannot be kept in f32."""
     region = list(dict.fromkeys(layer for use in uses for layer in (use.layer, *use.path)))
     title = f"Raise the epsilon to {SAFE_EPSILON:.2g}"
     return keep_in_f32(context, region) or _rewrite(context, uses, title, (SAFE_EPSILON, np.inf))
 
 
-def shrink_mask(context: Context, uses: Sequence[Use]) -> Fix | None:
+def shrink_mask(context: Context, uses: Sequence[ConstantUse]) -> Fix | None:
     """Only a large negative number that is added, chosen or scaled by 0 and 1 is a mask."""
     kinds = ("Add", "Multiply", "Select", "ScaledDotProductAttention")
     if not all(use.value < 0 and core_name(use.layer) in kinds for use in uses):
@@ -104,7 +104,7 @@ def _fix(title: str, edits: Callable[[], Sequence[Edit]], safety: Safety = "safe
 
 
 def _rewrite(
-    context: Context, uses: Sequence[Use], title: str, bounds: tuple[float, float]
+    context: Context, uses: Sequence[ConstantUse], title: str, bounds: tuple[float, float]
 ) -> Fix | None:
     def edits() -> list[Edit]:
         return [
@@ -137,9 +137,12 @@ def _widen(region: Sequence[Layer]) -> list[Edit]:
 
     for layer in region:
         for index, info in enumerate(layer.lowered.inputs):
-            if info.dtype in HALVES and layer.producers[index] not in inside:
+            if info.dtype in FLOAT16_TYPES and layer.producers[index] not in inside:
                 convert(layer, index, "f32")
         for consumer, index in layer.consumers():
-            if consumer not in inside and (dtype := consumer.lowered.inputs[index].dtype) in HALVES:
+            if (
+                consumer not in inside
+                and (dtype := consumer.lowered.inputs[index].dtype) in FLOAT16_TYPES
+            ):
                 convert(consumer, index, dtype or "f16")
     return edits

@@ -19,7 +19,7 @@ from ...runtime.worker.protocol import ModelSource
 from ..engine.check import run_rules
 from ..engine.context import Context, Settings
 from ..engine.finding import Finding
-from .batch_plan import batch_trial, with_batch
+from .batch_plan import plan_batch, with_batch
 
 Batch: TypeAlias = int | Literal["dynamic"]
 
@@ -70,7 +70,7 @@ def rebatch(
     if single is not model:
         result.verifications.append(VerifyRequest(ModelSource.of(model), source, inputs))
     if has_new_batch:
-        trial = batch_trial(single, BatchFlow(single) if has_new_size else flow, result.after)
+        trial = plan_batch(single, BatchFlow(single) if has_new_size else flow, result.after)
         result.verifications.append(VerifyRequest(source, source, inputs, trial))
     return result
 
@@ -144,7 +144,9 @@ def _new_errors(before: Model, after: Model) -> list[Finding]:
     known = {(finding.rule, finding.layer) for finding in errors(before)}
     found = [f for f in errors(after) if (f.rule, f.layer) not in known]
     # The lines are those of a file that will not be written.
-    return [replace(f, line=None, column=None, related=(), remedy=None, fix=None) for f in found]
+    return [
+        replace(f, line=None, column=None, related=(), offered_fix=None, fix=None) for f in found
+    ]
 
 
 def _shape(layer: Layer) -> Shape | None:

@@ -16,7 +16,7 @@ from ..engine.context import Context, Settings
 from ..engine.evidence import Evidence
 from ..engine.finding import Finding
 from .apply import Fixed
-from .verify_precision import Call, numeric_findings
+from .verify_precision import CallWorker, numeric_findings
 
 _RULES = ("model-divergence", "device-divergence", "rounding-divergence")
 # A fault that changes a shape hides those after it.
@@ -39,7 +39,9 @@ def comparison_findings(model: Model, comparison: Comparison, settings: Settings
     return drift + numeric
 
 
-def fix_drift(fixed: Fixed, settings: Settings, setup: CompareSetup, call: Call) -> Verdict:
+def fix_divergences(
+    fixed: Fixed, settings: Settings, setup: CompareSetup, call: CallWorker
+) -> Verdict:
     """Compares `fixed.after` with the reference, and adds the fixes for what that proves.
 
     The verdict is on the model that results, also if there was nothing to fix.
@@ -48,7 +50,9 @@ def fix_drift(fixed: Fixed, settings: Settings, setup: CompareSetup, call: Call)
     comparison = _compare(fixed.after, setup, call)
     for _ in range(_MAX_ROUNDS):
         findings = comparison_findings(fixed.after, comparison, settings)
-        first = next((f for f in findings if f.remedy and f.remedy.proof == "comparison"), None)
+        first = next(
+            (f for f in findings if f.offered_fix and f.offered_fix.proof == "comparison"), None
+        )
         if first is None:
             break
         fixed.apply([first])
@@ -56,23 +60,30 @@ def fix_drift(fixed: Fixed, settings: Settings, setup: CompareSetup, call: Call)
     return _verdict(fixed.after, fixed.applied[count:], setup, comparison, call)
 
 
-def is_drift(fixed: Fixed) -> bool:
-    return any(finding.remedy and finding.remedy.proof == "comparison" for finding in fixed.applied)
+def is_for_divergence(fixed: Fixed) -> bool:
+    return any(
+        finding.offered_fix and finding.offered_fix.proof == "comparison"
+        for finding in fixed.applied
+    )
 
 
-def prove_drift(fixed: Fixed, setup: CompareSetup, call: Call) -> Verdict:
+def verify_comparison(fixed: Fixed, setup: CompareSetup, call: CallWorker) -> Verdict:
     try:
         return _verdict(fixed.after, fixed.applied, setup, _compare(fixed.after, setup, call), call)
     except IrlensError as error:
         return Verdict("not-run", str(error))
 
 
-def _compare(model: Model, setup: CompareSetup, call: Call) -> Comparison:
+def _compare(model: Model, setup: CompareSetup, call: CallWorker) -> Comparison:
     return call(CompareRequest(setup, ModelSource.of(model)))
 
 
 def _verdict(
-    model: Model, applied: Sequence[Finding], setup: CompareSetup, first: Comparison, call: Call
+    model: Model,
+    applied: Sequence[Finding],
+    setup: CompareSetup,
+    first: Comparison,
+    call: CallWorker,
 ) -> Verdict:
     """`first` has compared the model as it is now, on the inputs that its fixes were fitted to."""
     engines = (setup.backend or model.document.backend,)
@@ -115,7 +126,7 @@ def _shortfall(
     return Verdict("failed" if is_back or not applied else "incomplete", left, difference, engines)
 
 
-def _on_generated_inputs(model: Model, setup: CompareSetup, call: Call) -> Comparison | None:
+def _on_generated_inputs(model: Model, setup: CompareSetup, call: CallWorker) -> Comparison | None:
     """None for a model that generated inputs do not suit."""
     try:
         return _compare(model, replace(setup, inputs=replace(setup.inputs, files=())), call)

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 from ...model.core.model import Model
 from ...model.problems import IrlensError
 from ...runtime.measures import finite
-from ...runtime.numerics.precision import HALVES
+from ...runtime.numerics.precision import FLOAT16_TYPES
 from ...runtime.verify.engines import STATE_STEPS, has_state
-from ...runtime.verify.requests import NumericTrial, TrialResult
+from ...runtime.verify.requests import VerifyPrecisionRequest, VerifyPrecisionResult
 from ...runtime.verify.verdict import Status, Verdict
 from ...runtime.worker.protocol import ModelSource, RunResult, RunSetup
 from ..analyses.observations import describe_error
@@ -22,13 +22,13 @@ from ..engine.finding import Finding
 from ..engine.rule import plural
 from .apply import Fixed
 
-Call: TypeAlias = Callable[[Any], Any]
+CallWorker: TypeAlias = Callable[[Any], Any]
 """Has the worker answer a request."""
 
 CATEGORIES = ("nan", "precision")
 _ABOUT_F16 = ("epsilon-lost", "constant-overflow")
 # One overflow hides the next, so a deep model needs a round for each.
-_MOST_ROUNDS = 32
+_MAX_ROUNDS = 32
 
 
 def numeric_findings(model: Model, result: RunResult, settings: Settings) -> list[Finding]:
@@ -41,12 +41,12 @@ def numeric_findings(model: Model, result: RunResult, settings: Settings) -> lis
 
 
 def fix_numerics(
-    fixed: Fixed, settings: Settings, setup: RunSetup, call: Call, *, unsafe: bool
+    fixed: Fixed, settings: Settings, setup: RunSetup, call: CallWorker, *, unsafe: bool
 ) -> None:
     """Runs `fixed.after` and adds the fixes for what that shows, until none is left."""
     setup = _with_enough_steps(setup, fixed.after)
     tried: set[tuple[str, str | None]] = set()
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         findings = numeric_findings(fixed.after, call(setup.request(fixed.after)), settings)
         wanted = [
             finding
@@ -61,22 +61,30 @@ def fix_numerics(
 
 
 def is_numeric(fixed: Fixed) -> bool:
-    return {finding.remedy and finding.remedy.proof for finding in fixed.applied} == {"precision"}
+    return {finding.offered_fix and finding.offered_fix.proof for finding in fixed.applied} == {
+        "precision"
+    }
 
 
 def prove(
-    fixed: Fixed, settings: Settings, setup: RunSetup, call: Call, tolerance: float | None = None
+    fixed: Fixed,
+    settings: Settings,
+    setup: RunSetup,
+    call: CallWorker,
+    tolerance: float | None = None,
 ) -> Verdict:
     """The findings must be gone from a new run, and its outputs close to the original's in f32.
 
     Without any fix, it is the outputs alone that are judged.
     """
     setup = _with_enough_steps(setup, fixed.after)
-    if setup.precision not in HALVES and any(f.rule in _ABOUT_F16 for f in fixed.applied):
+    if setup.precision not in FLOAT16_TYPES and any(f.rule in _ABOUT_F16 for f in fixed.applied):
         setup = replace(setup, precision="f16")
 
-    def attempt(model: Model) -> TrialResult:
-        return call(NumericTrial(ModelSource.of(fixed.before), setup.request(model), tolerance))
+    def attempt(model: Model) -> VerifyPrecisionResult:
+        return call(
+            VerifyPrecisionRequest(ModelSource.of(fixed.before), setup.request(model), tolerance)
+        )
 
     try:
         trial = attempt(fixed.after)
@@ -92,7 +100,9 @@ def prove(
         return verdict("failed" if fixed.applied else "not-run", trial.run.failure)
     if real and real.status == "failed":
         return verdict("failed", real.detail)
-    run = f"a run simulated in {setup.precision}" if setup.precision in HALVES else "a new run"
+    run = (
+        f"a run simulated in {setup.precision}" if setup.precision in FLOAT16_TYPES else "a new run"
+    )
     left = [f for f in numeric_findings(fixed.after, trial.run, settings) if f.severity != "info"]
     mended = set(map(_identity, fixed.applied))
     if still := next((finding for finding in left if _identity(finding) in mended), None):
@@ -121,7 +131,7 @@ def _with_enough_steps(setup: RunSetup, model: Model) -> RunSetup:
     return replace(setup, steps=max(setup.steps, STATE_STEPS)) if has_state(model) else setup
 
 
-def _is_closer(after: TrialResult, before: TrialResult) -> bool:
+def _is_closer(after: VerifyPrecisionResult, before: VerifyPrecisionResult) -> bool:
     return after.error is not None and (before.error is None or after.error < before.error)
 
 

@@ -80,7 +80,7 @@ def check(
             elif output_format == "sarif":
                 results.append(sarif_result(finding, model.document))
             # These two would keep the whole model in memory.
-            findings.append(replace(finding, remedy=None, subject=None))
+            findings.append(replace(finding, offered_fix=None, subject=None))
     if checked or not refusals:
         if output_format == "json":
             print_json({"findings": [finding.to_json() for finding in findings]})

@@ -55,7 +55,7 @@ def fix(
     output_format: options.Format = "text",
 ) -> None:
     """Apply fixes, and verify them by running before and after."""
-    from ...analyzers.fixes.driver import Mending
+    from ...analyzers.fixes.driver import FixDriver
     from ...model.files.destinations import check_in_place, plan_copy
     from ...model.files.saving import save_copy, save_in_place
     from ...runtime.inputs.prepare import input_sets, prepare_inputs
@@ -91,26 +91,26 @@ def fix(
         for note in prepare_inputs(model, input_sets(config.inputs)[0]).notes:
             typer.echo(printable(note), err=True)
     with Worker() as worker, progress_bar("Verifying") as show:
-        mending = Mending(model, config, lambda request: worker.call(request, show), unsafe=unsafe)
+        driver = FixDriver(model, config, lambda request: worker.call(request, show), unsafe=unsafe)
         if source:
-            mending.match_source(source)
-        mending.apply_fixes()
+            driver.match_source(source)
+        driver.apply_fixes()
         if precision or (inputs and unsafe):
-            mending.apply_numeric_fixes()
+            driver.apply_numeric_fixes()
         if new_batch or new_shapes:
-            mending.resize(new_batch, new_shapes)
+            driver.resize(new_batch, new_shapes)
 
     written = None
-    if out and not mending.refusal:
-        save_copy(mending.model, written := out)
-    elif in_place and mending.has_changed and not mending.refusal:
-        save_in_place(model, mending.model)
+    if out and not driver.refusal:
+        save_copy(driver.model, written := out)
+    elif in_place and driver.has_changed and not driver.refusal:
+        save_in_place(model, driver.model)
         written = path
-    remaining = mending.obstacles or run_rules(
-        Context(model if mending.refusal else mending.model, config.settings)
+    remaining = driver.obstacles or run_rules(
+        Context(model if driver.refusal else driver.model, config.settings)
     )
-    print_outcome(mending, remaining, written, shows_diff=diff, as_json=output_format == "json")
-    raise typer.Exit(exit_status(mending, remaining, strict=strict))
+    print_outcome(driver, remaining, written, shows_diff=diff, as_json=output_format == "json")
+    raise typer.Exit(exit_status(driver, remaining, strict=strict))
 
 
 def _parse_batch(text: str | None) -> int | Literal["dynamic"] | None:

@@ -10,7 +10,7 @@ from ...analyzers.engine.finding import Finding
 from ...model.core.dims import format_shape
 from ...model.core.model import Model
 from ...model.text import printable
-from ...runtime.compare.messages import Comparison, OutputCheck, Pair, Tensor
+from ...runtime.compare.messages import Comparison, OutputMarks, Pair, PairedTensor
 from ...runtime.formatting import format_number
 from .columns import aligned, output_name
 from .findings import render
@@ -19,7 +19,7 @@ _HEADINGS = ("candidate", "reference", "shape", "max diff", "mean diff", "rel L2
 _NUMBER_COLUMNS = range(3, 7)
 _COLOURS = {"diverges": "red", "inherited": "yellow", "differs": "yellow"}
 _VERDICT_COLOURS = {"agree": "green", "differ": "red", "inconclusive": "yellow"}
-_MOST_NAMES = 8
+_MAX_NAMES = 8
 
 
 def print_comparison(result: Comparison, findings: Sequence[Finding], model: Model | None) -> None:
@@ -60,7 +60,7 @@ def _row(pair: Pair) -> tuple[str, ...]:
     return names[0], "=" if names[0] == names[1] else names[1], shape, *numbers, pair.status
 
 
-def _name(tensor: Tensor) -> str:
+def _name(tensor: PairedTensor) -> str:
     return printable(output_name(tensor.name, tensor.port))
 
 
@@ -70,11 +70,11 @@ def _unpaired(result: Comparison) -> Iterator[str]:
         yield ""
     for side, names in sides:
         if names:
-            more = f", and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
-            yield f"Only in the {side}: {', '.join(names[:_MOST_NAMES])}{more}"
+            more = f", and {len(names) - _MAX_NAMES} more" * (len(names) > _MAX_NAMES)
+            yield f"Only in the {side}: {', '.join(names[:_MAX_NAMES])}{more}"
 
 
-def _output(pair: Pair, check: OutputCheck) -> Iterator[str]:
+def _output(pair: Pair, check: OutputMarks) -> Iterator[str]:
     yield ""
     yield f"Output '{_name(pair.candidate)}'"
     for side, top in (("reference", check.reference_top), ("candidate", check.candidate_top)):

@@ -14,9 +14,9 @@ from ...model.diff import Change, Difference, WeightChange
 from ...model.text import printable
 from .console import print_json
 
-_MOST_CHANGES = 20
-_MOST_OF_A_KIND = 5
-_LONGEST_VALUE = 100
+_MAX_CHANGES = 20
+_MAX_OF_A_KIND = 5
+_MAX_VALUE_LENGTH = 100
 _MARKS = {"removed": "-", "added": "+"}
 _COLOURS = {"-": "red", "+": "green"}
 
@@ -38,8 +38,8 @@ def _changes(changes: Sequence[Change]) -> Iterator[str]:
     for change in changes:
         key = (change.kind, "" if change.kind in _MARKS else change.subject)
         seen[key] += 1
-        is_repeat = len(changes) > _MOST_CHANGES and seen[key] > _MOST_OF_A_KIND
-        if is_repeat or shown >= 2 * _MOST_CHANGES:
+        is_repeat = len(changes) > _MAX_CHANGES and seen[key] > _MAX_OF_A_KIND
+        if is_repeat or shown >= 2 * _MAX_CHANGES:
             hidden[change.kind] += 1
             continue
         shown += 1
@@ -56,7 +56,7 @@ def _changes(changes: Sequence[Change]) -> Iterator[str]:
 def _value(text: str | None) -> str:
     if not text:
         return "(none)"
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    return text if len(text) <= _MAX_VALUE_LENGTH else f"{text[:_MAX_VALUE_LENGTH]}..."
 
 
 def _weights(difference: Difference) -> Iterator[str]:
@@ -68,15 +68,15 @@ def _weights(difference: Difference) -> Iterator[str]:
             f"Weights differ in {len(changes):,} of {plural(difference.compared_tensors, 'tensor')}"
             f": largest difference {difference.largest:.3g}, mean {difference.mean:.3g}"
         )
-    for change in changes[:_MOST_OF_A_KIND]:
+    for change in changes[:_MAX_OF_A_KIND]:
         distance = change.distance
         wild = f", {distance.not_finite:,} by NaN or infinity" if distance.not_finite else ""
         yield (
             f"  {change.type} '{change.layer}', {change.role}: largest {distance.largest:.3g}, "
             f"mean {_mean(change):.3g}; {distance.changed:,} of {distance.elements:,} differ{wild}"
         )
-    if len(changes) > _MOST_OF_A_KIND:
-        yield f"  and {len(changes) - _MOST_OF_A_KIND:,} more; --format json lists them all"
+    if len(changes) > _MAX_OF_A_KIND:
+        yield f"  and {len(changes) - _MAX_OF_A_KIND:,} more; --format json lists them all"
     elif difference.compared_tensors and not changes:
         yield f"Weights are equal in {plural(difference.compared_tensors, 'tensor')}."
     for letter, count in zip("AB", difference.unreadable):

@@ -32,9 +32,9 @@ def render(finding: Finding, text: Text) -> str:
 def describe_notes(finding: Finding) -> list[str]:
     """A line for each related place, and one for the fix."""
     notes = [f"line {n.line}: {n.message}" if n.line else n.message for n in finding.related]
-    if finding.remedy:
-        alone = f", only with --select {finding.rule}" if finding.remedy.may_hide_typo else ""
-        notes.append(f"fix ({finding.fix}{alone}): {printable(finding.remedy.title)}")
+    if finding.offered_fix:
+        alone = f", only with --select {finding.rule}" if finding.offered_fix.may_hide_typo else ""
+        notes.append(f"fix ({finding.fix}{alone}): {printable(finding.offered_fix.title)}")
     return notes
 
 

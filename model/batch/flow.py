@@ -11,7 +11,7 @@ from ..core.model import Model
 from ..edit.edits import Apply, Edit, Existing
 from .inputs import batched_inputs, with_batch
 from .nodes import DETECTORS
-from .steps import Blocker, Repair, item_of
+from .steps import BatchFix, Blocker, item_of
 from .sweep import Sweep
 from .tensors import Batched, other_batch
 
@@ -19,7 +19,7 @@ from .tensors import Batched, other_batch
 class Stretch(NamedTuple):
     """The layers that work without the batch axis, from those that drop it on."""
 
-    repairs: list[tuple[Layer, Repair]]
+    fixes: list[tuple[Layer, BatchFix]]
     obstacle: Layer | None
     """A layer that cannot be given the axis."""
     outputs: list[Layer]
@@ -55,9 +55,9 @@ class BatchFlow:
                 for name, inner in way:
                     layer = View(layer.lowered.bodies[name], layer, name).layer(inner)
                 # A body cannot see the model's input, from which the batch would be taken.
-                repair = blocker.repair if blocker.kind == "reshape" else None
-                is_plain = repair is not None and not repair.adds_layers
-                found.append((layer, blocker if is_plain else blocker._replace(repair=None)))
+                fix = blocker.fix if blocker.kind == "reshape" else None
+                is_plain = fix is not None and not fix.adds_layers
+                found.append((layer, blocker if is_plain else blocker._replace(fix=None)))
         return found
 
     @property
@@ -96,10 +96,10 @@ class BatchFlow:
             self._stretches.update(dict.fromkeys(positions, self._stretch_of(positions)))
         return self._stretches[layer.position]
 
-    def edits(self, repairs: Sequence[tuple[Layer, Repair]]) -> list[Edit]:
+    def edits(self, fixes: Sequence[tuple[Layer, BatchFix]]) -> list[Edit]:
         position, axis = next(iter(self.input_axes.items()))
         count = item_of(Apply("ShapeOf", [Existing(self._top.layer(position))]), axis)
-        return [edit for layer, repair in repairs for edit in repair.edits(layer, count)]
+        return [edit for layer, fix in fixes for edit in fix.edits(layer, count)]
 
     def _stretch_around(self, start: int) -> list[int]:
         """The layers that are joined to this one by tensors without the batch axis."""
@@ -115,17 +115,17 @@ class BatchFlow:
         return sorted(reached)
 
     def _stretch_of(self, positions: Sequence[int]) -> Stretch:
-        repairs, obstacles, outputs = [], [], []
+        fixes, obstacles, outputs = [], [], []
         for layer in map(self._top.layer, positions):
             step = self._sweep.steps[layer.position]
-            if repair := step.lift or (step.blocker and step.blocker.repair):
-                repairs.append((layer, repair))
-            if step.outputs is None or (step.blocker and not step.blocker.repair):
+            if fix := step.lift or (step.blocker and step.blocker.fix):
+                fixes.append((layer, fix))
+            if step.outputs is None or (step.blocker and not step.blocker.fix):
                 obstacles.append(layer)
             if layer.position in self._output_layers and self._lacks_axis(layer.position):
                 outputs.append(layer)
-        keeps_numbers = not outputs and all(repair.keeps_numbers for _, repair in repairs)
-        return Stretch(repairs, obstacles[0] if obstacles else None, outputs, keeps_numbers)
+        keeps_numbers = not outputs and all(fix.keeps_numbers for _, fix in fixes)
+        return Stretch(fixes, obstacles[0] if obstacles else None, outputs, keeps_numbers)
 
     @cached_property
     def _output_layers(self) -> set[int]:

@@ -9,14 +9,14 @@ from ..core.graph import Graph
 from ..ops.control import Iteration, TensorIterator
 from ..ops.movement.indexing import with_dim
 from .blockers.operands import tiled
-from .steps import LOST, InnerBlocker, Site, Step
+from .steps import UNTRACKED, InnerBlocker, NodeContext, Step
 from .tensors import Batched
 
 FollowBody = Callable[[Graph, Mapping[int, Batched]], Sequence[Step]]
 
 
-def follow_loop(site: Site, follow_body: FollowBody) -> Step:
-    op, inputs = cast(Iteration, site.node.op), site.inputs
+def follow_loop(context: NodeContext, follow_body: FollowBody) -> Step:
+    op, inputs = cast(Iteration, context.node.op), context.inputs
     body = op.body
     places = [(entry, inputs[entry.external].place) for entry in body.inputs]
     fed = {entry.layer for entry, place in places if place}
@@ -27,7 +27,7 @@ def follow_loop(site: Site, follow_body: FollowBody) -> Step:
         for entry, place in places
     )
     if not fed or is_over_samples or any(each.dropped_at for each in inputs):
-        return LOST
+        return UNTRACKED
     # A state that comes to depend on the samples needs a row for each from the start.
     states = [
         entry.external
@@ -38,10 +38,10 @@ def follow_loop(site: Site, follow_body: FollowBody) -> Step:
     ]
     blocker = None
     if states:
-        fit = all(inputs[at].info.dims[:1] == (site.present,) for at in states)
-        found = fit and isinstance(op, TensorIterator) and tiled(site, dict.fromkeys(states, 0))
+        fit = all(inputs[at].info.dims[:1] == (context.present,) for at in states)
+        found = fit and isinstance(op, TensorIterator) and tiled(context, dict.fromkeys(states, 0))
         if not found:
-            return LOST
+            return UNTRACKED
         inputs, blocker = found
     infos = [each.info for each in inputs]
     supplied = {
@@ -53,21 +53,21 @@ def follow_loop(site: Site, follow_body: FollowBody) -> Step:
     }
     steps = follow_body(body.graph, supplied)
     results = []
-    for (source, slicing), value in zip(body.outputs, site.node.outputs):
+    for (source, slicing), value in zip(body.outputs, context.node.outputs):
         outputs = steps[source.layer].outputs
         if not outputs or value.info.shape is None:
-            return LOST
+            return UNTRACKED
         info, place = outputs[source.port]
         if place is None:
             results.append(Batched(value.info))
             continue
         if place.dropped_at or (slicing and slicing.axis % info.rank == place.axis):
-            return LOST
+            return UNTRACKED
         shape = with_dim(value.dims, place.axis, info.dims[place.axis])
         results.append(
             Batched(info.with_shape(shape), place._replace(merged_at=None, guessed_at=None))
         )
-    (name,) = (name for name, graph in site.lowered.bodies.items() if graph is body.graph)
+    (name,) = (name for name, graph in context.lowered.bodies.items() if graph is body.graph)
     inner = []
     for at, step in enumerate(steps):
         if step.blocker:

@@ -17,14 +17,14 @@ from ..problems import Problem, Undecided
 from .tensors import Batched, Place, at_batch
 
 Kind: TypeAlias = Literal["reshape", "squeeze", "size", "constant", "mixing", "other"]
-Wish: TypeAlias = Literal["rows", "apart", "elsewhere"]
+PlacementHint: TypeAlias = Literal["rows", "apart", "elsewhere"]
 """What later layers need of an earlier one that has a choice of where to put the samples: a row
 for each, an axis of their own, or another place than its first guess."""
 
 FAILS = "so any other batch fails"
 
 
-class Repair(NamedTuple):
+class BatchFix(NamedTuple):
     """Edits that let one layer take any batch."""
 
     title: str
@@ -35,7 +35,7 @@ class Repair(NamedTuple):
     """Whether it needs what legacy IR and Caffe lack: shapes that are computed in the model."""
 
 
-FROM_AXIS_1 = Repair("Start at axis 1", lambda layer, _: [SetAttribute(layer, "axis", "1")])
+FROM_AXIS_1 = BatchFix("Start at axis 1", lambda layer, _: [SetAttribute(layer, "axis", "1")])
 
 
 class Blocker(NamedTuple):
@@ -44,7 +44,7 @@ class Blocker(NamedTuple):
     kind: Kind
     fault: str
     """A clause that says what the layer does, and what follows at another batch."""
-    repair: Repair | None = None
+    fix: BatchFix | None = None
     inputs: tuple[int, ...] = ()
     """The layer's inputs that hold the batch size."""
 
@@ -63,17 +63,17 @@ class Step(NamedTuple):
     outputs: tuple[Batched, ...] | None
     """As they are after the repair. None once the batch cannot be followed."""
     blocker: Blocker | None = None
-    lift: Repair | None = None
+    lift: BatchFix | None = None
     """What the layer needs if an earlier one is made to keep the batch axis that it drops."""
     inner: tuple[InnerBlocker, ...] = ()
     is_for_layer: bool = False
     """Whether a node's step stands for its whole layer, whose other nodes are then skipped."""
 
 
-LOST = Step(None)
+UNTRACKED = Step(None)
 
 
-class Site(NamedTuple):
+class NodeContext(NamedTuple):
     """One node, as the sweep reaches it."""
 
     inference: Inference
@@ -81,7 +81,7 @@ class Site(NamedTuple):
     present: int
     position: int
     lowered: Lowered
-    wish: Wish | None
+    hint: PlacementHint | None
     values: Sequence[Batched]
     """Every tensor of the layer so far, by slot."""
     node: Node

@@ -13,7 +13,7 @@ from ..problems import Problem, Undecided
 from .loops import follow_loop
 from .nodes import follow_node
 from .origins import Origins
-from .steps import LOST, Blocker, Site, Step, Wish
+from .steps import UNTRACKED, Blocker, NodeContext, PlacementHint, Step
 from .tensors import Batched, other_batch
 
 _INTERLEAVES = (
@@ -42,8 +42,8 @@ class Sweep:
         self._present = present
         self._batch = other_batch(present)
         self._origins = Origins(graph, supplied)
-        self._wishes: dict[int, Wish] = {}
-        self._wished: set[int] = set()
+        self._hints: dict[int, PlacementHint] = {}
+        self._hinted: set[int] = set()
         """The layers with a wish that they have not seen yet."""
         self._repeated: dict[object, Step] = {}
         """The steps of layers that are alike, which large models are made of."""
@@ -60,7 +60,7 @@ class Sweep:
         while pending:
             for consumer in consumers[pending.pop()]:
                 if not seen[consumer]:
-                    steps[consumer], seen[consumer] = LOST, True
+                    steps[consumer], seen[consumer] = UNTRACKED, True
                     pending.append(consumer)
         return steps
 
@@ -74,8 +74,8 @@ class Sweep:
         return self._inputs(position, self.steps) is not None
 
     def _start(self) -> None:
-        self._wishes, self._wished, self._is_resumed = {}, set(), False
-        self._steps = [LOST] * len(self.graph.lowered)
+        self._hints, self._hinted, self._is_resumed = {}, set(), False
+        self._steps = [UNTRACKED] * len(self.graph.lowered)
         self._cuts: dict[int, Step] = {}
         """Where an edit has made the trail end. `_steps` goes on from what was there before, so
         that neither the slip nor its undoing has to visit every later layer."""
@@ -83,9 +83,9 @@ class Sweep:
         changed: Iterable[int] = range(len(self._steps))
         while self.supplied and changed:
             self.graph.wiring.sweep(changed, self._update)
-            if not self._wished:
-                self._wish_for_rows()
-            changed, self._wished = self._wished, set()
+            if not self._hinted:
+                self._hint_for_rows()
+            changed, self._hinted = self._hinted, set()
 
     def _resume(self, previous: Sweep) -> bool:
         """False if wishes arise, which may be owed to what is no longer there."""
@@ -93,8 +93,8 @@ class Sweep:
         self._suspects, self._is_resumed = set(previous._suspects), True
         changed = self.graph.changed_since(previous.graph)
         self.graph.wiring.sweep(changed if self.supplied else (), self._update)
-        self._wish_for_rows()
-        return not self._wishes
+        self._hint_for_rows()
+        return not self._hints
 
     def _inputs(self, position: int, steps: Sequence[Step]) -> list[Batched] | None:
         inputs = []
@@ -109,20 +109,20 @@ class Sweep:
         return (
             self.graph.wiring.lineage is other.graph.wiring.lineage
             and (self.supplied, self._present) == (other.supplied, other._present)
-            and not self._wishes
+            and not self._hints
         )
 
     def _update(self, position: int) -> bool:
         old, inputs = self._steps[position], self._inputs(position, self._steps)
-        new = LOST if inputs is None else self._follow(position, inputs)
+        new = UNTRACKED if inputs is None else self._follow(position, inputs)
         if new.outputs is None or new.blocker:
             places = [each.place for each in inputs or () if each.place]
             is_stuck = new.blocker is not None and new.blocker.kind not in ("reshape", "constant")
             for place in places:
                 if place.is_folded or (is_stuck and self._present == 1):
-                    self._wish(place.merged_at, "rows" if place.is_folded else "apart")
+                    self._hint(place.merged_at, "rows" if place.is_folded else "apart")
                 if is_stuck:
-                    self._wish(place.guessed_at, "elsewhere")
+                    self._hint(place.guessed_at, "elsewhere")
         if new.blocker or new.inner:
             self._suspects.add(position)
         else:
@@ -134,20 +134,20 @@ class Sweep:
         self._steps[position] = new
         return new.outputs != old.outputs
 
-    def _wish_for_rows(self) -> None:
+    def _hint_for_rows(self) -> None:
         """The model's outputs should have one row for each sample."""
         for position, port in self.graph.outputs:
             outputs = self._steps[position].outputs
             place = outputs[port].place if outputs and port < len(outputs) else None
             if place and (place.is_folded or place.outer != 1):
-                self._wish(place.merged_at, "rows")
+                self._hint(place.merged_at, "rows")
             if place and place.dropped_at:
-                self._wish(place.guessed_at, "elsewhere")
+                self._hint(place.guessed_at, "elsewhere")
 
-    def _wish(self, at: int | None, wish: Wish) -> None:
-        if at is not None and self._wishes.get(at) not in (wish, "apart", "elsewhere"):
-            self._wishes[at] = wish
-            self._wished.add(at)
+    def _hint(self, at: int | None, hint: PlacementHint) -> None:
+        if at is not None and self._hints.get(at) not in (hint, "apart", "elsewhere"):
+            self._hints[at] = hint
+            self._hinted.add(at)
 
     def _follow(self, position: int, inputs: list[Batched]) -> Step:
         lowered = self.graph.lowered[position]
@@ -157,17 +157,17 @@ class Sweep:
         if is_untouched and position not in self.supplied:
             return Step(tuple(map(Batched, lowered.outputs)))
         if lowered.results is None:
-            return LOST
-        wish, key = self._wishes.get(position), (id(lowered.nodes), *inputs)
-        if wish or (step := self._repeated.get(key)) is None:
+            return UNTRACKED
+        hint, key = self._hints.get(position), (id(lowered.nodes), *inputs)
+        if hint or (step := self._repeated.get(key)) is None:
             try:
                 step = self._follow_nodes(position, lowered, inputs)
             except (Problem, Undecided):
-                return LOST
-            if not wish and not any(_mentions(each, position) for each in step.outputs or ()):
+                return UNTRACKED
+            if not hint and not any(_mentions(each, position) for each in step.outputs or ()):
                 self._repeated[key] = step
         is_interleaved = any(each.place and each.place.outer != 1 for each in step.outputs or ())
-        if wish == "rows" and is_interleaved and not step.blocker:
+        if hint == "rows" and is_interleaved and not step.blocker:
             return Step(None, Blocker("mixing", _INTERLEAVES))
         if step.blocker and step.blocker.kind in ("constant", "other"):
             return self._with_doubts(position, step)
@@ -181,19 +181,19 @@ class Sweep:
             elif all(values[value.slot] == Batched(value.info) for value in node.inputs):
                 step = Step(tuple(Batched(value.info) for value in node.outputs))
             else:
-                wish = self._wishes.get(position)
-                site = Site(
+                hint = self._hints.get(position)
+                context = NodeContext(
                     self._inference,
                     self._batch,
                     self._present,
                     position,
                     lowered,
-                    wish,
+                    hint,
                     values,
                     node,
                 )
                 is_loop = isinstance(node.op, Iteration)
-                step = follow_loop(site, self._follow_body) if is_loop else follow_node(site)
+                step = follow_loop(context, self._follow_body) if is_loop else follow_node(context)
             if step.is_for_layer:
                 return step
             whole = Step(
@@ -217,9 +217,9 @@ class Sweep:
         held = [sources[index] for index in step.blocker.inputs] or sources
         origin = self._origins.of([source.layer for source in held if source])
         if origin.has_unbatched_input or (step.blocker.kind == "other" and len(origin.inputs) > 1):
-            return LOST
+            return UNTRACKED
         if origin.has_state:
-            return step._replace(blocker=step.blocker._replace(repair=None))
+            return step._replace(blocker=step.blocker._replace(fix=None))
         return step
 
 

@@ -82,7 +82,7 @@ ANY_NUMBER = OpenDim(low=-math.inf)
 """An element of a tensor about which nothing is known: unlike a size, it may be negative."""
 
 # Products of sums grow quickly, and no real shape needs more terms than this.
-_MOST_TERMS = 8
+_MAX_TERMS = 8
 
 
 def symbol(name: str, low: int = 0, high: float = math.inf) -> OpenDim:
@@ -197,7 +197,7 @@ def _polynomial(terms: Iterable[tuple[Monomial, int]]) -> Dim:
         ends = (math.prod(s.low for s in monomial), math.prod(s.high for s in monomial))
         low += factor * ends[factor < 0]
         high += factor * ends[factor > 0]
-    if low == high or len(kept) > _MOST_TERMS:
+    if low == high or len(kept) > _MAX_TERMS:
         return between(low, high)
     return OpenDim(low, high, kept)
 

@@ -83,7 +83,7 @@ class SourceLayer:
     bodies: Mapping[str, Scope] = field(default_factory=dict)
     records: Mapping[str, tuple[Record, ...]] = field(default_factory=dict)
     """The children of the layer's other elements, by that element's tag."""
-    defects: tuple[Problem, ...] = field(default=(), compare=False)
+    read_problems: tuple[Problem, ...] = field(default=(), compare=False)
     """Ids, dims and offsets that could not be read."""
     native: object = field(default=None, compare=False)
     """The format's own object for the layer, such as a protobuf node."""

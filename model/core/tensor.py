@@ -12,8 +12,8 @@ from .dims import ANY_NUMBER, Dim, OpenDim, Shape, differ, format_shape
 from .dtypes import Array, compute_type, dtype_of, is_float, is_integer
 
 # Contents are tracked for tensors small enough to be shapes, axes, split lengths or scales.
-_MOST_INTEGERS = 256
-_MOST_FLOATS = 16
+_MAX_INTEGERS = 256
+_MAX_FLOATS = 16
 
 
 class TensorInfo(NamedTuple):
@@ -50,7 +50,7 @@ class TensorInfo(NamedTuple):
         shape = self.static_shape
         if shape is None or self.dtype in (None, "string"):
             return False
-        return math.prod(shape) <= (_MOST_FLOATS if is_float(self.dtype) else _MOST_INTEGERS)
+        return math.prod(shape) <= (_MAX_FLOATS if is_float(self.dtype) else _MAX_INTEGERS)
 
     @property
     def is_constant(self) -> bool:

@@ -12,8 +12,8 @@ from ..inference.changes import changed_positions, exchanged
 from .source import Edge
 
 # Choosing the likeliest edge of a cycle costs a new walk, so further ones are only cut.
-_MOST_CYCLES = 8
-_MOST_AMENDED = 8
+_MAX_CYCLES = 8
+_MAX_AMENDED = 8
 
 
 class Link(NamedTuple):
@@ -72,7 +72,7 @@ class Wiring:
         """
         renamed = [at for at in changed_positions(self.ids, ids) if self.ids[at] != ids[at]]
         left, entered = exchanged(self.edges, edges)
-        is_small = len(renamed) + max(len(left), len(entered)) <= _MOST_AMENDED
+        is_small = len(renamed) + max(len(left), len(entered)) <= _MAX_AMENDED
         # The order of a fresh reading may differ once an edge runs backwards.
         if self.shared_ids or not (is_small and self._is_in_file_order):
             return None
@@ -160,7 +160,7 @@ class Wiring:
                     path.popitem()
                     done[current] = True
                     order.append(current)
-                elif link.producer in path and len(self.cycles) < _MOST_CYCLES:
+                elif link.producer in path and len(self.cycles) < _MAX_CYCLES:
                     consumers = list(path)
                     self._cut(consumers[consumers.index(link.producer) :][::-1])
                     return None

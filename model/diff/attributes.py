@@ -22,7 +22,7 @@ Changed: TypeAlias = dict[str, tuple[str | None, str | None]]
 _SYNONYMS = {"true": "1", "false": "0", "?": "-1"}
 _METADATA = ("offset", "size")
 _FORMALITIES = ("transpose_b", "special_zero", "auto_broadcast")
-_MOST_SHOWN = 16
+_MAX_SHOWN = 16
 
 
 def normalized(value: str) -> Hashable:
@@ -115,7 +115,7 @@ def _core_attributes(layer: Layer, *both: Layer) -> dict[str, str]:
     attributes = {name: value for op in ops for name, value in op.spelled().items()}
     own = [op.compute().ravel() for op in _ops(layer) if isinstance(op, InlineConstant)]
     if all(any(isinstance(op, InlineConstant) for op in _ops(each)) for each in both):
-        numbers = (number for array in own for number in array[:_MOST_SHOWN].tolist())
+        numbers = (number for array in own for number in array[:_MAX_SHOWN].tolist())
         attributes["constants"] = format_attribute(tuple(numbers))
     return attributes
 

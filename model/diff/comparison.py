@@ -25,7 +25,7 @@ from .weights import WeightChange, align, fit, head, is_readable, measure
 Kind: TypeAlias = Literal["removed", "added", "name", "type", "attribute", "edge", "shape", "value"]
 _Found: TypeAlias = tuple[Kind, str, str | None, str | None]
 """A `Change` without its layer: the kind, the subject, and the values in A and in B."""
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 
 
 class Change(NamedTuple):
@@ -204,7 +204,7 @@ class _Comparison:
         distance = self._measure(*both)
         if is_setting:
             if distance.changed:
-                heads = [head(op, file, _MOST_LISTED) for op, file in zip(ops, self._files)]
+                heads = [head(op, file, _MAX_LISTED) for op, file in zip(ops, self._files)]
                 mine, theirs = (None if h is None else str(h.tolist()) for h in heads)
                 yield "value", role, mine, theirs
             return
@@ -262,7 +262,7 @@ def _stale(layer: Layer) -> str | None:
 
 def _is_setting(op: Constant | None) -> bool:
     """Whether the constant holds something like axes or a target, and no learned numbers."""
-    return bool(op and not is_float(op.element_type) and math.prod(op.shape) <= _MOST_LISTED)
+    return bool(op and not is_float(op.element_type) and math.prod(op.shape) <= _MAX_LISTED)
 
 
 def _describe(stored: Stored | None, other: Stored | None) -> str | None:

@@ -22,8 +22,8 @@ from ..limits import FIELDS, LAYERS, TAGS, Limit, LimitError
 from ..problems import IrlensError
 from ..text import Text
 
-MOST_TEXT_BYTES = 256 * 2**20
-MOST_PROTOBUF_BYTES = 2**31 - 1
+MAX_TEXT_BYTES = 256 * 2**20
+MAX_PROTOBUF_BYTES = 2**31 - 1
 SAVED_MODEL = "saved_model.pb"
 
 _TELLING_LENGTH = 1 << 16
@@ -117,7 +117,7 @@ def read_content(path: Path) -> tuple[str | bytes, str | None]:
 
 def read_binary(path: Path) -> bytes:
     with _reading(path):
-        if _size(path) > MOST_PROTOBUF_BYTES:
+        if _size(path) > MAX_PROTOBUF_BYTES:
             raise LimitError(
                 f"{path} is too large: protobuf holds at most 2 GB. "
                 "Save the model with its weights in files of their own"
@@ -128,11 +128,11 @@ def read_binary(path: Path) -> bytes:
 def read_text(path: Path) -> tuple[str, str]:
     """A file's text with its line endings as they are, and the encoding to write it back in."""
     with _reading(path):
-        if _size(path) > MOST_TEXT_BYTES:
+        if _size(path) > MAX_TEXT_BYTES:
             with path.open(encoding="utf-8", errors="replace") as file:
                 is_model = _starts_like_a_model(file.read(_TELLING_LENGTH), path)
             raise (LimitError if is_model else NotAModelError)(
-                f"{path} is too large: irlens reads up to {MOST_TEXT_BYTES >> 20} MB of text. "
+                f"{path} is too large: irlens reads up to {MAX_TEXT_BYTES >> 20} MB of text. "
                 "If it holds weights, name the model's own file"
             )
         data = path.read_bytes()
@@ -157,7 +157,7 @@ def enforce_limits(text: str, path: Path | None) -> None:
     """Counts without parsing, so that the refusal is quick."""
     is_xml = _format(path) is _IR
     limit, marks, start = (TAGS, "<", _LAYER_START) if is_xml else (FIELDS, ":{,", _ENTRY_START)
-    Limit(MOST_TEXT_BYTES, "characters").enforce(len(text))
+    Limit(MAX_TEXT_BYTES, "characters").enforce(len(text))
     limit.enforce(sum(map(text.count, marks)))
     LAYERS.enforce(sum(1 for _ in islice(start.finditer(text), LAYERS.most + 1)))
 

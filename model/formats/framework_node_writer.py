@@ -30,6 +30,6 @@ def infer_term(term: Apply, inputs: Iterable[TensorInfo]) -> TensorInfo:
         raise Undecided from None
 
 
-def unused_name(wish: str, taken: Container[str]) -> str:
-    names = (f"{wish}_{number}" if number else wish for number in count())
+def unused_name(hint: str, taken: Container[str]) -> str:
+    names = (f"{hint}_{number}" if number else hint for number in count())
     return next(name for name in names if name not in taken)

@@ -15,7 +15,7 @@ from ..inference.propagation import Inference
 from ..problems import IrlensError, Part
 from ..text import Span, Text, TextEdit, printable
 
-_LONGEST_VALUE = 60
+_MAX_VALUE_LENGTH = 60
 _INDENT = "    "
 _ORIGIN_ADVICE = "Check where the file came from."
 
@@ -114,7 +114,7 @@ def input_labels(layer: Layer) -> list[str]:
 def _line(layer: Layer) -> str:
     source, inputs = layer.source, input_labels(layer)
     attributes = [
-        f"{name}={value if len(value) <= _LONGEST_VALUE else value[:_LONGEST_VALUE] + '...'}"
+        f"{name}={value if len(value) <= _MAX_VALUE_LENGTH else value[:_MAX_VALUE_LENGTH] + '...'}"
         for name, value in source.attributes.items()
     ]
     outputs = ", ".join(map(str, layer.lowered.outputs))

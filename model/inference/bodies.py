@@ -14,7 +14,7 @@ from ..problems import Problem, Undecided
 from .builder import Builder
 
 # A change can pass through the carried tensors one by one, each time at the cost of the whole body.
-_MOST_WIDENINGS = 16
+_MAX_WIDENINGS = 16
 
 
 class BodyPlan(NamedTuple):
@@ -33,7 +33,7 @@ def analyse_loop(builder: Builder, plan: BodyPlan, outer: Sequence[TensorInfo]) 
     while True:
         body = _analyse(builder, plan, supplied)
         carried = {each.layer: body.info(each.back_edge) for each in plan.inputs if each.back_edge}
-        if (attempts := attempts + 1) > _MOST_WIDENINGS:
+        if (attempts := attempts + 1) > _MAX_WIDENINGS:
             carried = {layer: TensorInfo(info.dtype) for layer, info in carried.items()}
         widened = supplied | {at: covering(supplied[at], info) for at, info in carried.items()}
         if widened == supplied:

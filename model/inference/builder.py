@@ -14,7 +14,7 @@ from ..core.graph import Graph, Node, Value
 from ..core.source import Blob, Scope, SourceLayer
 from ..core.tensor import TensorInfo
 from ..core.weights import Weights
-from ..limits import MOST_RANK
+from ..limits import MAX_RANK
 from ..ops import LATEST_OPSET, Op, find_op, infer_outputs
 from ..ops.data.boundary import Constant, ForeignConstant, InlineConstant, StoredConstant
 from ..problems import BlobProblem, Part, Problem, ShapeProblem, Undecided
@@ -135,5 +135,5 @@ class Builder:
 
 
 def _check_rank(shape: Sequence[object]) -> None:
-    if len(shape) > MOST_RANK:
-        raise ShapeProblem(f"expected a shape of at most {MOST_RANK} dims, found {len(shape):,}")
+    if len(shape) > MAX_RANK:
+        raise ShapeProblem(f"expected a shape of at most {MAX_RANK} dims, found {len(shape):,}")

@@ -14,7 +14,7 @@ from ..core.source import Port, Scope, SourceLayer
 from ..core.tensor import TensorInfo
 from ..core.weights import Weights
 from ..core.wiring import Wiring
-from ..problems import DefectProblem, PortProblem, Problem, ShapeProblem, Undecided, explain_defect
+from ..problems import InternalProblem, PortProblem, Problem, ShapeProblem, Undecided, explain_bug
 from .builder import Builder
 from .changes import changed_positions
 from .dialect import Dialect
@@ -118,7 +118,7 @@ class Inference:
             # Half-typed numbers reach corners that no shape rule words a message for.
             lowered.problem = ShapeProblem(f"its attributes and inputs give no shape ({error})")
         except Exception as error:
-            lowered.problem = DefectProblem(explain_defect(error, "the analysis of this layer"))
+            lowered.problem = InternalProblem(explain_bug(error, "the analysis of this layer"))
         lowered.nodes, lowered.bodies = tuple(builder.nodes), builder.bodies
         return lowered
 

@@ -16,7 +16,7 @@ from ..core.tensor import TensorInfo
 from ..problems import IrlensError, Undecided
 from .base import Op
 
-_MOST_EMPTY_POSITIONS = 2**16
+_MAX_EMPTY_POSITIONS = 2**16
 
 
 def as_outputs(result: Any) -> Sequence[Any]:
@@ -44,7 +44,7 @@ def infer_outputs(op: Op, inputs: tuple[TensorInfo, ...]) -> tuple[TensorInfo, .
 def _is_vast(info: TensorInfo) -> bool:
     """An empty tensor is small whatever its other dims, which a kernel may still lay out."""
     shape = info.static_shape or ()
-    return 0 in shape and math.prod(filter(None, shape)) > _MOST_EMPTY_POSITIONS
+    return 0 in shape and math.prod(filter(None, shape)) > _MAX_EMPTY_POSITIONS
 
 
 def _fold(

@@ -52,7 +52,7 @@ def ensure_connected(layer: Layer) -> None:
 def ensure_runnable(layer: Layer) -> None:
     """Raises unless the simulator has all that it needs for the layer."""
     lowered = layer.lowered
-    if problem := lowered.problem or next(iter(layer.source.defects), None):
+    if problem := lowered.problem or next(iter(layer.source.read_problems), None):
         raise LayerError(layer, problem.message)
     if layer.source.is_unreadable:
         raise LayerError(layer, "its text is broken")

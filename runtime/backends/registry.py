@@ -10,7 +10,7 @@ from ...model.core.graph import Output, View
 from ...model.core.model import Model
 from ...model.problems import IrlensError
 from .computed import Observer
-from .simulator import Executor, Precision
+from .simulator import Precision, Simulator
 
 
 class Runner(Protocol):
@@ -50,4 +50,4 @@ def create_runner(
         from .tensorflow.runner import TensorFlowRunner
 
         return TensorFlowRunner(model, precision, observe)
-    return Executor(model.weights, precision, observe)
+    return Simulator(model.weights, precision, observe)

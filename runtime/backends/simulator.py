@@ -19,7 +19,7 @@ from ...model.ops.folding import as_outputs
 from ...model.ops.onnx_kernel import SETUP, converted
 from ...model.problems import IrlensError, Problem
 from ..limits import check_open_sizes, explain_shortage
-from ..numerics.precision import HALVES, Narrowing
+from ..numerics.precision import FLOAT16_TYPES, PrecisionPlan
 from .computed import Computed, LayerError, Observer, ensure_runnable, total_cost
 from .scheduling import checked_schedule
 
@@ -36,7 +36,7 @@ class Adjuster:
         return arrays
 
 
-class Executor:
+class Simulator:
     """Nothing is compiled, so results stream and tensors are freed as soon as they are dead."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Executor:
         self.watch: Observer | None = None
         """Unlike the observer, it sees every iteration of a body, and the inputs."""
         self.adjusters: Sequence[Adjuster] = ()
-        self._narrowing = Narrowing(precision)
+        self._precision_plan = PrecisionPlan(precision)
         self._observe = observe
         self._active: list[Layer] = []
         """The layers that are being computed: more than one inside a body."""
@@ -119,11 +119,11 @@ class Executor:
         started = _clock()
         self._active.append(layer)
         try:
-            narrowed_inputs = self._narrowing.round_inputs(layer, values)
+            narrowed_inputs = self._precision_plan.round_inputs(layer, values)
             exact, flops = self._compute(layer, list(values), given)
             for adjuster in self.adjusters:
                 exact = adjuster.outputs(layer, values, exact)
-            outputs = self._narrowing.round_outputs(layer, exact)
+            outputs = self._precision_plan.round_outputs(layer, exact)
         except LayerError:
             raise
         except MemoryError:
@@ -152,7 +152,7 @@ class Executor:
             for adjuster in self.adjusters if isinstance(node.op, Constant) else ():
                 results = [adjuster.constant(layer, node, results[0])]
             if _is_blob(node, layer):
-                results = [self._narrowing.round_blob(layer, results[0])]
+                results = [self._precision_plan.round_blob(layer, results[0])]
             values += results
             flops += _count_flops(node, arrays, results) if self._observe else 0
         return [values[value.slot] for value in layer.lowered.results or ()], flops
@@ -161,7 +161,7 @@ class Executor:
         """A kernel's result in the type in which tensors travel. 16 bits are left to the layer."""
         array = np.asarray(result)
         dtype = dtype or dtype_of(array)
-        if dtype in HALVES:
+        if dtype in FLOAT16_TYPES:
             return converted(array, np.float32)
         if not is_float(dtype):
             return array.astype(compute_type(dtype), copy=False)

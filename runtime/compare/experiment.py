@@ -14,14 +14,14 @@ from ...model.problems import IrlensError
 from ..backends.simulator import Adjuster, Precision
 from ..inputs.prepare import InputOptions, input_sets, prepare_inputs
 from ..number_formats import model_format, recording_format
-from ..numerics.precision import HALVES
+from ..numerics.precision import FLOAT16_TYPES
 from ..tolerances import TOLERANCES, coarsest
 from ..verify.engines import real_engine
-from ..worker.protocol import ModelSource, Report
+from ..worker.protocol import ModelSource, ReportProgress
 from .changes import changed_model
 from .feeding import feed_beside, feed_both
 from .messages import Change, CompareRequest, is_recording
-from .pairing.pairs import Link, Pairing
+from .pairing.pairs import Pairing, TensorLink
 from .random_layers import SharedNoise, noise_tensors
 from .sides import Side, read_recording, run_side, run_whole
 from .verdict.rounding_noise import Roundings
@@ -39,7 +39,7 @@ def read_models(request: CompareRequest) -> tuple[Model | None, Model | None]:
     return model, model if ModelSource.of(reference) == request.model else reference
 
 
-class Stage:
+class Experiment:
     """`own` is the model to blame, run in f32 so that its faults show apart from its rounding.
 
     `other` is the reference, or a recorded candidate. `device` is what a device computed for
@@ -50,7 +50,7 @@ class Stage:
         self,
         request: CompareRequest,
         models: tuple[Model | None, Model | None],
-        report: Report,
+        report: ReportProgress,
         steps: int = 1,
     ) -> None:
         setup = self.setup = request.setup
@@ -137,7 +137,7 @@ class Stage:
         """The 16-bit type in which the candidate, or a recording, computed as far as is known."""
         asked = self.setup.precision
         if used := self.device_precision:
-            return used if used in HALVES else None
+            return used if used in FLOAT16_TYPES else None
         if asked == "declared":
             recordings = (side for side in (self.own, self.other) if side.model is None)
             recorded = (
@@ -167,7 +167,7 @@ class Stage:
         precision = self.setup.precision if is_own else self.assumed_half or "f32"
         backend, model = None if self.device else self.setup.backend, self.own.model
         is_tensorflow = model and (backend or model.document.backend) == "tensorflow"
-        return precision, "simulator" if is_tensorflow and precision in HALVES else backend
+        return precision, "simulator" if is_tensorflow and precision in FLOAT16_TYPES else backend
 
     @cached_property
     def rounded(self) -> Side | None:
@@ -216,7 +216,7 @@ class Stage:
             return self.device and self.pairing
         return Pairing(self.own, self.device, TOLERANCES[self.format], is_own_reference=True)
 
-    def links_after(self, changes: Sequence[Change]) -> list[Link]:
+    def links_after(self, changes: Sequence[Change]) -> list[TensorLink]:
         """Adds the links that appear when the own model is changed, and gives them."""
         model, pairing = self.own.model, self.pairing
         assert model is not None
@@ -225,7 +225,7 @@ class Stage:
         inputs = {positions[ids[at]]: array for at, array in self.own.feed.items()}
         side = self.run(changed, inputs, "f32", None)
         after = Pairing(side, self.other, pairing.limit).links
-        added: dict[Output, Link] = {}
+        added: dict[Output, TensorLink] = {}
         for tensor in self.own.tensors.keys() - pairing.links.keys():
             link = after.get(Output(positions.get(ids[tensor.layer], -1), tensor.port))
             if link and link.error <= pairing.limit:
@@ -243,7 +243,7 @@ class Stage:
         """The candidate's tensors, in the precision and on the backend that were asked for."""
         return self.device or (self.half and self.rounded) or self.own
 
-    def arrays(self, link: Link, side: Side | None = None) -> tuple[Array, Array] | None:
+    def arrays(self, link: TensorLink, side: Side | None = None) -> tuple[Array, Array] | None:
         """A link's reference and candidate tensors in the own layout; None if one is missing.
 
         `side` is another run of the own model, to stand for the candidate.
@@ -258,11 +258,11 @@ class Stage:
 def _computing_format(side: Side) -> str:
     """The coarsest float type that a model declares for what it computes."""
     declared = {side.layer(t).lowered.outputs[t.port].dtype for t in side.tensors if side.model}
-    return coarsest("f32", *(name for name in HALVES if name in declared))
+    return coarsest("f32", *(name for name in FLOAT16_TYPES if name in declared))
 
 
 def aligned_tensors(
-    request: CompareRequest, key: str, port: int, report: Report
+    request: CompareRequest, key: str, port: int, report: ReportProgress
 ) -> tuple[Array, Array] | None:
     """One output of the request's model as the reference and as the candidate give it.
 
@@ -270,9 +270,9 @@ def aligned_tensors(
     shape that the layer gives. None if the other side has no tensor that fits it.
     """
     setup = replace(request.setup, inputs=input_sets(request.setup.inputs)[0])
-    stage = Stage(replace(request, setup=setup), read_models(request), report)
-    layer = stage.own.model and stage.own.model.find(key)
+    experiment = Experiment(replace(request, setup=setup), read_models(request), report)
+    layer = experiment.own.model and experiment.own.model.find(key)
     if not layer or layer.view.owner:
         return None
-    link = stage.pairing.links.get(Output(layer.position, port))
-    return stage.arrays(link) if link and link.alignment else None
+    link = experiment.pairing.links.get(Output(layer.position, port))
+    return experiment.arrays(link) if link and link.alignment else None

@@ -18,12 +18,20 @@ from ..inputs.prepare import input_sets
 from ..measures import finite, measure, relative_error
 from ..run.statistics import summarize
 from ..tolerances import TOLERANCES
-from ..worker.protocol import Report
+from ..worker.protocol import ReportProgress
 from .blame.divergences import Blame
-from .experiment import Stage, read_models
+from .experiment import Experiment, read_models
 from .feeding import data_inputs
-from .messages import CompareRequest, CompareSetup, Comparison, OutputResult, Pair, Status, Tensor
-from .pairing.pairs import Link
+from .messages import (
+    CompareRequest,
+    CompareSetup,
+    Comparison,
+    OutputResult,
+    Pair,
+    PairedTensor,
+    PairStatus,
+)
+from .pairing.pairs import TensorLink
 from .sides import Side
 from .verdict.coverage import Coverage
 from .verdict.marks import check_output
@@ -31,7 +39,7 @@ from .verdict.outcome import Outcome, describe_pairing
 from .verdict.output_checks import CheckedOutput
 
 
-def compare(request: CompareRequest, report: Report) -> Comparison:
+def compare(request: CompareRequest, report: ReportProgress) -> Comparison:
     """Of several inputs, the first that shows a divergence; or else a doubt, or else the worst."""
     models, coverage, shown = read_models(request), Coverage(), list[Outcome]()
     cases = _cases(request.setup, *models)
@@ -44,7 +52,7 @@ def compare(request: CompareRequest, report: Report) -> Comparison:
             shown = [max([*shown, outcome], key=_gravity)]
             if outcome.divergences:
                 break
-            coverage.add(outcome.stage, outcome.blame.outputs)
+            coverage.add(outcome.experiment, outcome.blame.outputs)
         (outcome,) = shown
         if not (outcome.divergences or outcome.doubts):
             outcome.add_doubts(coverage)
@@ -77,16 +85,19 @@ def _cases(
 
 
 def _outcome(
-    request: CompareRequest, models: tuple[Model | None, Model | None], report: Report, steps: int
+    request: CompareRequest,
+    models: tuple[Model | None, Model | None],
+    report: ReportProgress,
+    steps: int,
 ) -> Outcome | None:
     """None if signed values do not suit the model: it may never be meant to get any."""
     if not request.setup.is_signed:
-        return Outcome(Stage(request, models, report, steps))
+        return Outcome(Experiment(request, models, report, steps))
     with suppress(IrlensError):
-        stage = Stage(request, models, report, steps)
-        floats = (each for each in stage.other.tensors.values() if each.dtype.kind == "f")
+        experiment = Experiment(request, models, report, steps)
+        floats = (each for each in experiment.other.tensors.values() if each.dtype.kind == "f")
         if not any(np.isnan(each).any() for each in floats):
-            outcome = Outcome(stage)
+            outcome = Outcome(experiment)
             if not (outcome.doubts or any(each.is_rounding for each in outcome.divergences)):
                 return outcome
     return None
@@ -99,26 +110,28 @@ def _gravity(outcome: Outcome) -> tuple[bool, bool, float]:
 
 
 def _describe_cases(outcome: Outcome, cases: Sequence[tuple[CompareSetup, int]]) -> Iterator[str]:
-    stage, count = outcome.stage, sum(steps == 1 for _, steps in cases)
-    options = stage.setup.inputs
-    if count > 1 and (options.files or stage.setup != cases[0][0]):
+    experiment, count = outcome.experiment, sum(steps == 1 for _, steps in cases)
+    options = experiment.setup.inputs
+    if count > 1 and (options.files or experiment.setup != cases[0][0]):
         shown = "the first that shows a divergence" if outcome.divergences else "the worst"
-        generated = "generated values around 0" if stage.setup.is_signed else "generated values"
+        generated = (
+            "generated values around 0" if experiment.setup.is_signed else "generated values"
+        )
         name = ", ".join(options.files) or generated
         yield f"Of {count} inputs this is {shown}: {name}."
-    if stage.steps > 1:
-        yield f"This is step {stage.steps}, with the state that the same input left."
+    if experiment.steps > 1:
+        yield f"This is step {experiment.steps}, with the state that the same input left."
 
 
 def _comparison(outcome: Outcome, notes: Sequence[str]) -> Comparison:
-    stage, blame = outcome.stage, outcome.blame
-    pairs = list(_pairs(stage, blame))
+    experiment, blame = outcome.experiment, outcome.blame
+    pairs = list(_pairs(experiment, blame))
     verdict = "differ" if outcome.divergences else "inconclusive" if outcome.doubts else "agree"
-    links = stage.pairing.links.values()
-    title, other_title = _title_of_own(stage), _title(stage.other, "f32", None)
-    unpaired = _unpaired(stage.own, {link.own for link in links if stage.arrays(link)})
-    other_unpaired = _unpaired(stage.other, {link.other for link in links})
-    is_own_reference = stage.is_recorded
+    links = experiment.pairing.links.values()
+    title, other_title = _title_of_own(experiment), _title(experiment.other, "f32", None)
+    unpaired = _unpaired(experiment.own, {link.own for link in links if experiment.arrays(link)})
+    other_unpaired = _unpaired(experiment.other, {link.other for link in links})
+    is_own_reference = experiment.is_recorded
     return Comparison(
         title if is_own_reference else other_title,
         other_title if is_own_reference else title,
@@ -130,8 +143,8 @@ def _comparison(outcome: Outcome, notes: Sequence[str]) -> Comparison:
         unpaired_reference=unpaired if is_own_reference else other_unpaired,
         unpaired_candidate=other_unpaired if is_own_reference else unpaired,
         notes=notes,
-        run=blame.numeric_run if _needs_numeric_run(stage, blame, pairs) else None,
-        setup=stage.setup,
+        run=blame.numeric_run if _needs_numeric_run(experiment, blame, pairs) else None,
+        setup=experiment.setup,
     )
 
 
@@ -141,24 +154,24 @@ def _output_result(output: CheckedOutput) -> OutputResult:
     return OutputResult(output.name, error, output.tolerance, output.passes, description)
 
 
-def _pairs(stage: Stage, blame: Blame) -> Iterator[Pair]:
+def _pairs(experiment: Experiment, blame: Blame) -> Iterator[Pair]:
     depths, outputs = dict[int, int](), {each.link.own for each in blame.outputs}
-    for place, tensor in enumerate(stage.own.tensors):
-        before = (depths.get(source.layer, -1) for source in stage.own.sources(tensor.layer))
-        depths[tensor.layer] = 1 + max(before, default=-1) if stage.own.model else place
-    for tensor, link in stage.pairing.links.items():
-        if (arrays := stage.arrays(link)) is None:
+    for place, tensor in enumerate(experiment.own.tensors):
+        before = (depths.get(source.layer, -1) for source in experiment.own.sources(tensor.layer))
+        depths[tensor.layer] = 1 + max(before, default=-1) if experiment.own.model else place
+    for tensor, link in experiment.pairing.links.items():
+        if (arrays := experiment.arrays(link)) is None:
             continue
-        own = _tensor(stage.own, tensor, arrays[0 if stage.is_recorded else 1])
-        other = _tensor(stage.other, link.other, stage.other.tensors[link.other])
-        fits, arrays = arrays[0].shape == arrays[1].shape, stage.pairing.unpadded(*arrays)
-        is_output = tensor in outputs and stage.own.model is not None
+        own = _tensor(experiment.own, tensor, arrays[0 if experiment.is_recorded else 1])
+        other = _tensor(experiment.other, link.other, experiment.other.tensors[link.other])
+        fits, arrays = arrays[0].shape == arrays[1].shape, experiment.pairing.unpadded(*arrays)
+        is_output = tensor in outputs and experiment.own.model is not None
         own_error = blame.of_model.own_errors.get(tensor)
         yield Pair(
-            *((own, other) if stage.is_recorded else (other, own)),
+            *((own, other) if experiment.is_recorded else (other, own)),
             depths[tensor.layer],
             link.basis.label,
-            _status(stage, blame, link, arrays),
+            _status(experiment, blame, link, arrays),
             measure(*arrays) if fits else None,
             own_error if own_error is not None and np.isfinite(own_error) else None,
             bool(link.alignment and link.alignment.is_transposed),
@@ -166,12 +179,14 @@ def _pairs(stage: Stage, blame: Blame) -> Iterator[Pair]:
         )
 
 
-def _tensor(side: Side, tensor: Output, array: Array) -> Tensor:
+def _tensor(side: Side, tensor: Output, array: Array) -> PairedTensor:
     key = side.layer(tensor).key if side.model else None
-    return Tensor(key, side.name(tensor), tensor.port, summarize(array))
+    return PairedTensor(key, side.name(tensor), tensor.port, summarize(array))
 
 
-def _status(stage: Stage, blame: Blame, link: Link, arrays: tuple[Array, Array]) -> Status:
+def _status(
+    experiment: Experiment, blame: Blame, link: TensorLink, arrays: tuple[Array, Array]
+) -> PairStatus:
     if link.own in blame.blamed:
         return "diverges"
     tracers = (tracer for tracer in (blame.of_model, blame.of_device) if tracer)
@@ -181,10 +196,16 @@ def _status(stage: Stage, blame: Blame, link: Link, arrays: tuple[Array, Array])
             return "rounding"
         if status != "agrees":
             return status
-    error = link.error if stage.candidate in (stage.own, stage.other) else relative_error(*arrays)
+    error = (
+        link.error
+        if experiment.candidate in (experiment.own, experiment.other)
+        else relative_error(*arrays)
+    )
     if error <= TOLERANCES["f32"]:
         return "agrees"
-    is_spoiled = error > TOLERANCES[stage.format] and bool(blame.divergences or blame.undecided)
+    is_spoiled = error > TOLERANCES[experiment.format] and bool(
+        blame.divergences or blame.undecided
+    )
     return "inherited" if is_spoiled else "rounding"
 
 
@@ -199,34 +220,36 @@ def _title(side: Side, precision: str, backend: str | None) -> str:
     return f"{side.title} ({describe_backend(backend or side.model.document.backend, precision)})"
 
 
-def _title_of_own(stage: Stage) -> str:
-    if stage.device and stage.setup.backend:
-        setup = stage.setup
-        how = describe_backend(setup.backend or "", setup.precision, stage.device_precision)
-        return f"{stage.own.title} ({how})"
-    half = None if stage.is_recorded else stage.half
-    return _title(stage.own, half or "f32", stage.setup.backend)
+def _title_of_own(experiment: Experiment) -> str:
+    if experiment.device and experiment.setup.backend:
+        setup = experiment.setup
+        how = describe_backend(setup.backend or "", setup.precision, experiment.device_precision)
+        return f"{experiment.own.title} ({how})"
+    half = None if experiment.is_recorded else experiment.half
+    return _title(experiment.own, half or "f32", experiment.setup.backend)
 
 
 def _notes(outcome: Outcome, coverage: Coverage) -> Iterator[str]:
-    stage = outcome.stage
-    own = stage.own
-    yield from (*stage.input_notes, *stage.mapping_notes)
-    for side in (stage.other, own):
+    experiment = outcome.experiment
+    own = experiment.own
+    yield from (*experiment.input_notes, *experiment.mapping_notes)
+    for side in (experiment.other, own):
         if side.failure:
             yield f"The run stopped early. {side.failure}."
-    yield from describe_pairing(stage, outcome)
-    if stage.shared_noise and stage.shared_noise.given and stage.device is None:
+    yield from describe_pairing(experiment, outcome)
+    if experiment.shared_noise and experiment.shared_noise.given and experiment.device is None:
         yield "The candidate was given the random numbers that the reference drew."
-    if not (stage.is_generated or outcome.divergences):
-        for layer, body in coverage.untaken_branches(stage):
+    if not (experiment.is_generated or outcome.divergences):
+        for layer, body in coverage.untaken_branches(experiment):
             yield f"Not compared: the {body} of {layer.label}, which no input took."
 
 
-def _needs_numeric_run(stage: Stage, blame: Blame, pairs: list[Pair]) -> bool:
+def _needs_numeric_run(experiment: Experiment, blame: Blame, pairs: list[Pair]) -> bool:
     """The rules on precision need a run that was watched, which is worth it only in these cases."""
-    if stage.own.model is None:
+    if experiment.own.model is None:
         return False
-    if stage.device:
-        return any(each.cause == "rounding" for each in blame.divergences) and bool(stage.rounded)
-    return bool(stage.half) or any(pair.candidate.statistics.nan for pair in pairs)
+    if experiment.device:
+        return any(each.cause == "rounding" for each in blame.divergences) and bool(
+            experiment.rounded
+        )
+    return bool(experiment.half) or any(pair.candidate.statistics.nan for pair in pairs)

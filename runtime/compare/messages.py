@@ -15,7 +15,7 @@ from ..measures import Metrics
 from ..run.statistics import Statistics
 from ..worker.protocol import ModelSource, Request, RunResult, message
 
-Status: TypeAlias = Literal["agrees", "rounding", "undone", "inherited", "diverges", "differs"]
+PairStatus: TypeAlias = Literal["agrees", "rounding", "undone", "inherited", "diverges", "differs"]
 """`undone` is a difference that later layers take back; `differs` is one that was not traced."""
 
 Cause: TypeAlias = Literal[
@@ -39,7 +39,7 @@ Cause: TypeAlias = Literal[
     "device",
 ]
 
-Verdict: TypeAlias = Literal["agree", "differ", "inconclusive"]
+CompareVerdict: TypeAlias = Literal["agree", "differ", "inconclusive"]
 
 
 def is_recording(path: str) -> bool:
@@ -76,7 +76,7 @@ class CompareRequest(Request["Comparison"]):
 
 @message
 @dataclass(frozen=True)
-class Tensor:
+class PairedTensor:
     """One side of a pair."""
 
     key: str | None
@@ -103,7 +103,7 @@ class Mark:
 
 @message
 @dataclass(frozen=True)
-class OutputCheck:
+class OutputMarks:
     reference_top: Sequence[tuple[int, float | None]]
     candidate_top: Sequence[tuple[int, float | None]]
     """The five largest values with their flat indices, in the layout of the blamed model."""
@@ -127,19 +127,19 @@ class OutputResult:
 @message
 @dataclass(frozen=True)
 class Pair:
-    reference: Tensor
-    candidate: Tensor
+    reference: PairedTensor
+    candidate: PairedTensor
     depth: int
     """The longest way from an input, in layers."""
     evidence: str
     """Why the two are taken for the same tensor, such as "mapping" or "equal values"."""
-    status: Status
+    status: PairStatus
     metrics: Metrics | None
     """None if the shapes do not fit."""
     own_error: float | None = None
     """What is left of the relative error when the layers are given the other side's inputs."""
     is_transposed: bool = False
-    output: OutputCheck | None = None
+    output: OutputMarks | None = None
     """For a model's outputs."""
 
     @property
@@ -209,7 +209,7 @@ class Comparison:
     pairs: Sequence[Pair]
     """In the order in which they are computed."""
     divergences: Sequence[Divergence]
-    verdict: Verdict
+    verdict: CompareVerdict
     summary: str
     outputs: Sequence[OutputResult]
     unpaired_reference: Sequence[str] = ()

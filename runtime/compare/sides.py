@@ -16,16 +16,16 @@ from ...model.ops.data.state import ReadValue
 from ...model.problems import IrlensError
 from ..backends.computed import Computed, LayerError
 from ..backends.registry import Runner, create_runner
-from ..backends.simulator import Adjuster, Executor, Precision
+from ..backends.simulator import Adjuster, Precision, Simulator
 from ..inputs.array_files import read_npz
 from ..inputs.generator import inputs_at_step
 from ..kinds import AFFINE, MOVING, NOISE_TYPES, does_only, ops_of
 from ..measures import is_numeric
 from ..outputs import output_name
-from ..verify.engines import Engine, Session
+from ..verify.engines import Engine, EngineSession
 from .pairing.mapping import NameMapping, read_mapping
 
-_MOST_BYTES_IN_MEMORY = 1 << 29
+_MAX_BYTES_IN_MEMORY = 1 << 29
 
 
 @dataclass(eq=False)
@@ -83,7 +83,7 @@ class Side:
     def keep(self, tensor: Output, array: Array) -> None:
         """Past a budget, tensors go to a temporary file."""
         self._bytes += array.nbytes
-        if self._bytes > _MOST_BYTES_IN_MEMORY and array.nbytes >= 1 << 20 and is_numeric(array):
+        if self._bytes > _MAX_BYTES_IN_MEMORY and array.nbytes >= 1 << 20 and is_numeric(array):
             try:
                 with tempfile.TemporaryFile() as file:
                     array.tofile(file)
@@ -163,7 +163,7 @@ def run_side(
                 side.keep(Output(layer.position, port), array)
 
     side.runner = create_runner(model, precision, observe, backend)
-    if isinstance(side.runner, Executor):
+    if isinstance(side.runner, Simulator):
         side.runner.adjusters = adjusters
     try:
         for step in range(steps):
@@ -182,7 +182,7 @@ def run_side(
 
 def run_whole(engine: Engine, model: Model, inputs: Mapping[int, Array], steps: int) -> Side:
     """Only the outputs: asking for more would turn an engine's fusions off."""
-    arrays = Session(engine, model).run(inputs, steps)[-1]
+    arrays = EngineSession(engine, model).run(inputs, steps)[-1]
     return Side(title_of(model), model, dict(zip(model.graph.outputs, arrays)), inputs, inputs)
 
 

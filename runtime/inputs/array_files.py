@@ -16,7 +16,7 @@ from ...model.core.dtypes import Array
 from ...model.problems import IrlensError
 
 # A header is parsed as Python, and an encrypted archive gives a RuntimeError.
-_DAMAGE = (ValueError, TypeError, EOFError, SyntaxError, TokenError, RuntimeError)
+_READ_ERRORS = (ValueError, TypeError, EOFError, SyntaxError, TokenError, RuntimeError)
 
 
 def read_npy(file: str, folder: str = "") -> Array:
@@ -43,7 +43,7 @@ def _opened(file: str, folder: str, expected: str) -> Iterator[IO[bytes]]:
             yield stream
     except OSError as error:
         raise IrlensError(f"cannot read {file}: {error.strerror or error}") from None
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error):
+    except (*_READ_ERRORS, zipfile.BadZipFile, zlib.error):
         raise IrlensError(f"cannot read {file}: expected {expected}") from None
 
 

@@ -6,7 +6,7 @@ import math
 
 from ...model.core.graph import Layer, Node
 from ...model.ops.nn.windows import Windowed
-from .usage import Use, uses
+from .usage import InputUse, uses
 
 _Axes = tuple[int | None, ...]
 """For each axis of a tensor, the axis of the input that it comes from, counted from the end."""
@@ -27,7 +27,7 @@ def _channel_axis(entrance: Layer, rank: int) -> int | None:
     known: dict[tuple[Layer, int], _Axes] = {}
     by_mean = None
 
-    def axes_at(use: Use) -> _Axes | None:
+    def axes_at(use: InputUse) -> _Axes | None:
         layer, slot = use.layer, use.node.inputs[use.input].slot
         sources = layer.view.graph.sources[layer.position]
         if slot < len(sources) and (source := sources[slot]):
@@ -37,7 +37,7 @@ def _channel_axis(entrance: Layer, rank: int) -> int | None:
             return known[layer, slot]
         return tuple(range(-rank, 0)) if layer == entrance else None
 
-    def passes(use: Use) -> bool:
+    def passes(use: InputUse) -> bool:
         axes = axes_at(use)
         moved = _moved(use.node, axes) if axes else None
         if moved:
@@ -68,7 +68,7 @@ def _moved(node: Node, axes: _Axes) -> _Axes | None:
     return axes if len(shape) == len(axes) and name not in ("MatMul", "Einsum") else None
 
 
-def _mean_axis(use: Use) -> int | None:
+def _mean_axis(use: InputUse) -> int | None:
     """The axis, from the end, along which arithmetic applies one constant for each colour."""
     if use.node.op.name not in ("Add", "Subtract", "Multiply", "Divide"):
         return None

@@ -14,7 +14,7 @@ from ...model.core.model import Model
 from ...model.ops.data.boundary import Parameter
 from ...model.ops.data.state import ReadValue
 from ...model.problems import Undecided
-from .usage import Use, keeps_elements, uses
+from .usage import InputUse, keeps_elements, uses
 
 
 class Kind(Enum):
@@ -69,7 +69,7 @@ _ATTENTION = (("Softmax", 0), ("ScaledDotProductAttention", 3))
 class _NameHint(NamedTuple):
     pattern: str
     kind: Kind
-    most_rank: int
+    max_rank: int
     may_be_float: bool = True
 
 
@@ -103,8 +103,8 @@ def role_of(model: Model, layer: Layer) -> Role:
     if kind is Kind.INDICES and any(map(_reorders_state, found)):
         return Role(Kind.BEAMS, name)
     if kind in (None, Kind.INDICES, Kind.DISTINCT_INDICES):
-        for pattern, named, most_rank, may_be_float in _BY_NAME:
-            fits = len(shape or ()) <= most_rank and (may_be_float or not is_float(dtype))
+        for pattern, named, max_rank, may_be_float in _BY_NAME:
+            fits = len(shape or ()) <= max_rank and (may_be_float or not is_float(dtype))
             if fits and re.search(pattern, name):
                 return Role(named, name, limits)
     if kind is None and not is_float(dtype):
@@ -115,7 +115,7 @@ def role_of(model: Model, layer: Layer) -> Role:
 def _by_arithmetic(layer: Layer) -> Kind | None:
     """Whole numbers that end in a sine are positions; those that weigh on attention, a mask."""
 
-    def passes(use: Use) -> bool:
+    def passes(use: InputUse) -> bool:
         op = use.node.op
         return keeps_elements(use) or "auto_broadcast" in op.fields() or op.name == "LogicalNot"
 
@@ -128,19 +128,19 @@ def _by_arithmetic(layer: Layer) -> Kind | None:
     return Kind.MASK if any(use.place in _ATTENTION for use in uses(layer, passes)) else None
 
 
-def _reorders_state(use: Use) -> bool:
+def _reorders_state(use: InputUse) -> bool:
     source = next(iter(use.layer.producers), None)
     is_list = len(use.node.inputs[1].info.shape or ()) == 1
     return is_list and source is not None and source.node(ReadValue) is not None
 
 
-def _expected_dims(use: Use) -> tuple[Dim, ...]:
+def _expected_dims(use: InputUse) -> tuple[Dim, ...]:
     """The declared dims if they are fixed, else the dims of the data, which are always valid."""
     declared = use.layer.lowered.outputs[0].static_shape
     return declared or use.node.inputs[0].info.shape or ()
 
 
-def _limits(use: Use) -> Iterator[Dim]:
+def _limits(use: InputUse) -> Iterator[Dim]:
     try:
         sizes = _measured_axes(use)
     except (Undecided, IndexError):
@@ -153,7 +153,7 @@ def _exceeds(size: Dim, offset: int) -> bool:
     return isinstance(size, int) and size > offset > 0
 
 
-def _measured_axes(use: Use) -> tuple[Dim, ...]:
+def _measured_axes(use: InputUse) -> tuple[Dim, ...]:
     op, inputs = use.node.op, [value.info for value in use.node.inputs]
     kind, data = _BY_PLACE[use.place], inputs[0]
     if kind is Kind.LENGTHS:

@@ -20,7 +20,7 @@ _CARRIERS = frozenset(
 )
 
 
-class Use(NamedTuple):
+class InputUse(NamedTuple):
     layer: Layer
     node: Node
     input: int
@@ -32,14 +32,16 @@ class Use(NamedTuple):
         return self.node.op.name, self.input
 
 
-def keeps_elements(use: Use) -> bool:
+def keeps_elements(use: InputUse) -> bool:
     name, index = use.place
     if name in _CARRIERS:
         return index == 0
     return name == "Concat" or (name == "Select" and index > 0) or _added(use) is not None
 
 
-def uses(entrance: Layer, passes: Callable[[Use], bool] = keeps_elements) -> Iterator[Use]:
+def uses(
+    entrance: Layer, passes: Callable[[InputUse], bool] = keeps_elements
+) -> Iterator[InputUse]:
     """The nodes that an input reaches, nearest first, going on through those that `passes`."""
     pending = deque(_start(entrance, 0))
     seen = set[tuple[Layer, int]]()
@@ -50,7 +52,7 @@ def uses(entrance: Layer, passes: Callable[[Use], bool] = keeps_elements) -> Ite
         seen.add((layer, slot))
         for node in layer.lowered.nodes:
             for index in (i for i, value in enumerate(node.inputs) if value.slot == slot):
-                yield (use := Use(layer, node, index, offset))
+                yield (use := InputUse(layer, node, index, offset))
                 pending += _in_bodies(use)
                 if passes(use):
                     moved = offset + (_added(use) or 0)
@@ -65,7 +67,7 @@ def _start(entrance: Layer, offset: int) -> list[tuple[Layer, int, int]]:
     return [(entrance, node.outputs[0].slot, offset)] if node else []
 
 
-def _in_bodies(use: Use) -> Iterator[tuple[Layer, int, int]]:
+def _in_bodies(use: InputUse) -> Iterator[tuple[Layer, int, int]]:
     op, names = use.node.op, {graph: name for name, graph in use.layer.lowered.bodies.items()}
     for body in (getattr(op, field) for field in op.fields()):
         if isinstance(body, Body):
@@ -75,7 +77,7 @@ def _in_bodies(use: Use) -> Iterator[tuple[Layer, int, int]]:
                     yield from _start(view.layer(entry.layer), use.offset)
 
 
-def _added(use: Use) -> int | None:
+def _added(use: InputUse) -> int | None:
     if use.node.op.name != "Add":
         return None
     other = use.node.inputs[1 - use.input].info

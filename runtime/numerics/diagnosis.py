@@ -17,12 +17,12 @@ from ..backends.computed import Computed, LayerError
 from ..measures import Difference, Meaning, output_difference
 from ..number_formats import model_format
 from ..outputs import meanings_of
-from ..run.session import Simulation
+from ..run.session import RunSession
 from ..tolerances import TOLERANCES, coarsest
 from .losses import Losses
-from .nan_sources import Birth, Origins
+from .nan_sources import NanSource, NanSources
 from .observations import Observation
-from .precision import HALVES, LARGEST, SMALLEST_NORMAL, name_set
+from .precision import FLOAT16_TYPES, LARGEST, SMALLEST_NORMAL, name_set
 from .sampling import Samples
 
 # These leave a value out, or only look at it, which is how models deal with NaN and Inf.
@@ -30,13 +30,13 @@ _DISCARDING = name_set(
     "Select IsNaN IsInf IsFinite Equal NotEqual ShapeOf Gather GatherND GatherElements Slice "
     "StridedSlice Split VariadicSplit Softmax ScaledDotProductAttention"
 )
-_MOST_FEATURES = 4096
+_MAX_FEATURES = 4096
 
 
 class Diagnosis:
-    def __init__(self, model: Model, simulation: Simulation) -> None:
+    def __init__(self, model: Model, simulation: RunSession) -> None:
         self._model, self._simulation = model, simulation
-        self._origins = Origins()
+        self._origins = NanSources()
         self._samples = Samples()
         self._dtypes: dict[Layer, str] = {}
         self._offsets: dict[str, Array] = {}
@@ -47,7 +47,7 @@ class Diagnosis:
     @property
     def birthplaces(self) -> list[Layer]:
         """Every NaN and Inf of the run lies in these layers, or in those that they feed."""
-        return [birth.layer for birth in self._origins.births]
+        return [nan_source.layer for nan_source in self._origins.nan_sources]
 
     def conclude(
         self, inputs: Mapping[int, Array], steps: int, stopped_at: Layer | None = None
@@ -58,7 +58,9 @@ class Diagnosis:
             top, ends = stopped_at.view, stopped_at.view.graph.sources[stopped_at.position]
         self._origins.finish((top.layer(end.layer), end.port) for end in ends if end)
         losses = self._compare(inputs, steps)
-        judged = [(b.layer, each) for b in self._origins.births for each in self._judge(b, losses)]
+        judged = [
+            (b.layer, each) for b in self._origins.nan_sources for each in self._judge(b, losses)
+        ]
         # Past a harmful overflow, a difference between the two runs says nothing about a layer.
         harmful = [at for at, each in judged if each.kind == "overflow" and each.output_error]
         after = _downstream(harmful)
@@ -83,14 +85,14 @@ class Diagnosis:
     def _see(self, computed: Computed) -> None:
         self._origins.see(computed)
         layer, outputs = computed.layer, computed.outputs
-        if outputs and (dtype := self._simulation.dtype(layer, 0, outputs[0])) in HALVES:
+        if outputs and (dtype := self._simulation.dtype(layer, 0, outputs[0])) in FLOAT16_TYPES:
             self._dtypes[layer] = dtype
         if not self._is_narrow:
             return
         self._samples.see(computed)
         if computed.inputs and layer.node(MatMul):
             data = computed.inputs[0]
-            if data.ndim and data.size and data.shape[-1] <= _MOST_FEATURES:
+            if data.ndim and data.size and data.shape[-1] <= _MAX_FEATURES:
                 self._offsets[layer.key] = data.mean(axis=tuple(range(data.ndim - 1)))
 
     def _compare(self, inputs: Mapping[int, Array], steps: int) -> Losses:
@@ -113,57 +115,64 @@ class Diagnosis:
             if difference.exceeds(tolerance) and difference.error >= worst.error:
                 self._wrong_outputs[layer] = difference
 
-    def _judge(self, birth: Birth, losses: Losses) -> Iterator[Observation]:
+    def _judge(self, nan_source: NanSource, losses: Losses) -> Iterator[Observation]:
         """Nothing for values that did no harm: masks, and those dropped or made up for."""
-        layer = birth.layer
+        layer = nan_source.layer
         dtype = self._dtypes.get(layer, "f32")
-        is_narrow_only = losses.is_sound_in_f32(layer)
+        is_16_bit_only = losses.is_sound_in_f32(layer)
         found = Observation(
-            birth.kind,
+            nan_source.kind,
             layer.key,
             dtype,
-            birth.output,
-            birth.operands,
-            _true_peak(birth, losses, dtype),
-            is_narrow_only,
-            later=birth.nan_at.key if birth.nan_at else None,
-            source=birth.source.key if birth.source else None,
+            nan_source.output,
+            nan_source.operands,
+            _true_peak(nan_source, losses, dtype),
+            is_16_bit_only,
+            later=nan_source.nan_at.key if nan_source.nan_at else None,
+            source=nan_source.source.key if nan_source.source else None,
             output_error=losses.output_error(layer),
         )
-        if birth.kind == "overflow" and dtype in HALVES:
+        if nan_source.kind == "overflow" and dtype in FLOAT16_TYPES:
             found = replace(found, region=losses.overflow_region(layer, dtype))
         # Inf stands in well for a mask, but not for a large scale.
-        if birth.escapes and (not birth.is_mask or (birth.kind == "constant" and found.peak > 0)):
+        if nan_source.escapes and (
+            not nan_source.is_mask or (nan_source.kind == "constant" and found.peak > 0)
+        ):
             yield found
-        elif birth.is_mask and birth.nan_at:
+        elif nan_source.is_mask and nan_source.nan_at:
             # The layer that made NaN of it is the finding; a constant that overflowed is another.
-            if birth.kind == "constant" and self._has_escaped(birth.nan_at):
+            if nan_source.kind == "constant" and self._has_escaped(nan_source.nan_at):
                 yield found
-        elif hider := self._harmful_hider(birth, losses if is_narrow_only else None, dtype):
-            error = losses.error(hider) if is_narrow_only else 0.0
+        elif hider := self._harmful_hider(nan_source, losses if is_16_bit_only else None, dtype):
+            error = losses.error(hider) if is_16_bit_only else 0.0
             yield replace(found, fate="hidden", later=hider.key, error=error)
 
     def _has_escaped(self, layer: Layer) -> bool:
-        return any(birth.layer == layer and birth.escapes for birth in self._origins.births)
+        return any(
+            nan_source.layer == layer and nan_source.escapes
+            for nan_source in self._origins.nan_sources
+        )
 
-    def _harmful_hider(self, birth: Birth, losses: Losses | None, dtype: str) -> Layer | None:
+    def _harmful_hider(
+        self, nan_source: NanSource, losses: Losses | None, dtype: str
+    ) -> Layer | None:
         """Without an f32 run to compare with, only a NaN is taken to be unintended."""
-        for hider in birth.hiders:
+        for hider in nan_source.hiders:
             if not _DISCARDING.isdisjoint(node.op.name for node in hider.lowered.nodes[-1:]):
                 continue
             if losses and losses.error(hider) > TOLERANCES["bf16" if dtype == "bf16" else "f16"]:
                 return hider
-            if not losses and (birth.output.nan or birth.nan_at):
+            if not losses and (nan_source.output.nan or nan_source.nan_at):
                 return hider
         return None
 
 
-def _true_peak(birth: Birth, losses: Losses, dtype: str) -> float:
+def _true_peak(nan_source: NanSource, losses: Losses, dtype: str) -> float:
     """An earlier fault may have changed the values of the 16-bit run, so the f32 run's count."""
-    wide = losses.wide_peak(birth.layer)
-    if birth.kind == "overflow" and birth.peak and wide > LARGEST.get(dtype, math.inf):
-        return math.copysign(wide, birth.peak)
-    return birth.peak or _peak_around(birth.layer, losses)
+    wide = losses.wide_peak(nan_source.layer)
+    if nan_source.kind == "overflow" and nan_source.peak and wide > LARGEST.get(dtype, math.inf):
+        return math.copysign(wide, nan_source.peak)
+    return nan_source.peak or _peak_around(nan_source.layer, losses)
 
 
 def _peak_around(layer: Layer, losses: Losses) -> float:
@@ -173,7 +182,7 @@ def _peak_around(layer: Layer, losses: Losses) -> float:
 def _is_independent(seen: Observation, layer: Layer, losses: Losses) -> bool:
     """Whether the f32 run shows that the layer fails even when nothing before it is wrong."""
     is_too_large = _peak_around(layer, losses) > LARGEST.get(seen.dtype, math.inf)
-    return not seen.is_narrow_only or (seen.kind == "overflow" and is_too_large)
+    return not seen.is_16_bit_only or (seen.kind == "overflow" and is_too_large)
 
 
 def _downstream(layers: Sequence[Layer]) -> set[Layer]:

@@ -15,7 +15,7 @@ from ..measures import peak, relative_error
 from ..tolerances import TOLERANCES
 from .observations import Observation
 from .precision import LARGEST, SMALLEST_NORMAL, name_set
-from .sampling import Sample, Samples
+from .sampling import Samples, TensorSample
 
 # The relative error that one rounding leaves, as a root mean square.
 _ROUNDING = {"f16": 2**-12, "bf16": 2**-9}
@@ -31,7 +31,7 @@ _SUMS = name_set(
 _SHIFTS = frozenset(("Softmax", "LogSoftmax", "Sin", "Cos"))
 _LARGE_SHIFT = 64
 # A layer with a smaller error passes no damage on.
-_LEAST_PASSED_ON = 0.005
+_MIN_PASSED_ON = 0.005
 # Values of this size are taken for a mask, which is often -10000.
 _MASK = 9000
 _PRODUCTS = frozenset(("MatMul", "Convolution", "GroupConvolution"))
@@ -141,7 +141,7 @@ class Losses:
         for layer in reversed(self._narrow):
             if not worst.get(layer):
                 continue
-            if self.error(layer) > _LEAST_PASSED_ON or self.wide_peak(layer) >= _MASK:
+            if self.error(layer) > _MIN_PASSED_ON or self.wide_peak(layer) >= _MASK:
                 for producer in filter(None, layer.producers):
                     worst[producer] = max(worst.get(producer, 0.0), worst[layer])
         return worst
@@ -169,7 +169,7 @@ class Losses:
         return [layer.key for layer in region if not layer.is_constant]
 
 
-def _are_comparable(narrow: Sample, wide: Sample) -> bool:
+def _are_comparable(narrow: TensorSample, wide: TensorSample) -> bool:
     """A few Inf values may fall between the sampled ones. Those of a mask do not count."""
     has_new_infs = wide.is_finite and wide.peak < _MASK and not narrow.is_finite
     return narrow.shape == wide.shape and not has_new_infs

@@ -19,7 +19,7 @@ from .observations import Kind
 
 
 @dataclass(eq=False)
-class Birth:
+class NanSource:
     """A layer that gives NaN or Inf without having been given them."""
 
     kind: Kind
@@ -41,22 +41,22 @@ class Birth:
 class _Taint(NamedTuple):
     """Where the NaN and the Inf of one tensor come from."""
 
-    nan: frozenset[Birth] = frozenset()
-    inf: frozenset[Birth] = frozenset()
+    nan: frozenset[NanSource] = frozenset()
+    inf: frozenset[NanSource] = frozenset()
 
 
-class Origins:
+class NanSources:
     """Is shown every layer of a run, in order."""
 
     def __init__(self) -> None:
-        self._births: dict[tuple[Layer, Kind], Birth] = {}
+        self._nan_sources: dict[tuple[Layer, Kind], NanSource] = {}
         self._taints: dict[tuple[Layer, int], _Taint] = {}
         self._carried: dict[Layer | None, _Taint] = {}
         """What has left the bodies of a layer; under None, what has been stored as state."""
 
     @property
-    def births(self) -> list[Birth]:
-        return list(self._births.values())
+    def nan_sources(self) -> list[NanSource]:
+        return list(self._nan_sources.values())
 
     def see(self, computed: Computed) -> None:
         layer = computed.layer
@@ -75,17 +75,17 @@ class Origins:
                 self._carry(layer.view.owner, taint)
         is_boundary = any(arriving) and (layer.lowered.bodies or layer.node(Parameter))
         if is_clean and computed.outputs and not is_boundary:
-            for birth in arriving.nan | arriving.inf:
-                birth.hiders[layer] = None
+            for nan_source in arriving.nan | arriving.inf:
+                nan_source.hiders[layer] = None
 
     def finish(self, outputs: Iterable[tuple[Layer, int]]) -> None:
         """Takes the tensors at which the run ended."""
         for taint in filter(None, map(self._taints.get, outputs)):
-            for birth in taint.nan | taint.inf:
-                birth.escapes = True
+            for nan_source in taint.nan | taint.inf:
+                nan_source.escapes = True
 
     def _arriving(self, layer: Layer) -> _Taint:
-        if not self._births:
+        if not self._nan_sources:
             return _Taint()
         view = layer.view
         sources: Iterable[Output] = filter(None, view.graph.sources[layer.position])
@@ -102,7 +102,7 @@ class Origins:
 
     def _overflowing_inputs(self, computed: Computed) -> _Taint:
         """What fitted the f32 layer that gave it, but not this one."""
-        layer, births = computed.layer, []
+        layer, nan_sources = computed.layer, []
         for index in computed.narrowed_inputs:
             source, array = layer.view.graph.sources[layer.position][index], computed.inputs[index]
             producer = source and layer.view.layer(source.layer)
@@ -110,17 +110,21 @@ class Origins:
                 continue
             if not is_finite(array):
                 kind, at = ("constant", producer) if producer.is_constant else ("overflow", layer)
-                births.append(self._add(Birth(kind, at, summarize(array), is_mask=at != layer)))
-        return _Taint(inf=frozenset(births))
+                nan_sources.append(
+                    self._add(NanSource(kind, at, summarize(array), is_mask=at != layer))
+                )
+        return _Taint(inf=frozenset(nan_sources))
 
     def _taint(self, computed: Computed, port: int, arriving: _Taint) -> _Taint:
         array, (nans, infs) = computed.outputs[port], arriving
         has_nan, has_inf = bool(np.isnan(array).any()), bool(np.isinf(array).any())
-        faults = frozenset(birth for birth in infs if not birth.is_mask)
+        faults = frozenset(nan_source for nan_source in infs if not nan_source.is_mask)
         if has_nan and not nans:
-            for birth in faults or infs:
-                birth.nan_at = birth.nan_at or computed.layer
-            source = min((birth.layer for birth in infs), key=lambda at: at.key, default=None)
+            for nan_source in faults or infs:
+                nan_source.nan_at = nan_source.nan_at or computed.layer
+            source = min(
+                (nan_source.layer for nan_source in infs), key=lambda at: at.key, default=None
+            )
             nans = faults or frozenset([self._born(computed, port, source, is_overflow=False)])
         if has_inf and not faults and not arriving.nan:
             exact = computed.unrounded[port] if computed.unrounded else array
@@ -133,23 +137,23 @@ class Origins:
 
     def _born(
         self, computed: Computed, port: int, source: Layer | None, *, is_overflow: bool
-    ) -> Birth:
+    ) -> NanSource:
         layer = computed.layer
         kind: Kind = "given" if layer.is_constant or not layer.source.inputs else "undefined"
         if is_overflow:
             kind = "constant" if layer.is_constant else "overflow"
-        if (layer, kind) in self._births:
-            return self._births[layer, kind]
+        if (layer, kind) in self._nan_sources:
+            return self._nan_sources[layer, kind]
         operands = tuple(map(summarize, computed.inputs))
         peak = furthest((computed.unrounded or computed.outputs)[port])
         array = computed.outputs[port]
         output = summarize(array)
         is_given = layer.is_constant or (kind == "given" and not np.isposinf(array).any())
         is_mask = is_given and not output.nan
-        return self._add(Birth(kind, layer, output, operands, peak, source, is_mask))
+        return self._add(NanSource(kind, layer, output, operands, peak, source, is_mask))
 
-    def _add(self, birth: Birth) -> Birth:
-        return self._births.setdefault((birth.layer, birth.kind), birth)
+    def _add(self, nan_source: NanSource) -> NanSource:
+        return self._nan_sources.setdefault((nan_source.layer, nan_source.kind), nan_source)
 
 
 def is_finite(array: Array) -> bool:

@@ -28,7 +28,7 @@ class Observation:
     operands: Sequence[Statistics] = ()
     peak: float = 0.0
     """The value furthest from 0 before rounding; for a cancellation, that of the operands."""
-    is_narrow_only: bool = False
+    is_16_bit_only: bool = False
     """Whether the layer is sound in f32."""
     fate: Fate = "output"
     later: str | None = None

@@ -12,13 +12,13 @@ from ...model.core.graph import Graph, Layer, Lowered, View
 from ...model.ops.data.boundary import Constant, Parameter
 from ...model.ops.onnx_kernel import converted
 
-HALVES = ("f16", "bf16")
+FLOAT16_TYPES = ("f16", "bf16")
 LARGEST = {"f16": 65504.0, "bf16": 3.3895313892515355e38}
 SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
 EXTREME = 3.38e38
 """From here on a constant means "as far as the type goes", as the lowest f32 does in a mask."""
 
-_NARROWABLE = ("f32", *HALVES)
+_NARROWABLE = ("f32", *FLOAT16_TYPES)
 _RESIZES = ("Interpolate", "Resize", "Upsample")
 _PREPROCESSING = ("Add", "Subtract", "Multiply", "Divide")
 _MOVES = ("Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
@@ -40,7 +40,7 @@ def narrowed(array: Array, dtype: str, *, is_constant: bool = False) -> Array:
     return result
 
 
-class Narrowing:
+class PrecisionPlan:
     """What a run in one precision rounds, for the layers of one model."""
 
     def __init__(self, precision: str) -> None:
@@ -51,7 +51,7 @@ class Narrowing:
         owner = layer.view.owner
         if layer.source.is_precise or (owner and owner.source.is_precise):
             return False
-        is_f32 = all(info.dtype not in HALVES for info in layer.lowered.outputs)
+        is_f32 = all(info.dtype not in FLOAT16_TYPES for info in layer.lowered.outputs)
         if is_f32 and self.is_mixed(layer):
             return False
         plan = self._plan(layer)
@@ -62,7 +62,7 @@ class Narrowing:
     def is_mixed(self, layer: Layer) -> bool:
         """Whether the model computes in 16 bits already, so that its f32 layers are meant to be."""
         owner = layer.view.owner
-        return self._plan(layer).computes_in_halves or bool(owner and self.is_mixed(owner))
+        return self._plan(layer).computes_in_16_bits or bool(owner and self.is_mixed(owner))
 
     def is_rounded(self, layer: Layer, index: int) -> bool:
         """Whether a narrow layer gets this input in 16 bits."""
@@ -78,7 +78,7 @@ class Narrowing:
 
     def round_inputs(self, layer: Layer, values: list[Array]) -> list[int]:
         """Rounds what a 16-bit layer takes from f32 layers, and says which inputs those are."""
-        if not (self._is_simulated_narrow(layer) and layer.lowered.outputs):
+        if not (self._is_simulated_in_16_bits(layer) and layer.lowered.outputs):
             return []
         wide = [i for i in self._wide_inputs(layer) if values[i].dtype == np.float32]
         producers = layer.producers
@@ -89,22 +89,22 @@ class Narrowing:
 
     def round_blob(self, layer: Layer, array: Array) -> Array:
         """For the weights that a legacy or a Caffe layer holds itself."""
-        if array.dtype == np.float32 and self._is_simulated_narrow(layer):
+        if array.dtype == np.float32 and self._is_simulated_in_16_bits(layer):
             return narrowed(array, self._precision, is_constant=True)
         return array
 
     def round_outputs(self, layer: Layer, arrays: Sequence[Array]) -> list[Array]:
         outputs = list(arrays)
         for port, array in enumerate(arrays):
-            if (dtype := self.running_type(layer, port, array)) in HALVES:
+            if (dtype := self.running_type(layer, port, array)) in FLOAT16_TYPES:
                 is_constant = layer.is_constant
                 is_stored = is_constant and not layer.source.inputs
                 if not (is_stored and layer.lowered.outputs[port].dtype == dtype):
                     outputs[port] = narrowed(array, dtype, is_constant=is_constant)
         return outputs
 
-    def _is_simulated_narrow(self, layer: Layer) -> bool:
-        return self._precision in HALVES and self.is_narrow(layer)
+    def _is_simulated_in_16_bits(self, layer: Layer) -> bool:
+        return self._precision in FLOAT16_TYPES and self.is_narrow(layer)
 
     def _wide_inputs(self, layer: Layer) -> list[int]:
         """The inputs of a narrow layer that arrive wide, and are rounded on their way in."""
@@ -127,12 +127,12 @@ class _Plan:
         self._graph = graph
 
     @cached_property
-    def computes_in_halves(self) -> bool:
+    def computes_in_16_bits(self) -> bool:
         lowered = self._graph.lowered
         halves = {
             at
             for at, each in enumerate(lowered)
-            if any(info.dtype in HALVES for info in each.outputs) and not _only_moves(each)
+            if any(info.dtype in FLOAT16_TYPES for info in each.outputs) and not _only_moves(each)
         }
         return bool(halves) and not halves.isdisjoint(self._graph.downstream(self._graph.inputs))
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..worker.protocol import ModelSource
     from .session import LayerResult
 
-MOST_KEPT_BYTES = 32 * 2**20
+MAX_KEPT_BYTES = 32 * 2**20
 # Some file systems count time in steps of two seconds, and a second write may leave no trace.
 _SETTLING_NANOSECONDS = 2 * 10**9
 
@@ -86,14 +86,14 @@ class Trace:
             return
         if at in self.tensors:
             self.tensors.move_to_end(at)
-        elif _footprint(array) <= MOST_KEPT_BYTES:
+        elif _footprint(array) <= MAX_KEPT_BYTES:
             self.tensors[at] = array
             self._size += _footprint(array)
-            while self._size > MOST_KEPT_BYTES:
+            while self._size > MAX_KEPT_BYTES:
                 self._size -= _footprint(self.tensors.popitem(last=False)[1])
 
 
-class LastRun:
+class RunCache:
     """Holds only formats that irlens runs itself, whose whole content is text and one file."""
 
     def __init__(self) -> None:

@@ -13,14 +13,14 @@ from ..backends.computed import Computed, LayerError
 from ..inputs.prepare import InputOptions, input_sets, prepare_inputs, split_argument
 from ..numerics.diagnosis import Diagnosis
 from ..numerics.observations import Observation, pool_observations
-from ..worker.protocol import Report, RunRequest, RunResult, RunSetup
-from .cache import LastRun
+from ..worker.protocol import ReportProgress, RunRequest, RunResult, RunSetup
+from .cache import RunCache
 from .recording import recording
-from .session import LayerResult, Simulation
+from .session import LayerResult, RunSession
 from .statistics import pool
 
 
-def run(request: RunRequest, report: Report, last: LastRun | None = None) -> RunResult:
+def run(request: RunRequest, report: ReportProgress, last: RunCache | None = None) -> RunResult:
     runs = Runs(request, report, last)
     for options in input_sets(request.inputs):
         if runs.add(options) is None:
@@ -29,7 +29,9 @@ def run(request: RunRequest, report: Report, last: LastRun | None = None) -> Run
 
 
 class Runs:
-    def __init__(self, request: RunRequest, report: Report, last: LastRun | None = None) -> None:
+    def __init__(
+        self, request: RunRequest, report: ReportProgress, last: RunCache | None = None
+    ) -> None:
         self._request, self._report, self._last = request, report, last
         self._model = last.read(request.model) if last else request.model.read()
         self._sets = input_sets(request.inputs)
@@ -56,7 +58,7 @@ class Runs:
 
         name = self._name(options)
         prefix = f"with {name}: " if len(self._sets) > 1 else ""
-        simulation = Simulation(
+        simulation = RunSession(
             model, request.precision, request.outputs, on_layer, request.backend
         )
         diagnosis, stopped_at = Diagnosis(model, simulation), None
@@ -102,7 +104,7 @@ class Runs:
             list(dict.fromkeys(self._notes)),
         )
 
-    def _is_resumable(self, simulation: Simulation) -> bool:
+    def _is_resumable(self, simulation: RunSession) -> bool:
         """Not in 16 bits: what is rounded depends on later layers, and every layer is compared."""
         request = self._request
         is_single = request.steps == 1 and len(self._sets) == 1 and not request.save

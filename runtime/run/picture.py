@@ -15,7 +15,7 @@ from .statistics import Statistics, summarize
 _BINS = 64
 _CHANNELS_PER_PAGE = 32
 _PIXELS_PER_PAGE = 32 * 96 * 96
-_MOST_PIXELS_ALONG = 512
+_MAX_PIXELS_ALONG = 512
 
 
 @message
@@ -31,7 +31,7 @@ class Framing:
 
 @message
 @dataclass(frozen=True)
-class Side:
+class PictureSide:
     title: str
     statistics: Statistics
     low: float
@@ -55,7 +55,7 @@ class Picture:
     width: int
     step: tuple[int, int]
     """The rows and columns that one pixel stands for."""
-    sides: Sequence[Side]
+    sides: Sequence[PictureSide]
 
 
 def take_picture(tensors: Mapping[str, Array], framing: Framing) -> Picture:
@@ -72,11 +72,11 @@ def take_picture(tensors: Mapping[str, Array], framing: Framing) -> Picture:
 
     order = _by_badness(stacks[-1][sample]) if framing.worst_first else np.arange(count)
     channels = order[page * _CHANNELS_PER_PAGE :][:_CHANNELS_PER_PAGE]
-    room = min(math.isqrt(_PIXELS_PER_PAGE // len(channels)), _MOST_PIXELS_ALONG)
+    room = min(math.isqrt(_PIXELS_PER_PAGE // len(channels)), _MAX_PIXELS_ALONG)
     step = -(-height // room), -(-width // room)
     pictures = [_shrunk(stack[sample][channels], step) for stack in stacks]
     sides = [
-        Side(title, summarize(array), *ends, _histogram(array, *ends), maps.tobytes())
+        PictureSide(title, summarize(array), *ends, _histogram(array, *ends), maps.tobytes())
         for title, array, ends, maps in zip([*tensors, "difference"], arrays, limits, pictures)
     ]
     return Picture(

@@ -15,12 +15,12 @@ from ...model.core.model import Model
 from ...model.files.destinations import RECORDING_SUFFIXES, check_output, files_of
 from ...model.files.saving import replacing
 from ..backends.computed import Computed
-from .session import Simulation
+from .session import RunSession
 
 
 @contextmanager
 def recording(
-    path: Path, model: Model, simulation: Simulation
+    path: Path, model: Model, simulation: RunSession
 ) -> Iterator[Callable[[Computed], None]]:
     """Each output goes under its layer's name (`name:1` for a second), but for constants.
 

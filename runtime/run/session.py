@@ -18,13 +18,13 @@ from ...model.problems import IrlensError
 from ..backends.computed import Computed, Observer
 from ..backends.registry import create_runner
 from ..backends.scheduling import schedule
-from ..backends.simulator import Executor, Precision
+from ..backends.simulator import Precision, Simulator
 from ..inputs.generator import inputs_at_step
 from ..inputs.prepare import InputOptions, prepare_inputs
-from ..numerics.precision import HALVES, Narrowing
+from ..numerics.precision import FLOAT16_TYPES, PrecisionPlan
 from .cache import Trace
 from .statistics import Statistics, summarize
-from .statistics_thread import Backlog
+from .statistics_thread import StatisticsThread
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,12 @@ def simulate(
     `outputs` names layers to stop at, in the place of the model's own outputs. `steps` repeats
     the inference, carrying state over. Raises `IrlensError` if the model cannot run.
     """
-    simulation = Simulation(model, precision, outputs, backend=backend)
+    simulation = RunSession(model, precision, outputs, backend=backend)
     simulation.execute(prepare_inputs(model, InputOptions(), inputs or {}, simulation.ends), steps)
     return simulation.run
 
 
-class Simulation:
+class RunSession:
     """One run. If it stops early, `run` keeps the layers that were reached."""
 
     def __init__(
@@ -93,12 +93,12 @@ class Simulation:
         self.is_last_step = False
         self._model = model
         self._precision: Precision = precision
-        self._narrowing = Narrowing(precision)
+        self._precision_plan = PrecisionPlan(precision)
         self._on_layer = on_layer
         self._backend = backend
         self._watchers: list[Observer] = []
         self._trace: Trace | None = None
-        self._backlog = Backlog()
+        self._statistics_thread = StatisticsThread()
         self._counted: set[Layer] = set()
         self._done = self._total = 0
 
@@ -113,7 +113,7 @@ class Simulation:
             try:
                 arrays = self._runner.infer(model.top, fed, self.outputs)
             finally:
-                self._backlog.wait()
+                self._statistics_thread.wait()
             self.run.outputs = [
                 array.astype(storage_type(self.dtype(model.top.layer(at), port, array)))
                 for (at, port), array in zip(self.outputs, arrays)
@@ -136,10 +136,10 @@ class Simulation:
     @property
     def is_narrow(self) -> bool:
         """Whether irlens itself rounds computed values to 16 bits in this run."""
-        if not isinstance(self._runner, Executor) or self._precision == "f32":
+        if not isinstance(self._runner, Simulator) or self._precision == "f32":
             return False
         end = self._model.top.layer(self.outputs[0].layer)
-        return self._precision in HALVES or self._narrowing.is_mixed(end)
+        return self._precision in FLOAT16_TYPES or self._precision_plan.is_mixed(end)
 
     @property
     def used_precision(self) -> str | None:
@@ -149,7 +149,7 @@ class Simulation:
     def watch(self, observer: Observer) -> None:
         """Shows it every layer as it runs, with as much as the runner can tell."""
         self._watchers.append(observer)
-        if isinstance(self._runner, Executor):
+        if isinstance(self._runner, Simulator):
             self._runner.watch = self._show
 
     def run_in_f32(
@@ -157,7 +157,7 @@ class Simulation:
     ) -> list[Array]:
         """The outputs that the same run gives without any 16-bit rounding."""
         model, runner = self._model, create_runner(self._model, "f32", backend=self._backend)
-        if isinstance(runner, Executor):
+        if isinstance(runner, Simulator):
             runner.watch = watch
         arrays: list[Array] = []
         for step in range(steps):
@@ -167,9 +167,9 @@ class Simulation:
     def dtype(self, layer: Layer, port: int, array: Array) -> str:
         """The element type that an output has in this run."""
         # A device that lacks a type computes in another, and its results are not rounded.
-        if self._precision in HALVES and self.used_precision not in (None, self._precision):
+        if self._precision in FLOAT16_TYPES and self.used_precision not in (None, self._precision):
             return layer.lowered.outputs[port].dtype or dtype_of(array)
-        return self._narrowing.running_type(layer, port, array)
+        return self._precision_plan.running_type(layer, port, array)
 
     def _show(self, computed: Computed) -> None:
         for observer in self._watchers:
@@ -184,7 +184,7 @@ class Simulation:
     def _record(self, computed: Computed) -> None:
         layer = computed.layer
         self._done += layer.view.owner is None
-        if not isinstance(self._runner, Executor):
+        if not isinstance(self._runner, Simulator):
             self._show(computed)
         trace = self._trace
         is_new = not trace or layer.outermost.position not in trace.results
@@ -215,7 +215,7 @@ class Simulation:
         def add_statistics() -> None:
             results[index] = replace(result, outputs=tuple(map(summarize, arrays, dtypes)))
 
-        self._backlog.add(add_statistics, sum(array.nbytes for array in arrays))
+        self._statistics_thread.add(add_statistics, sum(array.nbytes for array in arrays))
 
     def _count_parameters(self, layer: Layer) -> int:
         if layer in self._counted:

@@ -8,11 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 
 _WORTH_A_THREAD = 2**17
-_MOST_WAITING_BYTES = 16 * 2**20
+_MAX_WAITING_BYTES = 16 * 2**20
 _THREAD = ThreadPoolExecutor(1)
 
 
-class Backlog:
+class StatisticsThread:
     """Bounded, since a waiting task keeps tensors alive that the run no longer needs."""
 
     def __init__(self) -> None:
@@ -23,10 +23,10 @@ class Backlog:
         if size < _WORTH_A_THREAD:
             task()
         else:
-            self.wait(_MOST_WAITING_BYTES - size)
+            self.wait(_MAX_WAITING_BYTES - size)
             # The context holds NumPy's error settings.
             self._waiting.append((_THREAD.submit(copy_context().run, task), size))
 
-    def wait(self, most_left: int = 0) -> None:
-        while self._waiting and sum(size for _, size in self._waiting) > most_left:
+    def wait(self, max_left: int = 0) -> None:
+        while self._waiting and sum(size for _, size in self._waiting) > max_left:
             self._waiting.popleft()[0].result()

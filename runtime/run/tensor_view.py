@@ -17,7 +17,7 @@ from ..backends.simulator import Precision
 from ..compare.experiment import aligned_tensors
 from ..compare.messages import CompareRequest, CompareSetup
 from ..inputs.prepare import InputOptions, prepare_inputs
-from ..worker.protocol import ModelSource, Report, Request, message
+from ..worker.protocol import ModelSource, ReportProgress, Request, message
 from .picture import Framing, Picture, take_picture
 
 
@@ -47,7 +47,7 @@ _kept: list[tuple[Subject, dict[str, Array]]] = []
 """The last subject with its tensors, if there is one."""
 
 
-def inspect(request: TensorRequest, report: Report) -> Picture:
+def inspect(request: TensorRequest, report: ReportProgress) -> Picture:
     subject = request.subject
     if not (request.may_reuse and _kept and _kept[0][0] == subject):
         _kept.clear()
@@ -56,7 +56,7 @@ def inspect(request: TensorRequest, report: Report) -> Picture:
     return take_picture(_kept[0][1], request.framing)
 
 
-def _both_sides(subject: Subject, report: Report) -> dict[str, Array] | None:
+def _both_sides(subject: Subject, report: ReportProgress) -> dict[str, Array] | None:
     if (setup := subject.comparison) is None:
         return None
     with np.errstate(all="ignore"):
@@ -69,7 +69,7 @@ def _both_sides(subject: Subject, report: Report) -> dict[str, Array] | None:
     return dict(zip(titles, reversed(arrays)))
 
 
-def _compute(subject: Subject, report: Report) -> Array:
+def _compute(subject: Subject, report: ReportProgress) -> Array:
     """In a body, the values of the last iteration."""
     model = subject.model.read()
     layer = model.find(subject.key)

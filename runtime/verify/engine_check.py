@@ -18,7 +18,7 @@ from ..kinds import is_random
 from ..measures import Difference, Meaning, output_difference
 from ..outputs import meanings_of, output_name
 from ..tolerances import TOLERANCES
-from .engines import STATE_STEPS, Engine, Session, has_state
+from .engines import STATE_STEPS, Engine, EngineSession, has_state
 from .inputs import Sample
 
 Results: TypeAlias = list[list[Array]]
@@ -31,7 +31,7 @@ class ChangeFailed(Exception):
     """A run has shown that the change is wrong."""
 
 
-class Change:
+class ModelChange:
     """A model before and after, and how far their outputs may be apart."""
 
     def __init__(
@@ -107,7 +107,7 @@ class OutputCheck:
 
     def __init__(
         self,
-        change: Change,
+        change: ModelChange,
         engine: Engine,
         original: Engine | None,
         tensors: Sequence[Output],
@@ -125,9 +125,9 @@ class OutputCheck:
         self.doubts: list[str] = []
         """Clauses that say why the runs verify nothing."""
         self.remark = ""
-        self.after = Session(engine, change.after, tensors)
+        self.after = EngineSession(engine, change.after, tensors)
         self._change, self._earlier = change, earlier
-        self._before = original and Session(original, change.before)
+        self._before = original and EngineSession(original, change.before)
         self._expected: dict[int, Results] = {}
 
     def add(self, sample: Sample) -> Results:

@@ -14,7 +14,7 @@ from ...model.core.source import LayerPath
 from ...model.ops.control import If, truth_of
 from ...model.ops.data.state import ReadValue
 from ..backends.registry import Runner, create_runner
-from ..backends.simulator import Executor
+from ..backends.simulator import Simulator
 from ..inputs.generator import inputs_at_step
 
 # The second step reads what the first one wrote; the third, a state that was itself updated.
@@ -63,7 +63,7 @@ def describe_engines(names: Sequence[str], model: Model) -> str:
     return "in the simulator only" + (", since OpenVINO is not installed" if is_missing else "")
 
 
-class Session:
+class EngineSession:
     """One model on one engine. Every run starts from the initial state."""
 
     def __init__(self, engine: Engine, model: Model, tensors: Sequence[Output] = ()) -> None:
@@ -78,7 +78,7 @@ class Session:
         model = self.model
         if self._runner is None or has_state(model):
             self._runner = self._engine.create(model)
-        if isinstance(runner := self._runner, Executor):
+        if isinstance(runner := self._runner, Simulator):
             runner.watch = lambda computed: self.bodies_run.add(computed.layer.view.path)
         fed = (inputs_at_step(model, inputs, step) for step in range(steps))
         return [runner.infer(model.top, each, self._tensors) for each in fed]

@@ -9,11 +9,11 @@ from ...model.formats import load
 from ...model.formats.ir.export.cut import cut
 from ...model.formats.ir.export.upgrade import upgrade
 from ..inputs.prepare import prepare_inputs
-from ..worker.protocol import ExportRequest, ExportResult, Report
+from ..worker.protocol import ExportRequest, ExportResult, ReportProgress
 from .job import compare_models
 
 
-def export(request: ExportRequest, report: Report) -> ExportResult:
+def export(request: ExportRequest, report: ReportProgress) -> ExportResult:
     """`request.out` is from `saving.drafting_export`, whose caller puts the files in place."""
     model, draft = request.model.read(), Path(request.out)
     is_cut = bool(request.start or request.end)

@@ -9,18 +9,18 @@ from ...model.core.model import Model
 from ...model.problems import IrlensError
 from ..compare.sides import data_tensors
 from ..inputs.prepare import InputOptions
-from ..worker.protocol import Report
-from .engine_check import Change, ChangeFailed, OutputCheck, are_distinct, is_blank
+from ..worker.protocol import ReportProgress
+from .engine_check import ChangeFailed, ModelChange, OutputCheck, are_distinct, is_blank
 from .engines import Engine, describe_engines, own_engine, real_engine
 from .inputs import Rounds, Sample
-from .requests import BatchTrial, VerifyRequest
+from .requests import BatchPlan, VerifyRequest
 from .row_check import RowCheck, WrongRows, input_axes, probed_tensors
 from .verdict import Status, Verdict
 
 _OTHER_INPUTS = "give inputs that show more with --input"
 
 
-def verify(request: VerifyRequest, report: Report) -> Verdict:
+def verify(request: VerifyRequest, report: ReportProgress) -> Verdict:
     before = request.before.read()
     after = before if request.after == request.before else request.after.read()
     return compare_models(
@@ -38,14 +38,14 @@ def compare_models(
     before: Model,
     after: Model,
     options: InputOptions,
-    trial: BatchTrial | None,
-    report: Report,
+    trial: BatchPlan | None,
+    report: ReportProgress,
     *,
     tolerance: float | None = None,
     may_differ: bool = False,
 ) -> Verdict:
     """`after` must give the outputs of `before`, and the `trial`'s model the rows of `after`."""
-    change = Change(before, after, tolerance, may_differ=may_differ)
+    change = ModelChange(before, after, tolerance, may_differ=may_differ)
     verification = _Verification(change, options, trial)
     try:
         verification.run(report)
@@ -59,7 +59,7 @@ def compare_models(
 
 
 class _Verification:
-    def __init__(self, change: Change, options: InputOptions, trial: BatchTrial | None) -> None:
+    def __init__(self, change: ModelChange, options: InputOptions, trial: BatchPlan | None) -> None:
         self._change, self._options, self._trial = change, options, trial
         self._batched = trial and trial.model.read()
         self._checks: list[tuple[OutputCheck, RowCheck | None]] = []
@@ -67,7 +67,7 @@ class _Verification:
         self._refusal: str | None = None
         """Why the real engine runs neither model."""
 
-    def run(self, report: Report) -> None:
+    def run(self, report: ReportProgress) -> None:
         before, after, trial = self._change.before, self._change.after, self._trial
         rounds = Rounds(after, self._options, input_axes(after, trial) if trial else {})
         real, used, failure = real_engine(after), list[list[Sample]](), None

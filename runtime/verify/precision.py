@@ -14,13 +14,13 @@ from ...model.names import find_outputs
 from ...model.problems import IrlensError
 from ..inputs.prepare import InputOptions, input_sets, prepare_inputs
 from ..measures import Difference, Meaning, output_difference
-from ..numerics.precision import HALVES, SMALLEST_NORMAL
+from ..numerics.precision import FLOAT16_TYPES, SMALLEST_NORMAL
 from ..outputs import meanings_of
 from ..run.job import Runs
-from ..worker.protocol import Report, RunRequest
-from .engine_check import Change
-from .engines import Engine, Session, describe_engines, own_engine, real_engine
-from .requests import NumericTrial, TrialResult
+from ..worker.protocol import ReportProgress, RunRequest
+from .engine_check import ModelChange
+from .engines import Engine, EngineSession, describe_engines, own_engine, real_engine
+from .requests import VerifyPrecisionRequest, VerifyPrecisionResult
 from .verdict import Verdict
 
 
@@ -33,27 +33,31 @@ class _Measured(NamedTuple):
         return f"{self.name} {self.difference.describe()}"
 
 
-def try_numeric_fix(request: NumericTrial, report: Report) -> TrialResult:
+def verify_precision(
+    request: VerifyPrecisionRequest, report: ReportProgress
+) -> VerifyPrecisionResult:
     run, is_changed = request.after, request.after.model != request.before
-    change = Change(request.before.read(), run.model.read(), request.tolerance, may_differ=False)
+    change = ModelChange(
+        request.before.read(), run.model.read(), request.tolerance, may_differ=False
+    )
     trial, runs, measured = _Trial(change, run), Runs(run, report), list[_Measured]()
     for options in input_sets(run.inputs):
         expected = trial.run(own_engine(change.before), change.before, options)
         if (actual := runs.add(options)) is None:
-            return TrialResult(runs.result(), None)
+            return VerifyPrecisionResult(runs.result(), None)
         measured += trial.measure(expected, actual, options)
     error = max((each.difference.error for each in measured), default=None)
     real = trial.on_real_engine() if is_changed else None
-    return TrialResult(runs.result(), error, _worst_fault(measured), real)
+    return VerifyPrecisionResult(runs.result(), error, _worst_fault(measured), real)
 
 
 class _Trial:
-    def __init__(self, change: Change, request: RunRequest) -> None:
+    def __init__(self, change: ModelChange, request: RunRequest) -> None:
         self._change, self._request = change, request
 
     def run(self, engine: Engine, model: Model, options: InputOptions) -> list[Array]:
         """The outputs of the last step, in f32."""
-        session = Session(engine, model, self._outputs(model))
+        session = EngineSession(engine, model, self._outputs(model))
         return session.run(prepare_inputs(model, options), self._request.steps)[-1]
 
     def measure(
@@ -68,7 +72,7 @@ class _Trial:
             # What is nearly zero, as an unlikely class is, may round to zero.
             meaning = meanings.get(tensor, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])
             difference = output_difference(old, new.astype(old.dtype), meaning)
-            limit = change.limit(tensor, precision if precision in HALVES else "f16")
+            limit = change.limit(tensor, precision if precision in FLOAT16_TYPES else "f16")
             yield _Measured(change.name(tensor), difference, difference.exceeds(limit))
 
     def on_real_engine(self) -> Verdict | None:

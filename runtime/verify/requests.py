@@ -16,7 +16,7 @@ SAMPLES = 3
 
 @message
 @dataclass(frozen=True)
-class NumericTrial(Request["TrialResult"]):
+class VerifyPrecisionRequest(Request["VerifyPrecisionResult"]):
     """A run of a model with a numeric fix, to be held against the original in f32."""
 
     before: ModelSource
@@ -26,7 +26,7 @@ class NumericTrial(Request["TrialResult"]):
 
 @message
 @dataclass(frozen=True)
-class TrialResult:
+class VerifyPrecisionResult:
     run: RunResult
     error: float | None
     """That of the worst output; None if all the original's hold NaN."""
@@ -52,7 +52,7 @@ class Probe:
 
 @message
 @dataclass(frozen=True)
-class BatchTrial:
+class BatchPlan:
     model: ModelSource
     """The changed model with the inputs of the other batch."""
     input_axes: dict[str, int]
@@ -77,7 +77,7 @@ class VerifyRequest(Request[Verdict]):
     before: ModelSource
     after: ModelSource
     inputs: InputOptions = field(default_factory=InputOptions)
-    batch: BatchTrial | None = None
+    batch: BatchPlan | None = None
     tolerance: float | None = None
     may_differ: bool = False
     """Whether the change does not claim to keep the outputs."""

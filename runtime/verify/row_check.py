@@ -13,10 +13,10 @@ from ...model.problems import IrlensError
 from ..backends.computed import LayerError
 from ..inputs.roles import Kind, role_of
 from ..measures import output_difference
-from .engine_check import Change, ChangeFailed, OutputCheck, Results, are_distinct, is_blank
-from .engines import Session
+from .engine_check import ChangeFailed, ModelChange, OutputCheck, Results, are_distinct, is_blank
+from .engines import EngineSession
 from .inputs import Sample, joined
-from .requests import SAMPLES, BatchTrial, Probe
+from .requests import SAMPLES, BatchPlan, Probe
 
 
 class WrongRows(ChangeFailed):
@@ -37,7 +37,7 @@ class _Layout(NamedTuple):
         return [blocks.take(row, self.axis + 1).reshape(shape) for row in range(count)]
 
 
-def input_axes(model: Model, trial: BatchTrial) -> dict[int, int]:
+def input_axes(model: Model, trial: BatchPlan) -> dict[int, int]:
     """The trial's, and those of the lists of open length that have an item for each row."""
     position = model.graph.wiring.position
     axes = {position[layer_id]: axis for layer_id, axis in trial.input_axes.items()}
@@ -49,7 +49,7 @@ def input_axes(model: Model, trial: BatchTrial) -> dict[int, int]:
     return axes
 
 
-def probed_tensors(model: Model, trial: BatchTrial) -> list[Output]:
+def probed_tensors(model: Model, trial: BatchPlan) -> list[Output]:
     return [Output(model.graph.wiring.position[each.layer_id], each.port) for each in trial.probes]
 
 
@@ -57,12 +57,12 @@ class RowCheck:
     """Whether another batch gives the right rows on one engine."""
 
     def __init__(
-        self, change: Change, trial: BatchTrial, batched: Model, outputs: OutputCheck
+        self, change: ModelChange, trial: BatchPlan, batched: Model, outputs: OutputCheck
     ) -> None:
         self.size = 0
         self.runs = 0
         """How many separate runs have rows in the batch."""
-        self.batched = Session(outputs.engine, batched, probed_tensors(batched, trial))
+        self.batched = EngineSession(outputs.engine, batched, probed_tensors(batched, trial))
         self._change, self._trial, self._outputs = change, trial, outputs
         self._axes = input_axes(change.after, trial)
         self._tensors = probed_tensors(change.after, trial)

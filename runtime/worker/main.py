@@ -17,23 +17,23 @@ from typing import Any
 from ...model.problems import IrlensError
 from ..compare.job import compare
 from ..compare.messages import CompareRequest
-from ..limits import explain_shortage, most_memory
-from ..run.cache import LastRun
+from ..limits import explain_shortage, max_memory
+from ..run.cache import RunCache
 from ..run.job import run
 from ..run.tensor_view import TensorRequest, inspect
 from ..verify.export import export
 from ..verify.job import verify
-from ..verify.precision import try_numeric_fix
-from ..verify.requests import NumericTrial, VerifyRequest
-from .protocol import ExportRequest, Progress, Refusal, Report, RunRequest, receive, send
+from ..verify.precision import verify_precision
+from ..verify.requests import VerifyPrecisionRequest, VerifyRequest
+from .protocol import ExportRequest, Progress, Refusal, ReportProgress, RunRequest, receive, send
 
 _PROGRESS_INTERVAL = 0.05
 _PR_SET_PDEATHSIG = 1
 
 
-JOBS: dict[type, Callable[[Any, Report], object]] = {
-    RunRequest: partial(run, last=LastRun()),
-    NumericTrial: try_numeric_fix,
+JOBS: dict[type, Callable[[Any, ReportProgress], object]] = {
+    RunRequest: partial(run, last=RunCache()),
+    VerifyPrecisionRequest: verify_precision,
     VerifyRequest: verify,
     ExportRequest: export,
     CompareRequest: compare,
@@ -80,7 +80,7 @@ def _confine() -> None:
         import resource
 
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
-        resource.setrlimit(resource.RLIMIT_DATA, (int(most_memory()), hard))
+        resource.setrlimit(resource.RLIMIT_DATA, (int(max_memory()), hard))
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 

@@ -21,7 +21,7 @@ from ..run.session import LayerResult
 from ..run.statistics import Statistics
 from ..verify.verdict import Verdict
 
-Report = Callable[[float, str], None]
+ReportProgress = Callable[[float, str], None]
 """Is told what share of a job is done, and what comes next."""
 
 Answer = TypeVar("Answer")

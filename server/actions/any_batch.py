@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from lsprotocol import types
 
 from ...analyzers.engine.context import Settings
-from ...analyzers.fixes.driver import Mending
+from ...analyzers.fixes.driver import FixDriver
 from ..core import Server
 from .apply import mend
 from .offers import ANY_BATCH_KIND, ActionRequest, command_action
@@ -30,8 +30,8 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
 
 
 async def _any_batch(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:
-    def change(mending: Mending) -> None:
-        mending.apply_fixes(Settings(select=["batch"]))
-        mending.resize("dynamic", {})
+    def change(driver: FixDriver) -> None:
+        driver.apply_fixes(Settings(select=["batch"]))
+        driver.resize("dynamic", {})
 
     return {"fixes": await mend(server, params, change, unsafe=True)}

@@ -7,8 +7,8 @@ from typing import Any
 
 from lsprotocol import types
 
-from ...analyzers.fixes.driver import Mending
-from ...analyzers.fixes.verify_precision import Call
+from ...analyzers.fixes.driver import FixDriver
+from ...analyzers.fixes.verify_precision import CallWorker
 from ...model.edit.text_changes import edits_by_layer
 from ...model.files.destinations import free_name
 from ...model.files.saving import appending, save_copy
@@ -22,7 +22,7 @@ CHANGED = "the document has changed since this fix was offered; ask for it again
 async def mend(
     server: Server,
     params: types.ExecuteCommandParams,
-    change: Callable[[Mending], None],
+    change: Callable[[FixDriver], None],
     *,
     unsafe: bool = False,
 ) -> list[dict[str, Any]]:
@@ -32,32 +32,32 @@ async def mend(
     run = buffer.last_run and buffer.last_run.result.setup
     comparison = buffer.last_comparison and buffer.last_comparison.result.setup
 
-    def job(call: Call) -> Mending:
-        mending = Mending(model, config, call, unsafe=unsafe, run=run, comparison=comparison)
-        change(mending)
-        return mending
+    def job(call: CallWorker) -> FixDriver:
+        driver = FixDriver(model, config, call, unsafe=unsafe, run=run, comparison=comparison)
+        change(driver)
+        return driver
 
-    mending = await server.jobs.do("Checking the fix", job, params.work_done_token)
-    if mending.refusal:
-        verdicts = [stage.describe_verdict() for stage in mending.stages]
-        reasons = [each.message for each in mending.obstacles[:1]] or verdicts[-1:]
-        raise IrlensError(" ".join([f"Nothing was changed: {mending.refusal}", *reasons]))
+    driver = await server.jobs.do("Checking the fix", job, params.work_done_token)
+    if driver.refusal:
+        verdicts = [stage.describe_verdict() for stage in driver.stages]
+        reasons = [each.message for each in driver.obstacles[:1]] or verdicts[-1:]
+        raise IrlensError(" ".join([f"Nothing was changed: {driver.refusal}", *reasons]))
     if version != buffer.version or not server.is_open(buffer):
         raise IrlensError(CHANGED)
-    outcome = await _store(server, buffer, mending) if mending.has_changed else []
-    is_verified = all(stage.verdict.status == "verified" for stage in mending.stages)
+    outcome = await _store(server, buffer, driver) if driver.has_changed else []
+    is_verified = all(stage.verdict.status == "verified" for stage in driver.stages)
     kind = types.MessageType.Info if is_verified else types.MessageType.Warning
-    server.tell(" ".join([mending.summary(), *outcome]), kind)
-    return mending.fixes_json()
+    server.tell(" ".join([driver.summary(), *outcome]), kind)
+    return driver.fixes_json()
 
 
-async def _store(server: Server, buffer: Buffer, mending: Mending) -> list[str]:
+async def _store(server: Server, buffer: Buffer, driver: FixDriver) -> list[str]:
     if buffer.path and buffer.is_view:
-        save_copy(mending.model, written := free_name(buffer.path, "fixed"))
+        save_copy(driver.model, written := free_name(buffer.path, "fixed"))
         return [f"Wrote {written}."]
-    old, new = (model.document.text.content for model in (mending.original, mending.model))
+    old, new = (model.document.text.content for model in (driver.original, driver.model))
     edit = server.workspace_edit(buffer, edits_by_layer(old, new))
-    with appending(mending.model.weights):
+    with appending(driver.model.weights):
         answer = await server.workspace_apply_edit_async(
             types.ApplyWorkspaceEditParams(edit, "irlens fix")
         )

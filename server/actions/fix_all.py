@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from ...analyzers.fixes.driver import Mending
+from ...analyzers.fixes.driver import FixDriver
 from ..core import Server
 from .apply import mend
 from .offers import FIX_ALL_KIND, ActionRequest, command_action
@@ -28,4 +28,4 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
 
 
 async def _fix_all(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:
-    return {"fixes": await mend(server, params, Mending.apply_fixes)}
+    return {"fixes": await mend(server, params, FixDriver.apply_fixes)}

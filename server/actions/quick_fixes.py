@@ -49,7 +49,7 @@ async def apply_fix(server: Server, params: types.ExecuteCommandParams) -> dict[
     finding = _find(server.buffer_of(params), list(params.arguments or ()))
     if finding is None:
         raise IrlensError(CHANGED)
-    fixes = await mend(server, params, lambda mending: mending.apply_one(finding))
+    fixes = await mend(server, params, lambda driver: driver.apply_one(finding))
     is_verified = any(each["verified"] for each in fixes)
     return {"rule": finding.rule, "layer": finding.layer, "verified": is_verified}
 
@@ -60,7 +60,7 @@ def _reference(buffer: Buffer, finding: Finding) -> list[object]:
 
 
 def _find(buffer: Buffer, reference: list[object]) -> Finding | None:
-    fixable = (finding for finding in buffer.findings if finding.remedy)
+    fixable = (finding for finding in buffer.findings if finding.offered_fix)
     return next((each for each in fixable if _reference(buffer, each) == reference), None)
 
 
@@ -68,13 +68,13 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
     buffer = request.buffer
     resolves = server.supports("text_document", "code_action", "resolve_support", "properties")
     for finding in request.findings if request.wants(FIX_KIND) else ():
-        if finding.remedy is None:
+        if finding.offered_fix is None:
             continue
-        title, reference = printable(finding.remedy.title), _reference(buffer, finding)
+        title, reference = printable(finding.offered_fix.title), _reference(buffer, finding)
         diagnostic = to_diagnostic(buffer, finding)
         action = command_action(title, FIX_KIND, APPLY_FIX, reference, diagnostic)
         action.is_preferred, action.data = finding.fix == "safe", reference
-        is_plain_edit = finding.remedy.proof == "none" and not buffer.is_view
+        is_plain_edit = finding.offered_fix.proof == "none" and not buffer.is_view
         if is_plain_edit and "edit" in (resolves or ()):
             action.command = None
         elif is_plain_edit:
@@ -85,5 +85,8 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
 
 
 def _edit_for(server: Server, buffer: Buffer, finding: Finding) -> types.WorkspaceEdit:
-    model, edits = buffer.require_model(), finding.remedy.edits() if finding.remedy else ()
+    model, edits = (
+        buffer.require_model(),
+        finding.offered_fix.edits() if finding.offered_fix else (),
+    )
     return server.workspace_edit(buffer, model.document.patch(edits, model.weights).edits)

@@ -18,7 +18,7 @@ from ..handlers.watching import refresh_stale
 from .offers import IGNORE_KIND, ActionRequest, command_action
 
 IGNORE = "irlens.ignore"
-_MOST_FINDINGS = 5
+_MAX_FINDINGS = 5
 
 
 def register(server: Server) -> None:
@@ -27,7 +27,7 @@ def register(server: Server) -> None:
 
 
 def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeAction]:
-    buffer, near = request.buffer, request.findings[:_MOST_FINDINGS]
+    buffer, near = request.buffer, request.findings[:_MAX_FINDINGS]
     if buffer.path is None or not request.wants(IGNORE_KIND):
         return
     offers = {(f.rule, f.layer): f for f in near if f.layer} | {(f.rule, None): f for f in near}

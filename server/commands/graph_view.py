@@ -21,7 +21,7 @@ from ..core import Server
 from .arguments import find_layer, read_options
 from .neighbourhood import Drawing, drawing_of
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 
 
 @dataclass
@@ -93,14 +93,14 @@ class _Facts:
         }
 
     def node(self, layer: Layer) -> dict[str, Any]:
-        findings = self._findings.get(layer.position, [])[:_MOST_LISTED]
+        findings = self._findings.get(layer.position, [])[:_MAX_LISTED]
         result, error = self._results.get(layer.position), self._errors.get(layer.position)
         start = self._buffer.require_model().locate(layer).start
         return {
             "key": layer.key,
             "name": printable(layer.name or layer.source.id),
             "type": printable(layer.source.type),
-            "outputs": [str(info) for info in layer.lowered.outputs[:_MOST_LISTED]],
+            "outputs": [str(info) for info in layer.lowered.outputs[:_MAX_LISTED]],
             "start": self._buffer.positions.position(start),
             "findings": [{"severity": f.severity, "message": f.message} for f in findings],
             "bodies": [

@@ -8,7 +8,7 @@ from heapq import heappop, heappush
 from ...model.core.graph import Graph, View
 from ...model.ops.data.state import ReadValue
 
-_MOST_NODES = 120
+_MAX_NODES = 120
 
 
 class Drawing:
@@ -36,10 +36,10 @@ class Drawing:
 
         Going by the number of edges would not do: one mask or shape feeds a whole transformer.
         """
-        if len(self.drawn) <= _MOST_NODES:
+        if len(self.drawn) <= _MAX_NODES:
             return set(self.drawn)
         frontier, found = [(0, centre)], set[int]()
-        while frontier and len(found) < _MOST_NODES:
+        while frontier and len(found) < _MAX_NODES:
             distance, position = heappop(frontier)
             if position in found:
                 continue

@@ -16,9 +16,9 @@ from ..protocol import EncodedList
 from .hover_values import few_values
 
 # Some editors ask for the whole file after every edit.
-_MOST_OF_A_KIND = 1000
-_MOST_OUTPUTS = 4
-_LONGEST_NAME = 48
+_MAX_OF_A_KIND = 1000
+_MAX_OUTPUTS = 4
+_MAX_NAME_LENGTH = 48
 
 
 def register(server: Server) -> None:
@@ -31,7 +31,7 @@ def register(server: Server) -> None:
                 buffer.positions.position(at), printable(label), kind, padding_left=True
             )
             for kind, find in kinds.items()
-            for at, label in islice(find(navigator, span), _MOST_OF_A_KIND)
+            for at, label in islice(find(navigator, span), _MAX_OF_A_KIND)
         )
         return EncodedList([server.protocol.encode(hint) async for hint in paced(buffer, found)])
 
@@ -44,8 +44,8 @@ def _outputs(navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:
         if at is None:
             at = navigator.model.locate(layer).end
         elif any(info.shape is not None for info in outputs):
-            shapes = ", ".join(map(str, outputs[:_MOST_OUTPUTS]))
-            more = ", …" if len(outputs) > _MOST_OUTPUTS else ""
+            shapes = ", ".join(map(str, outputs[:_MAX_OUTPUTS]))
+            more = ", …" if len(outputs) > _MAX_OUTPUTS else ""
             note = " (assumed)" if layer.lowered.is_assumed else ""
             parts.insert(0, f"→ {shapes}{more}{note}")
         if parts and holds(span, at):
@@ -56,5 +56,5 @@ def _names(navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:
     for mention in navigator.numbered_in(span):
         if name := mention.layer.name:
             # Long names share their beginnings.
-            label = name if len(name) <= _LONGEST_NAME else f"…{name[-_LONGEST_NAME:]}"
+            label = name if len(name) <= _MAX_NAME_LENGTH else f"…{name[-_MAX_NAME_LENGTH:]}"
             yield mention.span.end, label

@@ -19,7 +19,7 @@ from ..buffer import Buffer
 from ..core import Server
 from ..markdown import code
 from .hover_pairs import describe_pairs
-from .hover_values import MOST_PORTS_SHOWN, describe_run, describe_weights, few_values
+from .hover_values import MAX_PORTS_SHOWN, describe_run, describe_weights, few_values
 
 
 def register(server: Server) -> None:
@@ -83,19 +83,19 @@ def _describe_layer(model: Model, layer: Layer, last_run: Evidence[RunResult] | 
     sections.append("\n".join(_ports(layer)))
     sections += describe_weights(model.weights, layer)
     if not layer.is_constant:
-        sections += describe_run(model, layer, last_run, slice(MOST_PORTS_SHOWN))
+        sections += describe_run(model, layer, last_run, slice(MAX_PORTS_SHOWN))
     return "\n\n".join(sections)
 
 
 def _ports(layer: Layer) -> Iterator[str]:
     lowered = layer.lowered
-    for index, info in enumerate(lowered.inputs[:MOST_PORTS_SHOWN]):
+    for index, info in enumerate(lowered.inputs[:MAX_PORTS_SHOWN]):
         producer = layer.producers[index]
         origin = f"from {code(producer.name)}" if producer else "(not connected)"
         yield f"- {_input_name(layer, index)}: {_tensor(info)} {origin}"
-    if len(lowered.inputs) > MOST_PORTS_SHOWN:
-        yield f"- and {len(lowered.inputs) - MOST_PORTS_SHOWN} more inputs"
-    for index, info in enumerate(lowered.outputs[:MOST_PORTS_SHOWN]):
+    if len(lowered.inputs) > MAX_PORTS_SHOWN:
+        yield f"- and {len(lowered.inputs) - MAX_PORTS_SHOWN} more inputs"
+    for index, info in enumerate(lowered.outputs[:MAX_PORTS_SHOWN]):
         note = " (assumed, from the declared dims)" if lowered.is_assumed else ""
         if index in lowered.stale_outputs:
             declared = layer.source.outputs[index].declared.shape

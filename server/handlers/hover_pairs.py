@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from ...model.core.dims import format_shape
 from ...model.core.graph import Layer
-from ...runtime.compare.messages import Pair, Status
+from ...runtime.compare.messages import Pair, PairStatus
 from ...runtime.formatting import format_number
 from ..buffer import Buffer
 from ..markdown import code, code_block
 
-_MOST_PAIRS_SHOWN = 12
-_MEANINGS: dict[Status, str] = {
+_MAX_PAIRS_SHOWN = 12
+_MEANINGS: dict[PairStatus, str] = {
     "agrees": "the two agree",
     "rounding": "the two differ only by rounding",
     "undone": "the two differ, but later layers undo that",
@@ -29,7 +29,7 @@ def describe_pairs(buffer: Buffer, layer: Layer) -> Iterator[str]:
     sections = [f"**Last comparison** (with {evidence.description})"]
     if evidence.is_outdated(layer, buffer.require_model()):
         sections[0] += ". **Outdated**: the model has changed since; compare it again."
-    for pair in pairs[:_MOST_PAIRS_SHOWN]:
+    for pair in pairs[:_MAX_PAIRS_SHOWN]:
         other = pair.reference if pair.candidate.key else pair.candidate
         pairing = f"Paired with {code(other.name)} by {pair.evidence}"
         sections += [f"{pairing}: {_MEANINGS[pair.status]}.", _table(pair)]

@@ -18,15 +18,15 @@ from ...runtime.run.statistics import Statistics, summarize
 from ...runtime.worker.protocol import RunResult
 from ..markdown import code, code_block
 
-MOST_PORTS_SHOWN = 12
+MAX_PORTS_SHOWN = 12
 # Hover has to be instant, and an embedding table may hold a billion values.
-_MOST_WEIGHTS_READ = 1 << 20
-_MOST_VALUES_SHOWN = 16
+_MAX_WEIGHTS_READ = 1 << 20
+_MAX_VALUES_SHOWN = 16
 
 
 def few_values(info: TensorInfo) -> str:
     """The tensor's contents, if they are known and short."""
-    values = info.values if info.values and len(info.values) <= _MOST_VALUES_SHOWN else ()
+    values = info.values if info.values and len(info.values) <= _MAX_VALUES_SHOWN else ()
     return ", ".join(format_number(v) if isinstance(v, float) else str(v) for v in values)
 
 
@@ -41,7 +41,7 @@ def result_source(layer: Layer) -> tuple[Layer, int] | None:
 def describe_weights(weights: Weights, layer: Layer) -> Iterator[str]:
     for name, op in _stored(layer):
         count = math.prod(op.shape)
-        is_shown_as_input = count <= _MOST_VALUES_SHOWN and not (
+        is_shown_as_input = count <= _MAX_VALUES_SHOWN and not (
             layer.is_constant or layer.source.blobs
         )
         if is_shown_as_input or op.element_type == "string":
@@ -64,14 +64,14 @@ def _stored(layer: Layer) -> Iterator[tuple[str, Constant]]:
             yield names.get(node.op.offset, layer.name), node.op
         elif isinstance(node.op, ForeignConstant):
             yield layer.name, node.op
-    for producer in dict.fromkeys(layer.producers[:MOST_PORTS_SHOWN]):
+    for producer in dict.fromkeys(layer.producers[:MAX_PORTS_SHOWN]):
         if producer and producer.is_constant:
             yield from _stored(producer)
 
 
 @lru_cache(maxsize=256)
 def _weight_statistics(weights: Weights, op: Constant) -> Statistics | None:
-    values = op.read(weights, min(math.prod(op.shape), _MOST_WEIGHTS_READ))
+    values = op.read(weights, min(math.prod(op.shape), _MAX_WEIGHTS_READ))
     return None if values is None else summarize(values, op.element_type)
 
 

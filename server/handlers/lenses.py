@@ -14,8 +14,8 @@ from ..buffer import Buffer
 from ..core import Server
 
 # In a larger model, only layers with a finding get a lens.
-_MOST_LAYERS = 300
-_MOST_LENSES_ON_FINDINGS = 50
+_MAX_LAYERS = 300
+_MAX_LENSES_ON_FINDINGS = 50
 
 
 def register(server: Server) -> None:
@@ -25,11 +25,11 @@ def register(server: Server) -> None:
 
 def _lenses(buffer: Buffer, params: types.CodeLensParams) -> list[types.CodeLens]:
     navigator, model = buffer.navigator, buffer.require_model()
-    if len(model.graph.lowered) <= _MOST_LAYERS:
+    if len(model.graph.lowered) <= _MAX_LAYERS:
         layers = list(filter(_can_end_run, navigator.written(model.top)))
     else:
         blamed = dict.fromkeys(finding.subject for finding in buffer.findings)
-        layers = list(islice(filter(_can_end_run, filter(None, blamed)), _MOST_LENSES_ON_FINDINGS))
+        layers = list(islice(filter(_can_end_run, filter(None, blamed)), _MAX_LENSES_ON_FINDINGS))
     offers = [(model.document.locate_header().start, command) for command in _whole(buffer)]
     offers += [(navigator.extent(each).start, _up_to(buffer, each, "here")) for each in layers]
     positions = ((buffer.positions.position(at), command) for at, command in offers)

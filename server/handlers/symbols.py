@@ -17,9 +17,9 @@ from ..core import Server
 from ..pacing import paced
 from ..protocol import EncodedList, answering
 
-_MOST_MATCHES = 200
+_MAX_MATCHES = 200
 # A layer has about five blocks inside it, and VS Code keeps 5,000 in all.
-_MOST_LAYERS_FOLDED_INSIDE = 500
+_MAX_LAYERS_FOLDED_INSIDE = 500
 
 
 def register(server: Server) -> None:
@@ -42,12 +42,12 @@ def register(server: Server) -> None:
     def search(params: types.WorkspaceSymbolParams) -> list[types.SymbolInformation]:
         words = params.query.lower().split()
         found = (symbol for buffer in server.buffers.values() for symbol in _search(buffer, words))
-        return list(islice(found, _MOST_MATCHES))
+        return list(islice(found, _MAX_MATCHES))
 
     @server.query(types.TEXT_DOCUMENT_FOLDING_RANGE)
     async def folding(buffer: Buffer, params: types.FoldingRangeParams) -> EncodedList:
         count = sum(len(view.graph.lowered) for view in buffer.require_model().views)
-        blocks = buffer.navigator.blocks(is_detailed=count <= _MOST_LAYERS_FOLDED_INSIDE)
+        blocks = buffer.navigator.blocks(is_detailed=count <= _MAX_LAYERS_FOLDED_INSIDE)
         limit = server.supports("text_document", "folding_range", "range_limit")
         text, by_first_line = buffer.positions.text, dict[int, str]()
         async for start, end in paced(buffer, blocks):

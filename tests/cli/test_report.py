@@ -11,7 +11,7 @@ from irlens.cli.app import create_app
 from irlens.cli.output.html import write_comparison_report, write_run_report
 from irlens.model import load
 from irlens.model.problems import IrlensError
-from irlens.runtime.compare.messages import Comparison, Metrics, Pair, Tensor
+from irlens.runtime.compare.messages import Comparison, Metrics, Pair, PairedTensor
 from irlens.runtime.run.session import LayerResult
 from irlens.runtime.run.statistics import summarize
 from irlens.runtime.worker.protocol import RunResult
@@ -105,7 +105,7 @@ def test_values_without_a_range_are_drawn(tmp_path, arrays):
 
 def test_a_larger_error_lies_higher_and_the_guilty_layer_is_named(tmp_path):
     def pair(depth, status, error):
-        side = Tensor(str(depth), f"{NAME}{depth}", 0, summarize(np.ones(3)))
+        side = PairedTensor(str(depth), f"{NAME}{depth}", 0, summarize(np.ones(3)))
         metrics = None if error is None else Metrics(error, error, error, 1.0)
         return Pair(side, side, depth, "name", status, metrics)
 

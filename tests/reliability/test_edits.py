@@ -74,7 +74,9 @@ def said(buffer):
         )
         for layer in (buffer.model.layers() if buffer.model else ())
     ]
-    findings = [(to_diagnostic(buffer, f), f.remedy and f.remedy.title) for f in buffer.findings]
+    findings = [
+        (to_diagnostic(buffer, f), f.offered_fix and f.offered_fix.title) for f in buffer.findings
+    ]
     return findings, layers
 
 

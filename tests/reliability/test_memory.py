@@ -9,7 +9,7 @@ from lsprotocol import types
 from irlens.server.buffer import Buffer
 from support.networks.examples import EXAMPLES
 
-SLIPS = [
+TYPOS = [
     ('strides="2, 2"', 'strides="2, {}"'),
     ('name="conv2"', 'name="conv{}"'),
     ("</output>", "</out{}"),
@@ -26,9 +26,9 @@ def test_ten_thousand_edits_leave_memory_flat():
 
     def edit(numbers):
         for number in numbers:
-            right, wrong = SLIPS[number % len(SLIPS)]
+            right, wrong = TYPOS[number % len(TYPOS)]
             start = buffer.positions.position(text.index(right))
-            for old, new in ((right, slip := wrong.format(number % 500)), (slip, right)):
+            for old, new in ((right, typo := wrong.format(number % 500)), (typo, right)):
                 end = types.Position(start.line, start.character + len(old))
                 change = types.TextDocumentContentChangePartial(types.Range(start, end), new)
                 buffer.change(number, [change])

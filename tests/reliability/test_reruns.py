@@ -32,7 +32,7 @@ def network(x, h):
 
 class Session:
     def __init__(self, path):
-        self.path, self.text, self.last = path, path.read_text(), cache.LastRun()
+        self.path, self.text, self.last = path, path.read_text(), cache.RunCache()
         self.settle()
 
     def settle(self):
@@ -77,7 +77,7 @@ def test_only_what_follows_an_edit_runs_again(session, products, layer, redone):
 
 
 def test_tensors_past_the_budget_are_computed_again(session, products, monkeypatch):
-    monkeypatch.setattr(cache, "MOST_KEPT_BYTES", 4 * ARRAYS[0].nbytes)
+    monkeypatch.setattr(cache, "MAX_KEPT_BYTES", 4 * ARRAYS[0].nbytes)
     session.run()
     products.clear()
     session.retype("block3", "Tanh")
@@ -130,7 +130,7 @@ def test_state_starts_afresh(tmp_path):
 
 @pytest.mark.parametrize("budget", [0, 600, 10**6])
 def test_any_sequence_of_edits_and_options(session, monkeypatch, budget):
-    monkeypatch.setattr(cache, "MOST_KEPT_BYTES", budget)
+    monkeypatch.setattr(cache, "MAX_KEPT_BYTES", budget)
     pick = chance.Random(budget).choice
     options, outcomes = {}, []
     for _ in range(40):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from irlens.analyzers.config.loading import Config
 from irlens.analyzers.engine.context import Settings
-from irlens.analyzers.fixes.driver import Mending
+from irlens.analyzers.fixes.driver import FixDriver
 from irlens.model import load
 from irlens.model.files.saving import save_copy
 from irlens.runtime.worker.main import JOBS
@@ -16,14 +16,14 @@ def call(request):
 
 def mend(path, out=None, *, batch=None, shapes=None, unsafe=False, **settings):
     """Saves the result to `out` unless it is refused."""
-    mending = Mending(load(path), Config(Settings(**settings)), call, unsafe=unsafe)
-    mending.apply_fixes()
+    driver = FixDriver(load(path), Config(Settings(**settings)), call, unsafe=unsafe)
+    driver.apply_fixes()
     if batch or shapes:
-        mending.resize(batch, shapes or {})
-    if out and not mending.refusal:
-        save_copy(mending.model, Path(out))
-    return mending
+        driver.resize(batch, shapes or {})
+    if out and not driver.refusal:
+        save_copy(driver.model, Path(out))
+    return driver
 
 
-def verdicts(mending):
-    return [stage.verdict.status for stage in mending.stages]
+def verdicts(driver):
+    return [stage.verdict.status for stage in driver.stages]

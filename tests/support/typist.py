@@ -56,18 +56,18 @@ _VALUES = (
 def next_edits(text, random):
     """One action of a user, as edits of which each refers to the result of the one before."""
     action = random.choice(
-        [_slip, _slip_in_tag, _number, _number, _borrow, _borrow, _block, _block]
+        [_typo, _typo_in_tag, _number, _number, _borrow, _borrow, _block, _block]
     )
-    return action(text, random) or _slip(text, random)
+    return action(text, random) or _typo(text, random)
 
 
-def _slip(text, random):
+def _typo(text, random):
     start = random.randrange(len(text) + 1)
     end = min(start + random.choice([0, 0, 1, 1, 9, 400]), len(text))
     return [TextEdit(start, end, random.choice(_KEYS + _SNIPPETS))]
 
 
-def _slip_in_tag(text, random):
+def _typo_in_tag(text, random):
     if tags := list(re.finditer(r"</?(?:layer|edge)\b.", text)):
         start = random.randrange(*random.choice(tags).span())
         return [TextEdit(start, start + random.randrange(2), random.choice(_KEYS))]

@@ -12,7 +12,7 @@ from irlens.model.core.tensor import shapes_conflict
 from irlens.model.formats.ir.syntax.locate import data_tag
 from irlens.model.text import TextEdit
 
-MOST_FINDINGS = 3
+MAX_FINDINGS = 3
 
 _NUMBERS = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?(, ?-?\d+(\.\d+)?(e-?\d+)?)*")
 _STRIDES = ("strides", "stride-x", "stride-y")
@@ -20,7 +20,7 @@ _EDGE = '<edge from-layer="{}" from-port="{}" to-layer="{}" to-port="{}"/>'
 _MISSING_ID = "99999"
 
 
-class Slip(NamedTuple):
+class Typo(NamedTuple):
     layer: Layer
     edit: TextEdit
 
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
     @property
     def is_right(self):
-        return self.is_on_layer and len(self.findings) <= MOST_FINDINGS
+        return self.is_on_layer and len(self.findings) <= MAX_FINDINGS
 
 
 class Trials:
@@ -45,31 +45,31 @@ class Trials:
         self.layers = list(model.layers())
         self.context = Context(model, Settings())
         self.known = {_identity(finding) for finding in run_rules(self.context)}
-        self.slips = {kind: self._slips(make) for kind, make in KINDS.items()}
+        self.typos = {kind: self._typos(make) for kind, make in KINDS.items()}
 
-    def _slips(self, make):
+    def _typos(self, make):
         for layer in self.random.sample(self.layers, len(self.layers)):
-            if slip := make(self, layer):
-                yield slip
+            if typo := make(self, layer):
+                yield typo
 
     def attempt(self, kind):
         """A slip in a layer that has had none of this kind yet; None if there is no such."""
-        slip = next(self.slips[kind], None)
-        if slip is None:
+        typo = next(self.typos[kind], None)
+        if typo is None:
             return None
         model = Model(
-            self.model.path, self.document.edited(slip.edit), self.model.weights, self.model
+            self.model.path, self.document.edited(typo.edit), self.model.weights, self.model
         )
         findings = run_rules(Context(model, Settings(), self.context))
         new = [finding for finding in findings if _identity(finding) not in self.known]
         is_on_layer = any(
-            f.subject and f.subject.key == slip.layer.key and _is_about_a_slip(f) for f in new
+            f.subject and f.subject.key == typo.layer.key and _is_about_a_typo(f) for f in new
         )
-        start, end, typed = slip.edit
+        start, end, typed = typo.edit
         line = self.document.text.position(start)[0] + 1
         text = self.document.text.content
         description = (
-            f"{model.path}:{line} ({model.weights.state} weights), {slip.layer.label}: "
+            f"{model.path}:{line} ({model.weights.state} weights), {typo.layer.label}: "
             f"{text[start - 12 : start]!r} {text[start:end]!r} became {typed!r}"
         )
         return Outcome(kind, description, is_on_layer, new)
@@ -109,12 +109,12 @@ def _identity(finding):
     return finding.rule, finding.subject and finding.subject.key
 
 
-def _is_about_a_slip(finding):
+def _is_about_a_typo(finding):
     return finding.severity in ("error", "warning") and finding.category != "batch"
 
 
 def _set(layer, tag, name, value):
-    return Slip(layer, TextEdit(*tag.attribute_spans[name][1], str(value)))
+    return Typo(layer, TextEdit(*tag.attribute_spans[name][1], str(value)))
 
 
 def _dim(side):
@@ -125,7 +125,7 @@ def _dim(side):
         if not dims:
             return None
         dim = trials.random.choice(dims)
-        return Slip(layer, TextEdit(*dim.content, str(trials.other(int(dim.text)))))
+        return Typo(layer, TextEdit(*dim.content, str(trials.other(int(dim.text)))))
 
     return make
 
@@ -211,7 +211,7 @@ def _edge(*versions):
         others = [s for s in layer.view.graph.scope.layers if s.outputs and s.id != edge.to_layer]
         other = trials.random.choice(others)
         edges = trials.random.choice(versions)(edge, other.id, other.outputs[0].id)
-        return Slip(layer, TextEdit(*span, "".join(_EDGE.format(*each) for each in edges)))
+        return Typo(layer, TextEdit(*span, "".join(_EDGE.format(*each) for each in edges)))
 
     return make
 
@@ -230,7 +230,7 @@ def _other_producer(trials, layer):
         return None
     other = trials.random.choice(others)
     edge = edge._replace(from_layer=other.id, from_port=other.outputs[0].id)
-    return Slip(layer, TextEdit(*span, _EDGE.format(*edge)))
+    return Typo(layer, TextEdit(*span, _EDGE.format(*edge)))
 
 
 KINDS = {

@@ -10,7 +10,7 @@ from ....model.core.graph import Layer
 from ....model.ops.movement.joining import Broadcast, Tile
 from ....model.ops.movement.layout import Transpose
 from ...engine.finding import Fix
-from ...engine.rule import MOST_RELATED, Note, Report, plural
+from ...engine.rule import MAX_RELATED, Note, Report, plural
 
 if TYPE_CHECKING:
     from ...engine.context import Context
@@ -37,11 +37,11 @@ def report_blockers(context: Context, kind: Kind) -> Iterator[Report]:
 
 
 def _remedy(context: Context, layer: Layer, blocker: Blocker) -> tuple[str, Fix | None, list[Note]]:
-    flow, repair = context.batch_flow, blocker.repair
-    if repair is None:
+    flow, batch_fix = context.batch_flow, blocker.fix
+    if batch_fix is None:
         return f"No edit of this layer suits every batch: {_EXPORT}", None, []
     stretch = flow.stretch(layer)
-    if (repair.adds_layers or stretch) and not context.computes_shapes:
+    if (batch_fix.adds_layers or stretch) and not context.computes_shapes:
         way = "run `irlens upgrade` first." if context.ir else _EXPORT
         return (
             f"Its fix needs layers that {context.model.document.description} lacks: {way}",
@@ -51,16 +51,16 @@ def _remedy(context: Context, layer: Layer, blocker: Blocker) -> tuple[str, Fix 
     if stretch and stretch.obstacle:
         advice = f"{stretch.obstacle.label} works on one sample only, so there is no fix: {_EXPORT}"
         return advice, None, [Note(stretch.obstacle, "cannot be given a batch axis")]
-    repairs = stretch.repairs if stretch else [(layer, repair)]
-    others = [other for other, _ in repairs[: MOST_RELATED + 1] if other != layer]
+    batch_fixes = stretch.fixes if stretch else [(layer, batch_fix)]
+    others = [other for other, _ in batch_fixes[: MAX_RELATED + 1] if other != layer]
     notes = [Note(other, "has to change with it") for other in others]
-    gaining = stretch.outputs[:MOST_RELATED] if stretch else ()
+    gaining = stretch.outputs[:MAX_RELATED] if stretch else ()
     notes += [Note(output, "gains a first axis") for output in gaining]
-    title = repair.title
+    title = batch_fix.title
     if others:
-        title += f", and adapt {plural(len(repairs) - 1, 'other layer')}"
-    is_safe = (stretch or repair).keeps_numbers
-    fix = Fix(title, lambda: flow.edits(repairs), "safe" if is_safe else "unsafe", "batch")
+        title += f", and adapt {plural(len(batch_fixes) - 1, 'other layer')}"
+    is_safe = (stretch or batch_fix).keeps_numbers
+    fix = Fix(title, lambda: flow.edits(batch_fixes), "safe" if is_safe else "unsafe", "batch")
     return f"{title}.", fix, notes
 
 
@@ -68,7 +68,7 @@ def _parties(layer: Layer, blocker: Blocker) -> Iterator[Note]:
     role = "is made for this batch only" if blocker.kind == "constant" else "holds the numbers"
     producers = layer.producers
     yield from (Note(producers[at], role) for at in blocker.inputs if at < len(producers))
-    is_reordered = blocker.kind == "reshape" and blocker.repair and blocker.repair.adds_layers
+    is_reordered = blocker.kind == "reshape" and blocker.fix and blocker.fix.adds_layers
     if is_reordered and producers[0] and producers[0].node(Transpose):
         yield Note(producers[0], "moves the samples away from the first axis")
 

@@ -13,7 +13,7 @@ from ....model.ops.detection.yolo import RegionYolo
 from ....model.problems import HeadProblem, ShapeProblem
 
 _BOX_AND_SCORE = 5
-_MOST_ANCHORS = 9
+_MAX_ANCHORS = 9
 # How far from the Reshape the convolution before it, and the sigmoid after it, are looked for.
 _REACH = 4
 _MOVING = {"Transpose", "Reshape", "Unsqueeze", "Identity", "Convert", "Constant"}
@@ -73,7 +73,7 @@ def _yolo_reshape(layer: Layer) -> Misfit | None:
     size = target[axis]
     if not (isinstance(channels, int) and isinstance(anchors, int) and isinstance(size, int)):
         return None
-    if not (2 <= anchors <= _MOST_ANCHORS and size > _BOX_AND_SCORE and channels != anchors * size):
+    if not (2 <= anchors <= _MAX_ANCHORS and size > _BOX_AND_SCORE and channels != anchors * size):
         return None
     if not (_follows_a_bare_convolution(layer) and _leads_to_scores(layer)):
         return None

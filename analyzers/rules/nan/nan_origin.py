@@ -24,5 +24,5 @@ def check(context: Context) -> Iterator[Report]:
             message = f"{sighting.counts} before anything is computed. {advice}"
             severity = "warning" if sighting.seen.fate == "hidden" else "error"
             yield sighting.report(message, severity, sighting.later_notes)
-        elif not sighting.seen.is_narrow_only:
+        elif not sighting.seen.is_16_bit_only:
             yield report_undefined(context, sighting)

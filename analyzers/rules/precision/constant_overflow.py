@@ -6,7 +6,7 @@ from ...analyses.observations import sightings
 from ...engine.context import Context
 from ...engine.rule import Note, Report, rule, summarized
 from ...fixes.numeric import shrink_mask
-from .constants import Use, core_name, overflowing_constants, uses_of
+from .constants import ConstantUse, core_name, overflowing_constants, uses_of
 
 
 @rule("constant-overflow", "precision", "warning")
@@ -38,7 +38,7 @@ def check(context: Context) -> Iterator[Report]:
         ]
         severity = "warning" if is_nan else "error"
         yield sighting.report(report.message, severity, related, report.fix, first.layer)
-    by_value: dict[float, list[Use]] = {}
+    by_value: dict[float, list[ConstantUse]] = {}
     is_static = context.profile.computes_in_f16
     has_run = context.run is not None and context.run.result.setup.precision == "f16"
     for use in overflowing_constants(context.model) if is_static or has_run else ():
@@ -55,7 +55,7 @@ def check(context: Context) -> Iterator[Report]:
         yield summarized(report, [use.layer for use in others])
 
 
-def _report(context: Context, first: Use, uses: list[Use]) -> Report:
+def _report(context: Context, first: ConstantUse, uses: list[ConstantUse]) -> Report:
     fix = shrink_mask(context, uses)
     advice = "Use -10000 for a mask." if first.value < 0 else "Rescale the model."
     message = (

@@ -14,13 +14,13 @@ from ....model.core.graph import Layer
 from ....model.core.model import Model
 from ....model.core.weights import Weights
 from ....model.ops.data.boundary import Constant, StoredConstant
-from ....runtime.numerics.precision import Narrowing, name_set
+from ....runtime.numerics.precision import PrecisionPlan, name_set
 from ...analyses.blobs import constant_behind
 
 # Half of f16's smallest subnormal number, and the first number that it rounds to Inf.
 _VANISHING, _OVERFLOWING = 2.0**-25, 65520.0
-_MOST_READ = 1 << 14
-_MOST_STEPS = 4
+_MAX_READ = 1 << 14
+_MAX_STEPS = 4
 _GUARDS = ("Add", "Maximum", "Clamp")
 _PASSING = frozenset(
     ["Sqrt", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Broadcast", "Tile", "Transpose"]
@@ -32,7 +32,7 @@ _BOUNDING = name_set(
 )
 
 
-class Use(NamedTuple):
+class ConstantUse(NamedTuple):
     """A constant as an input of a layer."""
 
     layer: Layer
@@ -44,18 +44,18 @@ class Use(NamedTuple):
     """For an epsilon, the layers after `layer`, up to the one that it keeps from zero."""
 
 
-def lost_epsilons(model: Model) -> Iterator[Use]:
-    narrowing = Narrowing("f16")
+def lost_epsilons(model: Model) -> Iterator[ConstantUse]:
+    precision_plan = PrecisionPlan("f16")
     for constant, value in _peaks(model):
         if 0 < value <= _VANISHING:
             for use in uses_of(constant, value):
                 path = _way_to_division(use.layer) if core_name(use.layer) in _GUARDS else ()
-                if path and any(map(narrowing.is_narrow, (constant, use.layer, *path))):
+                if path and any(map(precision_plan.is_narrow, (constant, use.layer, *path))):
                     yield use._replace(path=path)
 
 
-def overflowing_constants(model: Model) -> Iterator[Use]:
-    narrowing = Narrowing("f16")
+def overflowing_constants(model: Model) -> Iterator[ConstantUse]:
+    precision_plan = PrecisionPlan("f16")
     for constant, value in _peaks(model):
         if abs(value) >= _OVERFLOWING:
             for use in uses_of(constant, value):
@@ -63,18 +63,18 @@ def overflowing_constants(model: Model) -> Iterator[Use]:
                 is_read = core_name(layer) not in _BOUNDING and layer.lowered.nodes
                 if (
                     is_read
-                    and narrowing.is_narrow(layer)
-                    and narrowing.is_rounded(layer, use.input)
+                    and precision_plan.is_narrow(layer)
+                    and precision_plan.is_rounded(layer, use.input)
                 ):
                     yield use
 
 
-def uses_of(constant: Layer, value: float) -> Iterator[Use]:
+def uses_of(constant: Layer, value: float) -> Iterator[ConstantUse]:
     for layer, index in constant.consumers():
         if layer.is_constant:
             yield from (use._replace(constant=constant) for use in uses_of(layer, value))
         else:
-            yield Use(layer, index, constant, value)
+            yield ConstantUse(layer, index, constant, value)
 
 
 def contents_of(model: Model, layer: Layer) -> Array | None:
@@ -104,13 +104,13 @@ def _peaks(model: Model) -> Iterator[tuple[Layer, float]]:
 @lru_cache(maxsize=1 << 15)
 def _peak(op: Constant, weights: Weights) -> float:
     """Of the finite values. Of a large constant only the start is read; a run sees the rest."""
-    values = op.read(weights, min(math.prod(op.shape), _MOST_READ))
+    values = op.read(weights, min(math.prod(op.shape), _MAX_READ))
     if values is None or not (finite := values[np.isfinite(values)]).size:
         return 0.0
     return float(finite[np.abs(finite).argmax()])
 
 
-def _way_to_division(layer: Layer, steps: int = _MOST_STEPS) -> tuple[Layer, ...]:
+def _way_to_division(layer: Layer, steps: int = _MAX_STEPS) -> tuple[Layer, ...]:
     for consumer, index in layer.consumers() if steps else ():
         if _fails_at_zero(consumer, index):
             return (consumer,)

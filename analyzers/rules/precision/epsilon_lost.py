@@ -4,7 +4,7 @@ from ...analyses.observations import sightings
 from ...engine.context import Context
 from ...engine.rule import Note, Report, rule, summarized
 from ...fixes.numeric import keep_epsilons
-from .constants import Use, lost_epsilons
+from .constants import ConstantUse, lost_epsilons
 
 
 @rule("epsilon-lost", "precision", "warning")
@@ -21,10 +21,10 @@ def check(context: Context) -> Iterator[Report]:
     failed = {
         sighting.layer
         for sighting in sightings(context, "undefined")
-        if sighting.seen.dtype == "f16" and sighting.seen.is_narrow_only
+        if sighting.seen.dtype == "f16" and sighting.seen.is_16_bit_only
     }
     is_static = context.profile.computes_in_f16
-    by_value: dict[float, list[Use]] = {}
+    by_value: dict[float, list[ConstantUse]] = {}
     for use in lost_epsilons(context.model) if failed or is_static else ():
         if (is_static or use.path[-1] in failed) and not context.is_dead(use.layer):
             by_value.setdefault(use.value, []).append(use)

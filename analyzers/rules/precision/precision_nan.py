@@ -17,5 +17,5 @@ def check(context: Context) -> Iterator[Report]:
     uses LogSoftmax.
     """
     for sighting in sightings(context, "undefined"):
-        if sighting.seen.is_narrow_only:
+        if sighting.seen.is_16_bit_only:
             yield report_undefined(context, sighting)

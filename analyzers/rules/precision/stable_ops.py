@@ -7,14 +7,14 @@ import numpy as np
 from ....model.core.graph import Layer
 from ....model.edit.edits import Apply, Replace
 from ....model.edit.rewiring import source_of
-from ...analyses.observations import Sighting
+from ...analyses.observations import LayerObservation
 from ...engine.context import Context
 from ...engine.finding import Fix
 from ...fixes.numeric import keep_in_f32, takes_new_layers
 from .constants import core_name
 
 
-def avoid_overflow(context: Context, sighting: Sighting) -> Fix | None:
+def avoid_overflow(context: Context, sighting: LayerObservation) -> Fix | None:
     layer = sighting.layer
     fix = stable_op(context, layer) or keep_in_f32(context, sighting.region, sighting.seen.dtype)
     if fix or not takes_new_layers(context) or not (edit := _normalization(layer)):

@@ -7,7 +7,7 @@ from ....model.edit.edits import Edit
 from ....model.ops.movement.reshaping import Reshape
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import MOST_MARKED, Note, Report, plural, rule, summarized
+from ...engine.rule import MAX_MARKED, Note, Report, plural, rule, summarized
 from .layouts import bypass, has_type, is_output, only_user, shapes
 
 
@@ -24,7 +24,7 @@ def check(context: Context) -> Iterator[Report]:
     More than five make one finding. The fix removes the layers.
     """
     reports = list(context.local.reports(Reshape, _examine))
-    if len(reports) <= MOST_MARKED:
+    if len(reports) <= MAX_MARKED:
         yield from reports
         return
     layers = [report.layer for report in reports if report.layer]

@@ -8,7 +8,7 @@ from ...engine.context import Context
 from ...engine.rule import Note, Report, rule, summarized
 from .layouts import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, shapes
 
-_MOST_STEPS = 24
+_MAX_STEPS = 24
 _MOVING = ("Transpose", "Reshape", "Squeeze", "Unsqueeze", "MatMul", "Einsum")
 _BATCHING = "The legacy engine cannot batch such layers dynamically"
 _COPY = "A Permute copies the whole tensor"
@@ -174,7 +174,7 @@ def _keeps_axes(layer: Layer) -> bool:
 
 def _previous(layer: Layer, is_wanted: Callable[[Layer], bool]) -> Layer | None:
     """The nearest such layer that the first input comes from with its axes unchanged."""
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         producer = layer.producers[0]
         if producer is None or is_wanted(producer):
             return producer
@@ -187,7 +187,7 @@ def _previous(layer: Layer, is_wanted: Callable[[Layer], bool]) -> Layer | None:
 def _next(layer: Layer, is_wanted: Callable[[Layer], bool]) -> Layer | None:
     """The nearest such layer that gets the output, with its axes unchanged, as its first input."""
     users = [layer]
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_STEPS):
         users = [user for each in users for user, index in each.consumers(0) if index == 0]
         if wanted := next(filter(is_wanted, users), None):
             return wanted

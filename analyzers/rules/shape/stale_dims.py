@@ -8,7 +8,7 @@ from ....model.edit.edits import DeclareDims
 from ....model.edit.resizing import refreshing
 from ....model.ops.data.boundary import Parameter
 from ....model.problems import Part
-from ...analyses.root_cause import Region
+from ...analyses.root_cause import DimsConflict
 from ...engine.context import Context
 from ...engine.finding import Fix, Severity
 from ...engine.rule import Note, Report, plural, rule
@@ -71,5 +71,5 @@ def _body_input(layer: Layer) -> Report | None:
     return Report(layer, message, Part("attribute", "shape"))
 
 
-def _refresh(region: Region) -> list[DeclareDims]:
+def _refresh(region: DimsConflict) -> list[DeclareDims]:
     return [edit for layer in region.layers for edit in refreshing(layer, layer.lowered)]

@@ -6,7 +6,7 @@ from ....model.problems import Part
 from ...engine.context import Context
 from ...engine.rule import Note, Report, rule
 
-_MOST_DIGITS = 20
+_MAX_DIGITS = 20
 
 
 @rule("duplicate-id", "structure", "error")
@@ -48,5 +48,5 @@ def _shared_name(layer: Layer, first: Layer) -> Report:
 def _breaks_in_count(ids: Sequence[str], position: int) -> int:
     """At how many of its two neighbours the ids do not count up by one."""
     near = ids[max(position - 1, 0) : position + 2]
-    numbers = [int(text) if text.isdecimal() and len(text) <= _MOST_DIGITS else 0 for text in near]
+    numbers = [int(text) if text.isdecimal() and len(text) <= _MAX_DIGITS else 0 for text in near]
     return sum(second != first + 1 for first, second in pairwise(numbers))

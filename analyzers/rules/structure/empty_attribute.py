@@ -21,9 +21,9 @@ def check(context: Context) -> Iterator[Report]:
     """
     if context.ir is None:
         return
-    for layer in context.screening.layers():
+    for layer in context.suspects.layers():
         lowered = layer.lowered
-        if lowered.is_known and not lowered.problem and not layer.source.defects:
+        if lowered.is_known and not lowered.problem and not layer.source.read_problems:
             for name in _emptied(layer.source, context.ir.is_legacy):
                 message = f"expected a value in '{name}', found none. Write the one you mean."
                 yield Report(layer, message, Part("attribute", name))

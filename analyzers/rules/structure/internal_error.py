@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ....model.problems import DefectProblem
+from ....model.problems import InternalProblem
 from ...engine.context import Context
 from ...engine.rule import Report, rule, summarized
 
@@ -12,6 +12,6 @@ def check(context: Context) -> Iterator[Report]:
     It says nothing about the model, and the other findings stand. It is an error so that a model
     which was checked only in part does not pass. Please report it, and ignore this rule meanwhile.
     """
-    if failures := list(context.problems(DefectProblem)):
+    if failures := list(context.problems(InternalProblem)):
         (layer, problem), *others = failures
         yield summarized(Report(layer, problem.message), [other for other, _ in others])

@@ -24,9 +24,9 @@ def check(context: Context) -> Iterator[Report]:
     """
     if isinstance(context.model.document.dialect, UnversionedDialect):
         return
-    for layer in context.screening.layers():
-        if layer.source.defects:
-            yield report_problem(layer, layer.source.defects[0], _ADVICE)
+    for layer in context.suspects.layers():
+        if layer.source.read_problems:
+            yield report_problem(layer, layer.source.read_problems[0], _ADVICE)
     for layer, problem in context.problems(AttributeProblem):
         yield report_problem(layer, problem, _ADVICE)._replace(fix=_move_to_inputs(layer, problem))
 

@@ -26,9 +26,9 @@ def check(context: Context) -> Iterator[Report]:
     dialect = context.model.document.dialect
     # Finding the nearest spelling is slow, and one wrong type may stand on thousands of layers.
     respellings: dict[tuple[str, str | None], str | None] = {}
-    for layer in context.screening.layers():
+    for layer in context.suspects.layers():
         source = layer.source
-        if layer.lowered.is_known or not source.type or source.defects:
+        if layer.lowered.is_known or not source.type or source.read_problems:
             continue
         if known := dialect.standard_types(source):
             if (key := (source.type, source.version)) not in respellings:
@@ -67,10 +67,10 @@ def _respell(written: str, known: Collection[str]) -> str | None:
     """The known type that the lower-case `written` is a slip for."""
     spellings = {name.lower(): name for name in known}
     close = get_close_matches(written, spellings, 1, 0.7)
-    return spellings[close[0]] if close and _is_slip(written, close[0]) else None
+    return spellings[close[0]] if close and _is_typo(written, close[0]) else None
 
 
-def _is_slip(written: str, meant: str) -> bool:
+def _is_typo(written: str, meant: str) -> bool:
     """Whether a key or two went wrong; only one in a short name, unless two were swapped."""
     steps = SequenceMatcher(None, written, meant).get_opcodes()
     wrong = sum(max(i2 - i1, j2 - j1) for tag, i1, i2, j1, j2 in steps if tag != "equal")

@@ -24,7 +24,7 @@ from ....model.problems import Undecided
 from ...config.releases import Release
 
 # The op is `Any`: each step reads the attributes of the one version that it is listed for.
-Step: TypeAlias = Callable[[Layer, Any], Sequence[Edit] | None]
+Downgrader: TypeAlias = Callable[[Layer, Any], Sequence[Edit] | None]
 
 # irlens reads these with the class of the version before.
 _UNLISTED_VERSIONS = {"TopK": 3, "NonMaxSuppression": 9}
@@ -64,7 +64,7 @@ def find_downgrade(
     return Downgrade(version, [*edits, SetVersion(layer, f"opset{version}")])
 
 
-def _if(is_equal: Callable[[Layer, Any], bool], *dropped: str) -> Step:
+def _if(is_equal: Callable[[Layer, Any], bool], *dropped: str) -> Downgrader:
     """A step that changes nothing but the label, and the attributes that the older op lacks."""
     return lambda layer, op: (
         [RemoveAttribute(layer, name) for name in dropped] if is_equal(layer, op) else None
@@ -173,7 +173,7 @@ def _has_known_squeeze(layer: Layer, op: Any) -> bool:
 _ROUNDS_PLAINLY = _if(lambda _, op: op.rounding_type != "ceil_torch")
 
 # By op and version: the version before, and the step that leads there.
-_STEPS: dict[tuple[str, int], tuple[int, Step]] = {
+_STEPS: dict[tuple[str, int], tuple[int, Downgrader]] = {
     ("AvgPool", 16): (14, _if(lambda _, op: set(op.dilations) <= {1}, "dilations")),
     ("AvgPool", 14): (1, _ROUNDS_PLAINLY),
     ("Broadcast", 3): (1, _if(lambda _, op: op.mode in ("numpy", "explicit"))),

@@ -5,7 +5,7 @@ from ....model.core.graph import Layer
 from ....model.core.model import Model
 from ....model.ops.data.boundary import AbsentConstant
 from ...engine.context import Context
-from ...engine.rule import MOST_MARKED, Note, Report, plural, rule, summarized
+from ...engine.rule import MAX_MARKED, Note, Report, plural, rule, summarized
 
 
 @rule("caffemodel-mismatch", "weights", "error")
@@ -57,7 +57,7 @@ def _unnamed(model: Model, reasons: dict[Layer, str]) -> Iterator[Report]:
         )
         return Report(layer, f"{reasons[layer]}. {advice}")
 
-    if len(reasons) > MOST_MARKED:
+    if len(reasons) > MAX_MARKED:
         first, *others = reasons
         yield summarized(report(first), others)
     else:

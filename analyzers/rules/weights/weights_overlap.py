@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...analyses.blobs import Use
+from ...analyses.blobs import BlobUse
 from ...engine.context import Context
 from ...engine.rule import Note, Report, rule
 
@@ -30,5 +30,5 @@ def check(context: Context) -> Iterator[Report]:
         yield Report(use.layer, message, use.part, notes, severity="error" if is_fatal else None)
 
 
-def _describe(use: Use) -> str:
+def _describe(use: BlobUse) -> str:
     return f"{use.blob.offset:,} to {use.end:,}"

@@ -20,7 +20,7 @@ def check(context: Context) -> Iterator[Report]:
         )
     if context.ir is None or context.ir.is_legacy:
         return
-    for layer in context.screening.layers():
+    for layer in context.suspects.layers():
         lowered = layer.lowered
         if not lowered.stale_outputs and (needed := needed_bytes(lowered)) is not None:
             message = (

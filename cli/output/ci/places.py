@@ -11,7 +11,7 @@ from ....model.core.document import Document
 from ....model.text import Span
 
 
-class Region(NamedTuple):
+class TextRange(NamedTuple):
     """Counted from 1, in characters. The end is the position after the last one."""
 
     line: int
@@ -20,12 +20,12 @@ class Region(NamedTuple):
     end_column: int
 
 
-def region_of(document: Document, span: Span) -> Region | None:
+def region_of(document: Document, span: Span) -> TextRange | None:
     """None in a binary file."""
     if document.contents is not None:
         return None
     (line, column), (end_line, end_column) = map(document.text.position, span)
-    return Region(line + 1, column + 1, end_line + 1, end_column + 1)
+    return TextRange(line + 1, column + 1, end_line + 1, end_column + 1)
 
 
 def repository_path(path: str) -> Path:

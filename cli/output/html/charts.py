@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ....model.core.dtypes import is_float
-from ....runtime.compare.messages import Pair, Status
+from ....runtime.compare.messages import Pair, PairStatus
 from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import LARGEST, SMALLEST_NORMAL
 from ....runtime.run.statistics import Statistics
@@ -15,13 +15,13 @@ from .markup import Markup, tag
 from .plot import ZERO_LANE, Plot
 
 _FP16_MAX = LARGEST["f16"]
-_FP16_LEAST_NORMAL = SMALLEST_NORMAL["f16"]
-_MOST_BARS = 250
+_FP16_MIN_NORMAL = SMALLEST_NORMAL["f16"]
+_MAX_BARS = 250
 _DOT_GRID = 3
 _HISTOGRAM_WIDTH, _HISTOGRAM_HEIGHT = 128, 26
 
 # From harmless to guilty, which is also the order of drawing.
-STATUSES: dict[Status, tuple[str, str]] = {
+STATUSES: dict[PairStatus, tuple[str, str]] = {
     "agrees": ("good", "agrees"),
     "rounding": ("plain", "differs by rounding"),
     "undone": ("muted", "undone by later layers"),
@@ -65,12 +65,12 @@ def range_chart(tensors: Sequence[Series]) -> Markup:
     floats = [each for each in tensors if is_float(each.statistics.dtype)]
     if not floats:
         return tag("p", "No layer gives floating-point values.")
-    size = math.ceil(len(tensors) / _MOST_BARS)
+    size = math.ceil(len(tensors) / _MAX_BARS)
     groups: dict[int, list[Series]] = {}
     for each in floats:
         groups.setdefault((each.number - 1) // size, []).append(each)
     peaks = [_peak(each.statistics) for each in floats]
-    plot = Plot(math.ceil(len(tensors) / size) * size, [_FP16_LEAST_NORMAL, _FP16_MAX * 2, *peaks])
+    plot = Plot(math.ceil(len(tensors) / size) * size, [_FP16_MIN_NORMAL, _FP16_MAX * 2, *peaks])
     width = min(plot.column_width * size * 0.75, 28.0)
     marks = []
     for index, group in groups.items():
@@ -83,7 +83,7 @@ def range_chart(tensors: Sequence[Series]) -> Markup:
             counts = f"{bad.statistics.nan:,} NaN, {bad.statistics.inf:,} Inf"
             marks.append(_bar(bad, counts, "error", x, plot.y(math.inf) - 5, width, 10))
     marks.append(plot.limit(_FP16_MAX, "FP16 limit", "error"))
-    marks.append(plot.limit(_FP16_LEAST_NORMAL, "subnormal", "muted"))
+    marks.append(plot.limit(_FP16_MIN_NORMAL, "subnormal", "muted"))
     legend = {"plain": "largest finite magnitude", "warning": "above 65504"}
     across = "row of the table" + f"; each bar is the largest of {size}" * (size > 1)
     return plot.figure(marks, across=across, first=1, legend=legend | {"error": "holds NaN or Inf"})

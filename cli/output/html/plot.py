@@ -11,8 +11,8 @@ WIDTH, HEIGHT = 1100, 310
 LEFT, RIGHT, TOP, BOTTOM = 76, 1010, 44, 246
 # Values that have no logarithm lie in a lane of their own, above or below the axis.
 NOT_FINITE_LANE, ZERO_LANE = 20, 264
-_MOST_TICKS = 8
-_LONGEST_LABEL = 48
+_MAX_TICKS = 8
+_MAX_LABEL_LENGTH = 48
 
 
 class Plot:
@@ -40,7 +40,7 @@ class Plot:
     def callout(self, column: float, magnitude: float, label: str) -> Markup:
         x, y = self.x(column), self.y(magnitude)
         is_left = x > WIDTH / 2
-        label = label if len(label) <= _LONGEST_LABEL else f"…{label[-_LONGEST_LABEL:]}"
+        label = label if len(label) <= _MAX_LABEL_LENGTH else f"…{label[-_MAX_LABEL_LENGTH:]}"
         anchor, start = ("end", x - 14) if is_left else ("start", x + 14)
         text = tag("text", label, x=start, y=max(y - 10, 12), text_anchor=anchor)
         return tag("g", tag("circle", cx=x, cy=y, r=9), text, class_="callout")
@@ -56,7 +56,7 @@ class Plot:
         return tag("figure", chart, tag("figcaption", *keys))
 
     def _magnitude_axis(self) -> Iterable[Markup]:
-        step = math.ceil((self._high - self._low) / _MOST_TICKS)
+        step = math.ceil((self._high - self._low) / _MAX_TICKS)
         powers = (p for p in range(self._low, self._high + 1) if p % step == 0 and abs(p) < 308)
         ticks = [(self.y(10.0**p), f"{10.0**p:g}" if abs(p) < 4 else f"1e{p}") for p in powers]
         for y, label in (*ticks, (NOT_FINITE_LANE, "NaN, Inf"), (ZERO_LANE, "0")):
@@ -65,7 +65,7 @@ class Plot:
 
     def _column_axis(self, first: int) -> Iterable[Markup]:
         steps = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
-        step = next(step for step in steps if self._columns <= step * 2 * _MOST_TICKS)
+        step = next(step for step in steps if self._columns <= step * 2 * _MAX_TICKS)
         for number in range(math.ceil(first / step) * step, first + self._columns, step):
             x = self.x(number - first)
             yield tag("text", f"{number:,}", x=x, y=ZERO_LANE + 22, class_="across")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ....model.core.dims import format_shape
-from ....runtime.compare.messages import OutputCheck, Pair
+from ....runtime.compare.messages import OutputMarks, Pair
 from ....runtime.formatting import format_number, format_share
 from ....runtime.run.session import LayerResult
 from ....runtime.run.statistics import Statistics
@@ -90,7 +90,7 @@ def long_table(headings: Sequence[str], rows: Sequence[Row], marked: Collection[
     return tag("div", *parts)
 
 
-def output_card(pair: Pair, check: OutputCheck) -> Markup:
+def output_card(pair: Pair, check: OutputMarks) -> Markup:
     tops = (
         _line(str(rank), *(f"[{index}] {format_number(value)}" for index, value in entries))
         for rank, entries in enumerate(zip(check.reference_top, check.candidate_top), 1)

@@ -1,7 +1,7 @@
 -- How Neovim starts irlens. Override any part with vim.lsp.config("irlens", { ... }).
 
 -- Neovim asks for the hints of the whole file after every edit.
-local MOST_LINES_WITH_HINTS = 20000
+local MAX_LINES_WITH_HINTS = 20000
 
 return {
   cmd = { "irlens", "serve" },
@@ -16,7 +16,7 @@ return {
   end,
 
   on_attach = function(client, bufnr)
-    if vim.api.nvim_buf_line_count(bufnr) <= MOST_LINES_WITH_HINTS then
+    if vim.api.nvim_buf_line_count(bufnr) <= MAX_LINES_WITH_HINTS then
       vim.lsp.inlay_hint.enable(true, { bufnr = bufnr })
     end
     if vim.fn.has("nvim-0.12") == 1 then

@@ -25,95 +25,97 @@ from ...ops.movement.layout import Transpose
 from ...ops.movement.reshaping import Reshape, Squeeze, Unsqueeze
 from ...ops.nn.activations import Softmax
 from ...ops.nn.normalization import AlongAxes
-from ..steps import LOST, Repair, Site, Step, indices, try_infer
+from ..steps import UNTRACKED, BatchFix, NodeContext, Step, indices, try_infer
 from ..tensors import Batched, Place
 from .reshapes import retarget
 
-_UNCHANGED = Repair("", lambda layer, count: ())
+_UNCHANGED = BatchFix("", lambda layer, count: ())
 
 
 class _Lifted(NamedTuple):
-    repair: Repair
+    fix: BatchFix
     is_restored: bool = False
     """Whether the result's own first axis, a 1, becomes the batch. Else it gains an axis."""
 
 
-def lift(site: Site) -> Step:
+def lift(context: NodeContext) -> Step:
     """LOST if the node cannot be given the axis."""
-    op = site.node.op
-    single = [_for_one_sample(site, each) for each in site.inputs]
+    op = context.node.op
+    single = [_for_one_sample(context, each) for each in context.inputs]
     outputs = try_infer(op, single)
     if isinstance(op, Result):
         return Step(())
     if not isinstance(outputs, tuple) or len(outputs) != 1 or outputs[0].shape is None:
-        return LOST
+        return UNTRACKED
     shape = outputs[0].dims
     if isinstance(op, Elementwise | Convert):
-        found = _elementwise(site, shape)
-    elif isinstance(op, Reshape | Unsqueeze) and site.is_whole_layer and site.inputs[0].place:
-        found = _reshaping(site, single, shape)
-    elif site.wish == "elsewhere" and _reduces_first_axis_to_1(site, single):
-        found = _Lifted(_without_kept_axis(site), is_restored=True)
+        found = _elementwise(context, shape)
+    elif isinstance(op, Reshape | Unsqueeze) and context.is_whole_layer and context.inputs[0].place:
+        found = _reshaping(context, single, shape)
+    elif context.hint == "elsewhere" and _reduces_first_axis_to_1(context, single):
+        found = _Lifted(_without_kept_axis(context), is_restored=True)
     else:
-        repair = _along_axes(site, single) if site.inputs[0].dropped_at else None
-        found = repair and _Lifted(repair)
+        fix = _along_axes(context, single) if context.inputs[0].dropped_at else None
+        found = fix and _Lifted(fix)
     if not found:
-        return LOST
-    repair, is_restored = found
+        return UNTRACKED
+    fix, is_restored = found
     if is_restored:
-        result = Batched(outputs[0].with_shape((site.batch, *shape[1:])), Place(0))
+        result = Batched(outputs[0].with_shape((context.batch, *shape[1:])), Place(0))
     else:
-        dropped_at = frozenset().union(*(each.dropped_at for each in site.inputs))
-        guessed_at = _maker_of_first_axis(site, single) if shape[:1] == (1,) else None
+        dropped_at = frozenset().union(*(each.dropped_at for each in context.inputs))
+        guessed_at = _maker_of_first_axis(context, single) if shape[:1] == (1,) else None
         place = Place(0, guessed_at=guessed_at, dropped_at=dropped_at)
-        result = Batched(outputs[0].with_shape((site.batch, *shape)), place)
-    return Step((result,), lift=None if repair is _UNCHANGED else repair)
+        result = Batched(outputs[0].with_shape((context.batch, *shape)), place)
+    return Step((result,), lift=None if fix is _UNCHANGED else fix)
 
 
-def _for_one_sample(site: Site, tensor: Batched) -> TensorInfo:
+def _for_one_sample(context: NodeContext, tensor: Batched) -> TensorInfo:
     """The tensor as the unchanged model has it."""
     info = tensor.info
     if tensor.place is None:
         return info
-    return info.with_shape(site.now(info.dims[1:] if tensor.dropped_at else info.dims))
+    return info.with_shape(context.now(info.dims[1:] if tensor.dropped_at else info.dims))
 
 
-def _maker_of_first_axis(site: Site, single: Sequence[TensorInfo]) -> int | None:
+def _maker_of_first_axis(context: NodeContext, single: Sequence[TensorInfo]) -> int | None:
     """For a result [1,...]: the layer that could put the samples in the place of that 1."""
-    if _reduces_first_axis_to_1(site, single):
-        return site.position
-    return next((each.place.guessed_at for each in site.inputs if each.place), None)
+    if _reduces_first_axis_to_1(context, single):
+        return context.position
+    return next((each.place.guessed_at for each in context.inputs if each.place), None)
 
 
-def _reduces_first_axis_to_1(site: Site, single: Sequence[TensorInfo]) -> bool:
-    op = site.node.op
-    is_kept = isinstance(op, Reduce) and op.keep_dims and site.is_whole_layer
+def _reduces_first_axis_to_1(context: NodeContext, single: Sequence[TensorInfo]) -> bool:
+    op = context.node.op
+    is_kept = isinstance(op, Reduce) and op.keep_dims and context.is_whole_layer
     return is_kept and list(op.mixed_axes(*single)) == [0]
 
 
-def _without_kept_axis(site: Site) -> Repair:
-    is_onnx = "keep_dims" not in site.lowered.source.attributes
+def _without_kept_axis(context: NodeContext) -> BatchFix:
+    is_onnx = "keep_dims" not in context.lowered.source.attributes
     name, value = ("keepdims", "0") if is_onnx else ("keep_dims", "false")
-    return Repair("", lambda layer, _: [SetAxes(layer, (1,)), SetAttribute(layer, name, value)])
+    return BatchFix("", lambda layer, _: [SetAxes(layer, (1,)), SetAttribute(layer, name, value)])
 
 
-def _elementwise(site: Site, shape: Shape) -> _Lifted | None:
+def _elementwise(context: NodeContext, shape: Shape) -> _Lifted | None:
     """Broadcasting counts from the last axis, so an operand of lower rank needs axes of 1."""
-    ranks = {at: each.info.rank for at, each in enumerate(site.inputs) if each.dropped_at}
+    ranks = {at: each.info.rank for at, each in enumerate(context.inputs) if each.dropped_at}
     is_restored = len(shape) >= max(ranks.values())
-    others = [each for each in site.inputs if each.place and not each.dropped_at]
+    others = [each for each in context.inputs if each.place and not each.dropped_at]
     if (is_restored and shape[0] != 1) or (others and not is_restored):
         return None
-    if any(each.info.rank != len(shape) or each.info.dims[0] != site.batch for each in others):
+    if any(each.info.rank != len(shape) or each.info.dims[0] != context.batch for each in others):
         return None
     wanted = len(shape) + (not is_restored)
     short = {
-        site.node.inputs[at].slot: (*(1,) * (wanted - rank), *site.infos[at].dims[1:])
+        context.node.inputs[at].slot: (*(1,) * (wanted - rank), *context.infos[at].dims[1:])
         for at, rank in ranks.items()
         if rank < wanted
     }
     targets = {slot: [d for d in dims if isinstance(d, int)] for slot, dims in short.items()}
-    if any(slot >= len(site.lowered.inputs) or len(targets[slot]) < wanted - 1 for slot in short):
+    if any(
+        slot >= len(context.lowered.inputs) or len(targets[slot]) < wanted - 1 for slot in short
+    ):
         return None
 
     def edits(layer: Layer, _: Term) -> list[Edit]:
@@ -122,42 +124,42 @@ def _elementwise(site: Site, shape: Shape) -> _Lifted | None:
             for at, dims in targets.items()
         ]
 
-    return _Lifted(Repair("", edits) if short else _UNCHANGED, is_restored)
+    return _Lifted(BatchFix("", edits) if short else _UNCHANGED, is_restored)
 
 
-def _reshaping(site: Site, single: Sequence[TensorInfo], shape: Shape) -> _Lifted | None:
+def _reshaping(context: NodeContext, single: Sequence[TensorInfo], shape: Shape) -> _Lifted | None:
     is_restored = shape[:1] == (1,)
-    if isinstance(site.node.op, Reshape):
-        lifted = (site.batch, *shape[is_restored:])
-        repair = retarget(site, lifted, Place(0)) if site.type == "reshape" else None
-        return _Lifted(repair, is_restored) if repair and not repair.adds_layers else None
+    if isinstance(context.node.op, Reshape):
+        lifted = (context.batch, *shape[is_restored:])
+        fix = retarget(context, lifted, Place(0)) if context.type == "reshape" else None
+        return _Lifted(fix, is_restored) if fix and not fix.adds_layers else None
     axes = normalize_axes(single[1], len(shape), 1)
     is_restored = 0 in axes
     shift = 0 if is_restored else 1
     return _Lifted(_with_axes([axis + shift for axis in axes if axis]), is_restored)
 
 
-def _along_axes(site: Site, single: Sequence[TensorInfo]) -> Repair | None:
-    op, rank, attributes = site.node.op, single[0].rank, site.lowered.source.attributes
+def _along_axes(context: NodeContext, single: Sequence[TensorInfo]) -> BatchFix | None:
+    op, rank, attributes = context.node.op, single[0].rank, context.lowered.source.attributes
     if isinstance(op, MatMul):
         # Gemm and TensorFlow's MatMul take matrices only.
-        is_general = site.type.startswith("batchmatmul") or (
-            site.type == "matmul" and not site.is_tensorflow
+        is_general = context.type.startswith("batchmatmul") or (
+            context.type == "matmul" and not context.is_tensorflow
         )
-        ranks = [each.info.rank for each in site.inputs]
-        if site.inputs[1].place:
-            fits = bool(site.inputs[1].dropped_at) and ranks[0] == ranks[1] > 2
+        ranks = [each.info.rank for each in context.inputs]
+        if context.inputs[1].place:
+            fits = bool(context.inputs[1].dropped_at) and ranks[0] == ranks[1] > 2
         else:
             fits = ranks[1] <= max(rank, 2) and not (rank == 1 and op.transpose_a)
         return _UNCHANGED if is_general and fits else None
-    if not site.is_whole_layer:
+    if not context.is_whole_layer:
         return None
     if isinstance(op, Softmax | Concat):
-        if isinstance(op, Concat) and not all(each.dropped_at for each in site.inputs):
+        if isinstance(op, Concat) and not all(each.dropped_at for each in context.inputs):
             return None
         if "axis" not in attributes or op.axis < 0:
             return _UNCHANGED if isinstance(op, Softmax) or op.axis < 0 else None
-        return Repair("", lambda layer, _: [SetAttribute(layer, "axis", str(op.axis + 1))])
+        return BatchFix("", lambda layer, _: [SetAttribute(layer, "axis", str(op.axis + 1))])
     if isinstance(op, Squeeze):
         listed = normalize_axes(single[1], rank, 1) if len(single) > 1 else []
         ones = (axis for axis, dim in enumerate(single[0].dims) if dim == 1)
@@ -167,12 +169,12 @@ def _along_axes(site: Site, single: Sequence[TensorInfo]) -> Repair | None:
         return _with_axes(axes) if axes else _UNCHANGED
     if isinstance(op, Transpose):
         order = [axis % rank + 1 for axis in single[1].ints()] or range(rank, 0, -1)
-        if len(site.lowered.inputs) == 2:
-            return Repair("", lambda layer, _: [Feed(layer, 1, indices(0, *order))])
+        if len(context.lowered.inputs) == 2:
+            return BatchFix("", lambda layer, _: [Feed(layer, 1, indices(0, *order))])
         written = ",".join(map(str, (0, *order)))
-        return Repair("", lambda layer, _: [SetAttribute(layer, "perm", written)])
+        return BatchFix("", lambda layer, _: [SetAttribute(layer, "perm", written)])
     return None
 
 
-def _with_axes(axes: Sequence[int]) -> Repair:
-    return Repair("", lambda layer, _: [SetAxes(layer, tuple(axes)) if axes else Bypass(layer)])
+def _with_axes(axes: Sequence[int]) -> BatchFix:
+    return BatchFix("", lambda layer, _: [SetAxes(layer, tuple(axes)) if axes else Bypass(layer)])

@@ -14,10 +14,10 @@ from ...problems import ShapeProblem
 from ..steps import (
     FAILS,
     FROM_AXIS_1,
-    LOST,
+    UNTRACKED,
+    BatchFix,
     Blocker,
-    Repair,
-    Site,
+    NodeContext,
     Step,
     indices,
     item_of,
@@ -31,35 +31,35 @@ _INTERLEAVED = "cuts across the samples, so a larger batch silently interleaves 
 _DROPPED = "leaves the batch no axis of its own, so later layers fail or silently mix the samples"
 
 
-def follow_reshape(site: Site) -> Step:
-    op, (dims, place) = cast(Reshape, site.node.op), site.data
-    target = site.infos[1].elements()
+def follow_reshape(context: NodeContext) -> Step:
+    op, (dims, place) = cast(Reshape, context.node.op), context.data
+    target = context.infos[1].elements()
     if any(map(is_anonymous, (*dims, *target))):
-        return LOST
-    now = _resolve(op, site.now(dims), site.now(target))
+        return UNTRACKED
+    now = _resolve(op, context.now(dims), context.now(target))
     shape = _resolve(op, dims, target)
     axes = batch_axes(shape)
     if now is None or len(axes) > 1 or any(map(is_anonymous, shape or ())):
-        return LOST
+        return UNTRACKED
     # With another dim that is open, and so may be 0, a pinned target is not provably wrong.
     shape = shape if axes else None
     repeats = place.repeats(dims)
-    actual = None if shape is None else _place_on(now, axes[0], repeats, site.present)
+    actual = None if shape is None else _place_on(now, axes[0], repeats, context.present)
     # A target that is computed from the batch was written with other batches in mind.
     is_deliberate = bool(batch_axes(target))
-    if shape is not None and actual and (site.wish in (None, "elsewhere") or is_deliberate):
-        return Step((_result(site, shape, actual, may_fold=not is_deliberate),))
+    if shape is not None and actual and (context.hint in (None, "elsewhere") or is_deliberate):
+        return Step((_result(context, shape, actual, may_fold=not is_deliberate),))
     if shape is not None and is_deliberate:
-        return LOST
-    meant = axes[0] if axes and now[axes[0]] == site.present else None
-    wanted = _wanted_place(site, now, repeats, meant)
+        return UNTRACKED
+    meant = axes[0] if axes and now[axes[0]] == context.present else None
+    wanted = _wanted_place(context, now, repeats, meant)
     if shape is None:
         fault = _PINNED
     elif actual is None or actual.outer != 1:
         fault = _INTERLEAVED
     else:
         fault = _DROPPED if wanted and wanted.dropped_at else _FOLDED
-    return _repaired(site, now, wanted, fault)
+    return _fixed(context, now, wanted, fault)
 
 
 def _resolve(op: Reshape, dims: Shape, target: Shape) -> Shape | None:
@@ -69,39 +69,43 @@ def _resolve(op: Reshape, dims: Shape, target: Shape) -> Shape | None:
         return None
 
 
-def _result(site: Site, shape: Shape, place: Place, *, may_fold: bool) -> Batched:
+def _result(context: NodeContext, shape: Shape, place: Place, *, may_fold: bool) -> Batched:
     """A merge is no fault yet: a later Reshape may undo it."""
-    if shape[place.axis] != site.batch:
-        dims, earlier = site.data
-        is_new = dims[earlier.axis] == site.batch
-        has_slot = place.axis > 0 and shape[0] == site.present and (is_new or earlier.axis == 0)
+    if shape[place.axis] != context.batch:
+        dims, earlier = context.data
+        is_new = dims[earlier.axis] == context.batch
+        has_slot = place.axis > 0 and shape[0] == context.present and (is_new or earlier.axis == 0)
         is_folded = may_fold and has_slot
-        place = place._replace(merged_at=site.position, is_folded=is_folded)
+        place = place._replace(merged_at=context.position, is_folded=is_folded)
         if earlier.merged_at is not None and (earlier.is_folded or earlier.outer != 1):
             place = place._replace(merged_at=earlier.merged_at, is_folded=earlier.is_folded)
-    return Batched(site.infos[0].with_shape(shape), place)
+    return Batched(context.infos[0].with_shape(shape), place)
 
 
-def _wanted_place(site: Site, now: Shape, repeats: Dim, meant: int | None) -> Place | None:
-    places = [p for axis in range(len(now)) if (p := _place_on(now, axis, repeats, site.present))]
-    whole = [place for place in places if now[place.axis] == site.present]
+def _wanted_place(
+    context: NodeContext, now: Shape, repeats: Dim, meant: int | None
+) -> Place | None:
+    places = [
+        p for axis in range(len(now)) if (p := _place_on(now, axis, repeats, context.present))
+    ]
+    whole = [place for place in places if now[place.axis] == context.present]
     # At batch 1 every axis boundary fits: prefer an axis of its own, then a block for each sample.
     if whole:
-        first = next((p for p in whole if p.axis in (meant, site.data[1].axis)), whole[0])
+        first = next((p for p in whole if p.axis in (meant, context.data[1].axis)), whole[0])
         if meant is not None or len(whole) == 1:
             return first
-        if site.wish == "elsewhere":
+        if context.hint == "elsewhere":
             return next(place for place in whole if place != first)
-        return first._replace(guessed_at=site.position)
-    if site.present == 1:
+        return first._replace(guessed_at=context.position)
+    if context.present == 1:
         # One sample is in every order at once, so the samples may be brought into another.
         if meant is not None or now[:1] == (1,):
             return Place(meant or 0)
-        if site.wish == "apart" and 1 in now:
+        if context.hint == "apart" and 1 in now:
             return Place(now.index(1))
-        if site.wish == "apart" or not now:
-            return Place(0, dropped_at=frozenset([site.position]))
-        if site.wish == "rows":
+        if context.hint == "apart" or not now:
+            return Place(0, dropped_at=frozenset([context.position]))
+        if context.hint == "rows":
             return Place(0)
     return next(iter([place for place in places if place.outer == 1] or places), None)
 
@@ -114,59 +118,61 @@ def _place_on(shape: Shape, axis: int, repeats: Dim, present: int) -> Place | No
     return Place(axis, outer)
 
 
-def _repaired(site: Site, now: Shape, wanted: Place | None, fault: str) -> Step:
-    dims, _ = site.data
-    target = site.infos[1].elements()
-    if site.type == "reshape":
+def _fixed(context: NodeContext, now: Shape, wanted: Place | None, fault: str) -> Step:
+    dims, _ = context.data
+    target = context.infos[1].elements()
+    if context.type == "reshape":
         text = f"its target {format_shape(target)} for the input {format_shape(dims)} {fault}"
-    elif site.lowered.source.attributes.get("axis", "").strip() == "0":
+    elif context.lowered.source.attributes.get("axis", "").strip() == "0":
         text = f'with axis="0" it takes {format_shape(dims)} as one sample, and silently mixes them'
     else:
         # The Reshape is only part of how irlens models this layer.
-        return LOST
-    holders = (1,) if len(site.lowered.inputs) > 1 else ()
+        return UNTRACKED
+    holders = (1,) if len(context.lowered.inputs) > 1 else ()
     if wanted is None:
         return Step(None, Blocker("reshape", text, None, holders))
     if wanted.dropped_at:
-        shape: Shape = (site.batch, *now)
+        shape: Shape = (context.batch, *now)
     else:
-        shape = with_dim(now, wanted.axis, now[wanted.axis] // site.present * site.batch)
-    result = _result(site, shape, wanted, may_fold=False)
-    if site.type == "reshape":
-        repair = retarget(site, shape, wanted)
+        shape = with_dim(now, wanted.axis, now[wanted.axis] // context.present * context.batch)
+    result = _result(context, shape, wanted, may_fold=False)
+    if context.type == "reshape":
+        fix = retarget(context, shape, wanted)
     else:
-        is_rows = len(now) == 2 and dims[0] == site.batch and site.present == 1
-        repair = FROM_AXIS_1 if is_rows and site.type == "flatten" else None
-    return Step((result,), Blocker("reshape", text, repair, holders))
+        is_rows = len(now) == 2 and dims[0] == context.batch and context.present == 1
+        fix = FROM_AXIS_1 if is_rows and context.type == "flatten" else None
+    return Step((result,), Blocker("reshape", text, fix, holders))
 
 
-def retarget(site: Site, shape: Shape, wanted: Place) -> Repair | None:
+def retarget(context: NodeContext, shape: Shape, wanted: Place) -> BatchFix | None:
     """Makes a Reshape give `shape`, with the samples at `wanted`."""
-    dims, place = site.data
-    old = site.infos[1].elements()
+    dims, place = context.data
+    old = context.infos[1].elements()
     has, needs = place.repeats(dims), wanted.repeats(shape)
-    total = product(dims) // site.batch
+    total = product(dims) // context.batch
     if has != needs:
         target = _constant_target((), shape, old)
         if target is None or not all(isinstance(n, int) for n in (has, needs, total)):
             return None
 
         def regroup(layer: Layer, _: Term) -> list[Edit]:
-            ordered = _reordered(site, source_of(layer, 0), *cast(list[int], [has, needs, total]))
+            ordered = _reordered(
+                context, source_of(layer, 0), *cast(list[int], [has, needs, total])
+            )
             return [Feed(layer, 0, ordered), SetReshapeTarget(layer, target, shape)]
 
         title = f"Transpose the samples into order, and reshape to {format_shape(target)}"
-        return Repair(title, regroup, adds_layers=True)
+        return BatchFix(title, regroup, adds_layers=True)
     if (target := _constant_target(dims, shape, old)) is not None:
         # In TensorFlow a 0 does not copy, and the fix writes -1.
         written = [dim if isinstance(dim, int) else -1 for dim in shape]
-        shown = written if site.is_tensorflow else target
-        return Repair(
+        shown = written if context.is_tensorflow else target
+        return BatchFix(
             f"Free the batch: reshape to {format_shape(shown)}",
             lambda layer, _: [SetReshapeTarget(layer, target, shape)],
         )
     extent = shape[wanted.axis]
-    if wanted.dropped_at or not isinstance(extent // site.batch, int):
+    if wanted.dropped_at or not isinstance(extent // context.batch, int):
         return None
 
     def compute(layer: Layer, count: Term) -> list[Edit]:
@@ -174,21 +180,21 @@ def retarget(site: Site, shape: Shape, wanted: Place) -> Repair | None:
             dim if isinstance(dim, int) else item_of(source_of(layer, 1), axis)
             for axis, dim in enumerate(old)
         ]
-        sizes[wanted.axis] = size_list([extent], site.batch, count)
-        return [Feed(layer, 1, size_list(sizes, site.batch, count))]
+        sizes[wanted.axis] = size_list([extent], context.batch, count)
+        return [Feed(layer, 1, size_list(sizes, context.batch, count))]
 
-    return Repair("Free the batch: take it from the input's shape", compute, adds_layers=True)
+    return BatchFix("Free the batch: take it from the input's shape", compute, adds_layers=True)
 
 
-def _reordered(site: Site, data: Term, has: int, needs: int, total: int) -> Term:
+def _reordered(context: NodeContext, data: Term, has: int, needs: int, total: int) -> Term:
     """The data, in which the samples repeat `has` times, with them repeating `needs` times."""
 
     def swapped(term: Term, *target: int) -> Term:
         grouped = Apply("Reshape", [term, indices(*target)], {"special_zero": False})
         return Apply("Transpose", [grouped, indices(1, 0, 2)])
 
-    dims, place = site.data
-    if has != 1 and dims[place.axis] == site.batch:
+    dims, place = context.data
+    if has != 1 and dims[place.axis] == context.batch:
         others = (axis for axis in range(len(dims)) if axis != place.axis)
         data = Apply("Transpose", [data, indices(place.axis, *others)])
     elif has != 1:

@@ -29,8 +29,8 @@ _DATA_TYPES = {5: "f32", 8: "f64"}
 _SHAPE, _RAW_TYPE, _RAW_DATA = 7, 10, 12
 _RAW_TYPES = {0: "f64", 1: "f32", 2: "f16"}
 
-_MOST_NAME_BYTES = 4096
-_MOST_SHAPE_BYTES = 320
+_MAX_NAME_BYTES = 4096
+_MAX_SHAPE_BYTES = 320
 
 
 class SavedBlob(NamedTuple):
@@ -117,7 +117,7 @@ def _layer(file: BinaryIO, layer: _Field) -> tuple[str, tuple[SavedBlob, ...]]:
     name, blobs = "", []
     for field in _fields(file, layer):
         if field.number == name_number and field.wire_type == _BYTES:
-            name = file.read(min(field.value, _MOST_NAME_BYTES)).decode(errors="replace")
+            name = file.read(min(field.value, _MAX_NAME_BYTES)).decode(errors="replace")
         elif field.number == blob_number:
             blobs.append(_blob(file, field))
         elif (layer.number, field.number) == (_OLD_LAYER, _OLDEST_LAYER):
@@ -151,7 +151,7 @@ def _numbers(file: BinaryIO, field: _Field) -> Iterator[int]:
     if field.wire_type == _VARINT:
         yield field.value
     while field.wire_type == _BYTES and file.tell() < field.start + min(
-        field.value, _MOST_SHAPE_BYTES
+        field.value, _MAX_SHAPE_BYTES
     ):
         yield _varint(file)
 

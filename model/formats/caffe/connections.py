@@ -17,8 +17,8 @@ from .layers import WrittenLayer
 from .lowering.blobs import OWNER
 
 _FLOATS = TensorInfo("f32")
-_MOST_SUGGESTIONS = 20
-_MOST_CANDIDATES = 500
+_MAX_SUGGESTIONS = 20
+_MAX_CANDIDATES = 500
 """A misspelt bottom is compared with this many of the latest tops."""
 
 _Names = tuple[tuple[str, ...], ...]
@@ -38,10 +38,12 @@ def connect(
         _unique_ids(written), _with_owners(written), _tensor_names(written)
     ):
         PORTS.enforce(max(len(layer.bottoms), len(layer.tops)), layer.name)
-        defects = layer.defects + (tops.defects(layer) if is_intact else ())
+        read_problems = layer.read_problems + (tops.read_problems(layer) if is_intact else ())
         edges += tops.edges_to(layer_id, layer)
         tops.add(layer_id, layer)
-        layers.append(_source_layer(layer_id, layer, names, defects, old_layers.get(layer_id)))
+        layers.append(
+            _source_layer(layer_id, layer, names, read_problems, old_layers.get(layer_id))
+        )
     return Scope(layers, edges)
 
 
@@ -54,7 +56,12 @@ def with_new_attributes(
     layers = list(scope.layers)
     for at in changed_positions(before, after):
         old, new = before[at], after[at]
-        if _head(old) != _head(new) or layers[at].defects or new.defects or new.blob_names:
+        if (
+            _head(old) != _head(new)
+            or layers[at].read_problems
+            or new.read_problems
+            or new.blob_names
+        ):
             return None
         if old.attributes != new.attributes:
             layers[at] = replace(layers[at], attributes=new.attributes)
@@ -77,7 +84,7 @@ class _Tops:
             if writer := self._writers.get(bottom):
                 yield Edge(*writer, layer_id, str(port))
 
-    def defects(self, layer: WrittenLayer) -> tuple[Problem, ...]:
+    def read_problems(self, layer: WrittenLayer) -> tuple[Problem, ...]:
         """The first bottom that nothing gives, or else the first top that is taken."""
         for port, bottom in enumerate(layer.bottoms):
             if bottom not in self._writers:
@@ -94,8 +101,8 @@ class _Tops:
 
     def _advice(self, bottom: str) -> str:
         self._suggestions += 1
-        if self._suggestions <= _MOST_SUGGESTIONS:
-            latest = islice(reversed(self._writers), _MOST_CANDIDATES)
+        if self._suggestions <= _MAX_SUGGESTIONS:
+            latest = islice(reversed(self._writers), _MAX_CANDIDATES)
             if close := get_close_matches(bottom[:100], latest, 1):
                 return f"Did you mean '{close[0]}'?"
         return "Add or move that layer."
@@ -105,7 +112,7 @@ def _source_layer(
     layer_id: str,
     layer: WrittenLayer,
     names: _Names,
-    defects: tuple[Problem, ...],
+    read_problems: tuple[Problem, ...],
     old: SourceLayer | None,
 ) -> SourceLayer:
     new = SourceLayer(
@@ -116,10 +123,10 @@ def _source_layer(
         attributes=layer.attributes,
         inputs=tuple(Port(str(port), _FLOATS) for port in range(len(layer.bottoms))),
         outputs=tuple(Port(str(port), _FLOATS, own) for port, own in enumerate(names)),
-        defects=defects,
+        read_problems=read_problems,
         is_unreadable=layer.origin.entry.problem is not None,
     )
-    return old if old and old == new and not (old.defects or defects) else new
+    return old if old and old == new and not (old.read_problems or read_problems) else new
 
 
 def _unique_ids(layers: Sequence[WrittenLayer]) -> Iterator[str]:

@@ -39,7 +39,7 @@ class WrittenLayer(NamedTuple):
     version: str | None = None
     dims: Sequence[Origin] = ()
     """For an input, the field of each of its dims."""
-    defects: tuple[Problem, ...] = ()
+    read_problems: tuple[Problem, ...] = ()
     is_in_test_phase: bool = True
     blob_names: tuple[str, ...] = ()
     """The names under which it shares its blobs, if it has a name for each that it lists."""
@@ -62,7 +62,7 @@ def read_layer(entry: Entry) -> list[WrittenLayer]:
         tops,
         _attributes(field, kind),
         _version(field, kind, is_old),
-        defects=() if entry.problem else tuple(_defects(field, kind, is_old)),
+        read_problems=() if entry.problem else tuple(_read_problems(field, kind, is_old)),
         is_in_test_phase=is_in_test_phase(field),
         blob_names=_blob_names(field),
     )
@@ -87,20 +87,20 @@ def read_inputs(entries: Sequence[Entry]) -> Iterator[WrittenLayer]:
     shapes = [
         [Origin(entry, d) for d in shape.all("dim")] for entry, shape in fields("input_shape")
     ]
-    defects: tuple[Problem, ...] = ()
+    read_problems: tuple[Problem, ...] = ()
     rank = next((each for each in _INPUT_DIM_RANKS if len(dims) == each * len(names)), None)
     if dims and rank:
         shapes = [dims[at : at + rank] for at in range(0, len(dims), rank)]
     elif dims:
         expected = _INPUT_DIM_RANKS[0] * len(names)
         message = f"expected {expected} `input_dim` fields, found {len(dims)}"
-        defects = (AttributeProblem(message, advice="Give four for each input."),)
+        read_problems = (AttributeProblem(message, advice="Give four for each input."),)
     for origin, shape in zip(names, shapes + [[]] * len(names)):
         name = origin.field.value
         yield _as_input(
-            WrittenLayer(origin, name, "Input", (), (name,), {}, defects=defects), shape
+            WrittenLayer(origin, name, "Input", (), (name,), {}, read_problems=read_problems), shape
         )
-        defects = ()
+        read_problems = ()
 
 
 def blocks(layer: Field, kind: str) -> list[Field]:
@@ -162,7 +162,7 @@ def _blob_names(layer: Field) -> tuple[str, ...]:
     return names if all(names) else ()
 
 
-def _defects(layer: Field, type_name: str, is_old: bool) -> Iterator[Problem]:
+def _read_problems(layer: Field, type_name: str, is_old: bool) -> Iterator[Problem]:
     yield from misspelt_fields(layer, type_name)
     kind = layer.first("type")
     if kind is None:

@@ -11,7 +11,7 @@ from ...problems import AttributeProblem
 from .natives import Operator
 from .tensors import Stored, as_text
 
-_MOST_SHOWN = 8
+_MAX_SHOWN = 8
 _KIND_NAMES = {kind: name for name, kind in AttributeProto.AttributeType.items()}
 
 
@@ -33,8 +33,8 @@ def spell(attribute: AttributeProto) -> str:
 def _spell(value: Any) -> str:
     if isinstance(value, TensorProto):
         stored = Stored(value, None)
-        contents = stored.fetch(_MOST_SHOWN) if stored.info.is_small else None
-        if contents is None or contents.size > _MOST_SHOWN:
+        contents = stored.fetch(_MAX_SHOWN) if stored.info.is_small else None
+        if contents is None or contents.size > _MAX_SHOWN:
             return str(stored.info)
         return ",".join(map(str, contents.flat))
     if isinstance(value, float):

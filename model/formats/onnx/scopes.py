@@ -10,7 +10,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
 
 from ...core.source import Edge, Port, Scope, SourceLayer
 from ...core.tensor import TensorInfo
-from ...limits import BODY_DEPTH, LAYERS, MOST_CALL_DEPTH, PORTS, written_out_count
+from ...limits import BODY_DEPTH, LAYERS, MAX_CALL_DEPTH, PORTS, written_out_count
 from ...problems import PortProblem
 from .attributes import spell
 from .natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput, Operator, imported_opsets
@@ -19,7 +19,7 @@ from .tensors import Stored, as_text, declared_info
 _FunctionKey = tuple[str, str, str]
 """A function's domain, name and overload."""
 _Declared = dict[str, TensorInfo]
-_TOO_DEEP = f"expected at most {MOST_CALL_DEPTH} functions inside each other, found more"
+_TOO_DEEP = f"expected at most {MAX_CALL_DEPTH} functions inside each other, found more"
 
 
 @dataclass(frozen=True)
@@ -121,12 +121,16 @@ class _Reader:
         )
         value = next((Stored(tensor, self._path) for tensor in tensors), None)
         operator = Operator(node, position, place.opsets, value)
-        key, defects = _key(node), ()
+        key, read_problems = _key(node), ()
         if key in self._functions and operator.schema is None:
             if key in place.calls:
-                defects = (PortProblem("expected calls that end, found a function calling itself"),)
-            elif len(place.calls) == MOST_CALL_DEPTH:
-                defects = (PortProblem(_TOO_DEEP, advice="Export the model with them inlined."),)
+                read_problems = (
+                    PortProblem("expected calls that end, found a function calling itself"),
+                )
+            elif len(place.calls) == MAX_CALL_DEPTH:
+                read_problems = (
+                    PortProblem(_TOO_DEEP, advice="Export the model with them inlined."),
+                )
             else:
                 bodies = {FUNCTION_BODY: self._call(node, place)}
         outputs = _ports(node.output, declared)
@@ -140,7 +144,7 @@ class _Reader:
             inputs=(*_ports(node.input, declared), *captures.values()),
             outputs=outputs,
             bodies=bodies,
-            defects=defects,
+            read_problems=read_problems,
             native=operator,
         )
 

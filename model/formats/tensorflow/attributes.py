@@ -21,7 +21,7 @@ from .tensors import (
     write_tensor,
 )
 
-_MOST_SHOWN_VALUES = 8
+_MAX_SHOWN_VALUES = 8
 _NUMBER_KINDS = {"b": bool, "i": int, "f": float}
 _KINDS_BY_LOOK = {
     "b": "true|false",
@@ -67,7 +67,7 @@ def _spell(kind: str, item: Message) -> str | None:
 
 def _spell_tensor(tensor: Message) -> str | None:
     count = math.prod(dim.size for dim in tensor.tensor_shape.dim)
-    if count > _MOST_SHOWN_VALUES or element_type(type_name(tensor.dtype)) in (None, "string"):
+    if count > _MAX_SHOWN_VALUES or element_type(type_name(tensor.dtype)) in (None, "string"):
         return None
     try:
         check_tensor(tensor)

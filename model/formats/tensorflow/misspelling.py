@@ -16,7 +16,7 @@ _LENGTHS = range(4, 80)
 def meant_op(written: str) -> str | None:
     """The op that differs in letter case, or by one slip of a key."""
     lower = written.lower()
-    spellings = (lower, *_slips(lower)) if len(lower) in _LENGTHS else (lower,)
+    spellings = (lower, *_typos(lower)) if len(lower) in _LENGTHS else (lower,)
     return next(filter(None, map(_ops_by_lower_case().get, spellings)), None)
 
 
@@ -25,7 +25,7 @@ def _ops_by_lower_case() -> dict[str, str]:
     return {op.lower(): op for op in all_signatures()}
 
 
-def _slips(word: str) -> Iterator[str]:
+def _typos(word: str) -> Iterator[str]:
     """`word` with two keys swapped, or with one dropped, added or replaced."""
     cuts = [(word[:at], word[at:]) for at in range(len(word) + 1)]
     yield from (head + tail[1::-1] + tail[2:] for head, tail in cuts)

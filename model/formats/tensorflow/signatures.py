@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .protos import Message
 from .tensors import type_name
 
-_LONGEST_LIST = 1 << 16
+_MAX_LIST_LENGTH = 1 << 16
 
 
 class Argument(NamedTuple):
@@ -78,7 +78,7 @@ def _arguments(node: Message, formals: Sequence[Formal]) -> list[Argument] | Non
             types = [type_name(number) for number in node.attr[kind].list.type]
         else:
             stated = type_name(node.attr[kind].type) if kind in node.attr else None
-            count = min(node.attr[length].i, _LONGEST_LIST) if is_list else 1
+            count = min(node.attr[length].i, _MAX_LIST_LENGTH) if is_list else 1
             types = [kind if kind.startswith("DT_") else stated] * count
         arguments += [Argument(name, index, each) for index, each in enumerate(types)]
     return arguments

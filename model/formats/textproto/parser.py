@@ -9,7 +9,7 @@ from ...core.source import SyntaxProblem
 from ...text import Span
 from .fields import STRING, Entry, Field
 
-MOST_DEPTH = 100
+MAX_DEPTH = 100
 
 _GAP = r"(?:[\s\ufeff]++|#[^\r\n]*+)*+"
 _NAME = r"[A-Za-z_]\w*+|\[[A-Za-z_][\w./]*+\]"
@@ -126,8 +126,8 @@ class _Parser:
             if value in self.siblings:
                 self._refuse_next_entry(value_start)
             return end
-        if depth >= MOST_DEPTH:
-            raise _Broken(start, end, f"expected at most {MOST_DEPTH} levels of nesting")
+        if depth >= MAX_DEPTH:
+            raise _Broken(start, end, f"expected at most {MAX_DEPTH} levels of nesting")
         field.children = children = []
         closer, inner = _CLOSERS[value], self._match(end)
         while inner["close"] != closer:

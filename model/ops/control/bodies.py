@@ -17,7 +17,7 @@ from ..movement.indexing import with_dim
 class ControlFlow(Op):
     is_foldable = False
 
-    def least_iterations(self, inputs: Sequence[TensorInfo]) -> float:
+    def min_iterations(self, inputs: Sequence[TensorInfo]) -> float:
         """How many iterations a run is sure to make, with those of the loops inside the op."""
         raise NotImplementedError
 
@@ -89,7 +89,7 @@ class Body(NamedTuple):
         sources = own if set(asked) <= set(own) else asked
         return dict(zip(sources, machine.run_body(self.graph, fed, sources)))
 
-    def least_iterations(self, outer: Sequence[TensorInfo], wanted: Iterable[Output]) -> float:
+    def min_iterations(self, outer: Sequence[TensorInfo], wanted: Iterable[Output]) -> float:
         """The iterations that its loops are sure to make in one run, given the op's inputs."""
         graph = self.graph
         if not graph.owners:
@@ -105,7 +105,7 @@ class Body(NamedTuple):
             given = {slot: unchanging[s] for slot, s in fed if s and s in unchanging}
             for op, inputs, _ in graph.lowered[at].nodes:
                 if isinstance(op, ControlFlow):
-                    total += op.least_iterations([given.get(slot, info) for slot, info in inputs])
+                    total += op.min_iterations([given.get(slot, info) for slot, info in inputs])
         return total
 
 

@@ -40,10 +40,10 @@ class If(ControlFlow):
         results = body.run(machine, {e.layer: inputs[e.external] for e in body.inputs}, sources)
         return [results[source] for source in sources]
 
-    def least_iterations(self, inputs: Sequence[TensorInfo]) -> float:
+    def min_iterations(self, inputs: Sequence[TensorInfo]) -> float:
         truth = truth_of(inputs[0])
         return min(
-            body.least_iterations(inputs, (source for source, _ in body.outputs))
+            body.min_iterations(inputs, (source for source, _ in body.outputs))
             for body, runs_if in ((self.then_body, True), (self.else_body, False))
             if truth in (None, runs_if)
         )

@@ -13,26 +13,26 @@ from ..data.random import Seeded
 from ..data.state import ReadValue
 from .bodies import Body
 
-MOST_ITERATIONS = 100_000
+MAX_ITERATIONS = 100_000
 """Of one loop, together with the loops inside it."""
-MOST_OPEN_ITERATIONS = 10_000
+MAX_OPEN_ITERATIONS = 10_000
 """Of a loop that only its condition can end. Text generation takes a few thousand."""
 
 
 def check_planned(own: float, total: float) -> None:
     """Takes the iterations that a loop is sure to make, alone and with the loops inside it."""
-    if own > MOST_ITERATIONS:
+    if own > MAX_ITERATIONS:
         raise _too_long(f"it {_describe(own)}")
     # An endless loop inside is left to refuse itself, so that the message names it.
-    if MOST_ITERATIONS < total < math.inf:
+    if MAX_ITERATIONS < total < math.inf:
         raise _too_long(f"with the loops inside it, it {_describe(total)} or more")
 
 
 def count_iteration(machine: Machine) -> None:
     machine.iterations += 1
-    if machine.iterations > MOST_ITERATIONS:
+    if machine.iterations > MAX_ITERATIONS:
         raise _refusal(
-            f"it has not ended after {MOST_ITERATIONS:,} iterations, which is the limit "
+            f"it has not ended after {MAX_ITERATIONS:,} iterations, which is the limit "
             "(nested loops count together)"
         )
 
@@ -51,7 +51,7 @@ class OpenLoopWatch:
 
     def check(self, done: int, results: Mapping[Output, Array]) -> None:
         """For a condition that still holds after `done` iterations, of which these are the last."""
-        if done == MOST_OPEN_ITERATIONS:
+        if done == MAX_OPEN_ITERATIONS:
             raise _refusal(
                 f"its condition still holds after {done:,} iterations, which is the limit "
                 "without a trip count"
@@ -102,7 +102,7 @@ def _describe(iterations: float) -> str:
 
 
 def _too_long(fact: str) -> IrlensError:
-    return _refusal(f"{fact}, and the limit is {MOST_ITERATIONS:,} iterations")
+    return _refusal(f"{fact}, and the limit is {MAX_ITERATIONS:,} iterations")
 
 
 def _refusal(reason: str) -> IrlensError:

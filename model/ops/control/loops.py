@@ -27,12 +27,12 @@ class Iteration(ControlFlow):
         """The iterations if the body never asks to stop; the fewest, where the inputs are open."""
         raise NotImplementedError
 
-    def least_trips(self, inputs: Sequence[TensorInfo]) -> float:
+    def min_trips(self, inputs: Sequence[TensorInfo]) -> float:
         return self.trips(inputs)
 
-    def least_iterations(self, inputs: Sequence[TensorInfo]) -> float:
-        trips = self.least_trips(inputs)
-        return trips and trips * (1 + self.body.least_iterations(inputs, self.needed_results()))
+    def min_iterations(self, inputs: Sequence[TensorInfo]) -> float:
+        trips = self.min_trips(inputs)
+        return trips and trips * (1 + self.body.min_iterations(inputs, self.needed_results()))
 
     def needed_results(self) -> list[Output]:
         """What each iteration has to compute."""
@@ -70,9 +70,9 @@ class Iteration(ControlFlow):
         condition: Output | None = None,
     ) -> list[Array]:
         body, infos = self.body, [TensorInfo.of(array) for array in inputs]
-        limits.check_planned(self.least_trips(infos), self.least_iterations(infos))
+        limits.check_planned(self.min_trips(infos), self.min_iterations(infos))
         trips, needed, watch = self.trips(infos), self.needed_results(), None
-        if condition and trips > limits.MOST_ITERATIONS:
+        if condition and trips > limits.MAX_ITERATIONS:
             watch = limits.OpenLoopWatch(body, condition, counter and counter.layer, trips)
         fed = {entry.layer: inputs[entry.external] for entry in body.inputs}
         last = {entry.back_edge: fed[entry.layer] for entry in body.inputs if entry.back_edge}
@@ -170,7 +170,7 @@ class Loop(Iteration):
         stated = inputs[0].scalar()
         return min([math.inf if stated < 0 else stated, *parts])
 
-    def least_trips(self, inputs: Sequence[TensorInfo]) -> float:
+    def min_trips(self, inputs: Sequence[TensorInfo]) -> float:
         return min(self.trips(inputs), math.inf if self._goes_on(inputs) else 1)
 
     def needed_results(self) -> list[Output]:

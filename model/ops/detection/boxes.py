@@ -41,11 +41,11 @@ def from_centers(centers: Array, extents: Array) -> Array:
     return np.concatenate([centers - extents / 2, centers + extents / 2], -1)
 
 
-def shifted(anchors: Array, deltas: Array, extra: int = 0, most_growth: float = math.inf) -> Array:
+def shifted(anchors: Array, deltas: Array, extra: int = 0, max_growth: float = math.inf) -> Array:
     """Moves the centers by a share of the sizes, and grows the sizes by a logarithm."""
     extents = sizes(anchors, extra)
     centers = deltas[..., :2] * extents + (anchors[..., :2] + extents / 2)
-    return from_centers(centers, np.exp(np.minimum(deltas[..., 2:], most_growth)) * extents)
+    return from_centers(centers, np.exp(np.minimum(deltas[..., 2:], max_growth)) * extents)
 
 
 def best_first(scores: Array, eligible: Array | None = None, limit: int = -1) -> Array:

@@ -22,7 +22,7 @@ from .nms import up_to
 from .priors import cell_centers
 
 # Detectron lets an anchor of 16 pixels grow to 1000 at most.
-_MOST_GROWTH = math.log(1000 / 16)
+_MAX_GROWTH = math.log(1000 / 16)
 
 
 class Proposing(Op):
@@ -148,7 +148,7 @@ class ProposingFromAnchors(Op):
     def moved(self, image: Array, anchors: Array, deltas: Array, extra: int) -> Array:
         """The anchors of one image, moved and kept inside it."""
         deltas = _by_cell(deltas).reshape(-1, 4)
-        boxes = shifted(anchors.reshape(-1, 4), deltas, extra, _MOST_GROWTH)
+        boxes = shifted(anchors.reshape(-1, 4), deltas, extra, _MAX_GROWTH)
         boxes[:, 2:] -= extra
         return boxes.clip(0, np.tile(image[1::-1], 2) - extra)
 

@@ -19,7 +19,7 @@ from ..registry import register
 from .boxes import sizes
 
 # Bounds the memory that one wild box can ask for; real boxes need a few dozen.
-_MOST_SAMPLES_PER_SIDE = 4096
+_MAX_SAMPLES_PER_SIDE = 4096
 
 
 class RegionOp(Op):
@@ -92,7 +92,7 @@ class Aligning(GridOfBins):
         axes = []
         for first, length, bins in zip(start, extent, (self.pooled_w, self.pooled_h)):
             per_bin = self.sampling_ratio or math.ceil(np.nan_to_num(length / bins, nan=1))
-            count = min(per_bin, _MOST_SAMPLES_PER_SIDE // bins + 1) * bins
+            count = min(per_bin, _MAX_SAMPLES_PER_SIDE // bins + 1) * bins
             axes.append(first + (np.arange(count) + 0.5) * length / max(count, 1))
         return axes[1][:, None], axes[0]
 

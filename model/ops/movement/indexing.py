@@ -11,7 +11,7 @@ from ...problems import ShapeProblem, Undecided
 from ..checks import expect_integers, expect_rank, normalize_axis
 
 # Lists of lengths can be far longer than the tensors whose contents are tracked.
-_LONGEST_LIST = 100_000
+_MAX_LIST_LENGTH = 100_000
 
 
 def with_dim(dims: Shape, axis: int, dim: Dim) -> Shape:
@@ -24,7 +24,7 @@ def integer_list(info: TensorInfo, what: str, input: int) -> Shape:
     length = product(expect_rank(info, (0, 1), what, input))
     if info.values is not None:
         return info.elements()
-    if not isinstance(length, int) or length > _LONGEST_LIST:
+    if not isinstance(length, int) or length > _MAX_LIST_LENGTH:
         raise Undecided
     return (ANY_NUMBER,) * length
 

@@ -26,7 +26,7 @@ from ..registry import register
 from .indexing import divide_evenly, integer_list, single_axis, with_dim
 
 # A half-typed count must not fill the memory with outputs.
-_MOST_PARTS = 100_000
+_MAX_PARTS = 100_000
 
 
 @register("Concat")
@@ -65,7 +65,7 @@ class Split(Op):
 
     def infer(self, data: TensorInfo, axis: TensorInfo) -> list[TensorInfo]:
         expect_positive(self.num_splits, "num_splits")
-        if self.num_splits > _MOST_PARTS:
+        if self.num_splits > _MAX_PARTS:
             raise Undecided
         at = single_axis(axis, data.rank, 1)
         if at is None:

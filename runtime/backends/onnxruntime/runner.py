@@ -14,13 +14,13 @@ from ....model.ops import infer_outputs
 from ....model.ops.data.boundary import Constant
 from ....model.problems import IrlensError, Problem, Undecided
 from ..computed import ensure_connected
-from ..simulator import Executor
+from ..simulator import Simulator
 from .sessions import Kernel, run_node
 
 _OLDEST_OPSET = 7
 
 
-class OnnxRunner(Executor):
+class OnnxRunner(Simulator):
     """Inputs, constants and the stepping of bodies are left to the executor, so that the layers
     inside a body are seen too. So are the operators of old opsets for which ONNX Runtime has no
     kernel. Every other node is ONNX Runtime's.
@@ -51,7 +51,7 @@ class OnnxRunner(Executor):
 
 def _is_delegated(layer: Layer) -> bool:
     source, operator = layer.source, layer.source.native
-    if not isinstance(operator, Operator) or source.defects:
+    if not isinstance(operator, Operator) or source.read_problems:
         return False
     if operator.value and (source.type == "Constant" or operator.value.external):
         return False

@@ -16,7 +16,7 @@ from ....model.core.dtypes import Array, compute_type, dtype_of
 from ....model.formats.onnx.tensors import CODES
 from ....model.ops.onnx_kernel import SETUP, open_session, raise_if_out_of_memory, reason_of
 from ....model.problems import IrlensError
-from ...numerics.precision import HALVES
+from ...numerics.precision import FLOAT16_TYPES
 
 _IR_VERSION = 10
 # NumPy has none of these, so they enter and leave a session through a Cast.
@@ -89,7 +89,7 @@ def _session(
         # ONNX Runtime would look for the file in the current folder.
         raise IrlensError("it holds external data; save the model with that tensor inside it")
     for attribute in node.attribute:
-        if attribute.name in _TYPE_ATTRIBUTES and attribute.i in map(CODES.get, HALVES):
+        if attribute.name in _TYPE_ATTRIBUTES and attribute.i in map(CODES.get, FLOAT16_TYPES):
             attribute.i = TensorProto.FLOAT
     # A tensor that the node takes twice is one input of the graph.
     distinct = dict(zip(kernel.inputs, zip(kinds, shapes)))
@@ -100,7 +100,7 @@ def _session(
             node.input[:] = [f"{name} packed" if each == name else each for each in node.input]
     graph.node.append(node)
     for name, dtype in zip(filter(None, node.output), kernel.output_types):
-        if dtype in (*_PACKED, *HALVES):
+        if dtype in (*_PACKED, *FLOAT16_TYPES):
             wide = dtype_of(np.empty(0, compute_type(dtype)))
             graph.node.append(_cast(name, f"{name} wide", wide))
             name = f"{name} wide"

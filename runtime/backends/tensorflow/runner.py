@@ -16,11 +16,11 @@ from ....model.core.model import Model
 from ....model.core.tensor import TensorInfo
 from ....model.formats.tensorflow.document import GraphDocument
 from ....model.formats.tensorflow.graph.network import native_of
-from ....model.formats.tensorflow.graph.nodes import Tensor
+from ....model.formats.tensorflow.graph.nodes import TensorRef
 from ....model.formats.tensorflow.graph.program import Program
 from ....model.formats.tensorflow.graph.pruning import VARIABLES
 from ....model.problems import IrlensError
-from ...numerics.precision import HALVES
+from ...numerics.precision import FLOAT16_TYPES
 from ..computed import Computed, LayerError, Observer, ensure_connected
 from ..scheduling import checked_schedule
 from ..simulator import Precision
@@ -32,7 +32,7 @@ _CHUNK_LAYERS = 512
 
 class TensorFlowRunner:
     def __init__(self, model: Model, precision: Precision, observe: Observer | None) -> None:
-        if precision in HALVES:
+        if precision in FLOAT16_TYPES:
             raise IrlensError(f"TensorFlow cannot simulate {precision}; add --backend simulator")
         self._model, self._observe = model, observe
         self._widens = precision == "f32"
@@ -41,8 +41,8 @@ class TensorFlowRunner:
         self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
     ) -> list[Array]:
         order = [view.layer(at) for at in checked_schedule(view, outputs, frozenset(inputs))]
-        given: dict[Tensor, Array] = {}
-        variables: dict[Tensor, Array] = {}
+        given: dict[TensorRef, Array] = {}
+        variables: dict[TensorRef, Array] = {}
         for layer in order:
             node, fed, *_ = native_of(layer.source)
             if (array := inputs.get(layer.position)) is not None:
@@ -72,7 +72,7 @@ class TensorFlowRunner:
 
     def _stored(self, array: Array, dtype: str | None = None) -> Array:
         dtype = dtype or dtype_of(array)
-        is_widened = self._widens and dtype in HALVES
+        is_widened = self._widens and dtype in FLOAT16_TYPES
         return array.astype(storage_type("f32" if is_widened else dtype), copy=False)
 
     def _read_variable(self, layer: Layer) -> Array:
@@ -84,7 +84,7 @@ class TensorFlowRunner:
             raise LayerError(layer, fault.message if fault else "its shape is open")
         return array.reshape(info.static_shape)
 
-    def _open(self, program: Program, variables: Mapping[Tensor, Array]) -> Session:
+    def _open(self, program: Program, variables: Mapping[TensorRef, Array]) -> Session:
         try:
             return Session(program, variables, widens=self._widens)
         except SessionError as error:
@@ -101,14 +101,14 @@ class _Inference:
         self,
         model: Model,
         session: Session,
-        given: dict[Tensor, Array],
-        variables: dict[Tensor, Array],
+        given: dict[TensorRef, Array],
+        variables: dict[TensorRef, Array],
         observe: Observer | None,
     ) -> None:
         self._model, self._session, self._observe = model, session, observe
         self._given, self._variables = given, variables
-        self._alive: dict[Tensor, Array] = {}
-        self._infos: dict[Tensor, TensorInfo] = {}
+        self._alive: dict[TensorRef, Array] = {}
+        self._infos: dict[TensorRef, TensorInfo] = {}
 
     def run(self, chunks: list[list[Layer]], outputs: Sequence[tuple[Layer, int]]) -> list[Array]:
         wanted = [_tensor(layer, port) for layer, port in outputs]
@@ -129,17 +129,17 @@ class _Inference:
                         self._alive.pop(tensor, None)
         return [_in_compute_type(self._alive[tensor]) for tensor in wanted]
 
-    def _has_value(self, tensor: Tensor) -> bool:
+    def _has_value(self, tensor: TensorRef) -> bool:
         return tensor in self._given or tensor in self._variables or self._session.can_fetch(tensor)
 
-    def _tensors(self, layer: Layer, wanted: Sequence[Tensor]) -> list[Tensor]:
+    def _tensors(self, layer: Layer, wanted: Sequence[TensorRef]) -> list[TensorRef]:
         every = [_tensor(layer, port) for port in range(len(layer.source.outputs))]
         shown = takewhile(self._has_value, every if self._observe else ())
         return list(dict.fromkeys([*shown, *(tensor for tensor in every if tensor in wanted)]))
 
     def _fetch(
-        self, chunk: Sequence[Layer], wanted: Sequence[Tensor]
-    ) -> Iterator[tuple[Layer, dict[Tensor, Array], float]]:
+        self, chunk: Sequence[Layer], wanted: Sequence[TensorRef]
+    ) -> Iterator[tuple[Layer, dict[TensorRef, Array], float]]:
         known = self._given | self._variables
         tensors = {layer: self._tensors(layer, wanted) for layer in chunk}
         fetches = [t for each in tensors.values() for t in each if t not in known]
@@ -181,7 +181,7 @@ class _Inference:
         )
 
 
-def _chunks(order: Sequence[Layer], given: Mapping[Tensor, Array]) -> list[list[Layer]]:
+def _chunks(order: Sequence[Layer], given: Mapping[TensorRef, Array]) -> list[list[Layer]]:
     """Stretches of layers whose outputs are small enough to be in memory together."""
     largest = max((array.size for array in given.values()), default=1)
     # Open dims count as 1 in the guesses, so they are scaled by as much as the inputs outgrow them.
@@ -199,11 +199,11 @@ def _chunks(order: Sequence[Layer], given: Mapping[Tensor, Array]) -> list[list[
     return chunks
 
 
-def _tensor(layer: Layer, port: int = 0) -> Tensor:
-    return native_of(layer.source).fed or Tensor(layer.name, port)
+def _tensor(layer: Layer, port: int = 0) -> TensorRef:
+    return native_of(layer.source).fed or TensorRef(layer.name, port)
 
 
-def _sources(layer: Layer) -> list[Tensor]:
+def _sources(layer: Layer) -> list[TensorRef]:
     sources = layer.view.graph.sources[layer.position]
     return [_tensor(layer.view.layer(source.layer), source.port) for source in sources if source]
 

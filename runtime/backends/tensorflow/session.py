@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from ....model.core.dtypes import Array
-from ....model.formats.tensorflow.graph.nodes import Tensor
+from ....model.formats.tensorflow.graph.nodes import TensorRef
 from ....model.formats.tensorflow.graph.program import Program, RefusedError
 from ....model.formats.tensorflow.protos import INSTALL_ADVICE
 from ....model.problems import IrlensError
@@ -31,7 +31,7 @@ class SessionError(Exception):
 
 class Session:
     def __init__(
-        self, program: Program, variables: Mapping[Tensor, Array], *, widens: bool
+        self, program: Program, variables: Mapping[TensorRef, Array], *, widens: bool
     ) -> None:
         """`widens` turns 16-bit floats into f32."""
         try:
@@ -56,14 +56,14 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self._session.close()
 
-    def can_fetch(self, tensor: Tensor) -> bool:
+    def can_fetch(self, tensor: TensorRef) -> bool:
         dtype = self._handle(tensor).dtype.base_dtype
         is_plain = dtype.is_floating or dtype.is_integer or dtype.name in ("bool", "string")
         return is_plain and tensor.node not in self._enclosed
 
     def fetch(
-        self, tensors: Sequence[Tensor], feeds: Mapping[Tensor, Array]
-    ) -> tuple[dict[Tensor, Array], dict[str, float]]:
+        self, tensors: Sequence[TensorRef], feeds: Mapping[TensorRef, Array]
+    ) -> tuple[dict[TensorRef, Array], dict[str, float]]:
         """The tensors' values, and the seconds that each node took."""
         tf = _tensorflow()
         trace = tf.RunMetadata()
@@ -81,7 +81,7 @@ class Session:
         seconds = {step.node_name: step.all_end_rel_micros / 1e6 for step in steps}
         return dict(zip(tensors, arrays)), seconds
 
-    def _handle(self, tensor: Tensor) -> Any:
+    def _handle(self, tensor: TensorRef) -> Any:
         return self._graph.get_tensor_by_name(self._program.name(tensor))
 
 

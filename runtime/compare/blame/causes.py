@@ -10,70 +10,70 @@ from ....model.core.dtypes import Array
 from ....model.problems import IrlensError
 from ..changes import changed_model
 from ..hypotheses import attributes, layout, preprocessing, weights
-from ..hypotheses.hypothesis import Remedy, Trial
-from ..pairing.pairs import Link
+from ..hypotheses.hypothesis import Hypothesis, ProposedFix
+from ..pairing.pairs import TensorLink
 from .regions import Region
 
-Hypothesis: TypeAlias = Callable[[Region], Iterator[Trial]]
+HypothesisSource: TypeAlias = Callable[[Region], Iterator[Hypothesis]]
 
 # From the narrow to the broad: other weights would explain a scale folded into them too.
-OF_MODELS: Sequence[Hypothesis] = (
+OF_MODELS: Sequence[HypothesisSource] = (
     layout.usual_order,
-    attributes.trials,
+    attributes.hypotheses,
     preprocessing.spare_layers,
     preprocessing.channel_orders,
     weights.input_constants,
     preprocessing.input_scalings,
     layout.any_order,
-    weights.trials,
+    weights.hypotheses,
     preprocessing.inner_scalings,
 )
-OF_INPUTS: Sequence[Hypothesis] = (preprocessing.channel_orders, preprocessing.input_scalings)
+OF_INPUTS: Sequence[HypothesisSource] = (preprocessing.channel_orders, preprocessing.input_scalings)
 
-_MAX_TRIALS_EACH = 80
+_MAX_HYPOTHESES_EACH = 80
 _MIN_GAIN = 10
 
 
-class Proof(NamedTuple):
-    trial: Trial
-    link: Link
+class ProvenCause(NamedTuple):
+    hypothesis: Hypothesis
+    link: TensorLink
     """The region's link once the cause is gone."""
-    remedy: Remedy | None
-    """None if the model's format cannot take any of the trial's."""
+    fix: ProposedFix | None
+    """None if the model's format cannot take any of the hypothesis's fixes."""
 
 
 def find_cause(
     region: Region,
-    hypotheses: Sequence[Hypothesis],
+    sources: Sequence[HypothesisSource],
     rounding: float,
-    on_trial: Callable[[Trial], None],
-) -> Proof | None:
+    on_hypothesis: Callable[[Hypothesis], None],
+) -> ProvenCause | None:
     """A cause must leave no more than `rounding`, the error that the number formats explain."""
     limit = min(rounding, region.pairing.limit, region.own.error / _MIN_GAIN)
 
-    def agreeing(array: Array | None) -> Link | None:
+    def agreeing(array: Array | None) -> TensorLink | None:
         link = None if array is None else region.judged(array)
         return link if link and link.error <= limit else None
 
-    for hypothesis in hypotheses if region.values else ():
-        for trial in islice(hypothesis(region), _MAX_TRIALS_EACH):
-            on_trial(trial)
-            link = agreeing(region.rerun(trial.replaced)) if trial.replaced else None
-            if trial.replaced and link is None:
+    for source in sources if region.values else ():
+        for hypothesis in islice(source(region), _MAX_HYPOTHESES_EACH):
+            on_hypothesis(hypothesis)
+            link = agreeing(region.rerun(hypothesis.replaced)) if hypothesis.replaced else None
+            if hypothesis.replaced and link is None:
                 continue
             # Fitted numbers are no cause if others fit as well: a large scale drowns an epsilon.
-            if any(agreeing(region.rerun(rival)) for rival in trial.rivals):
+            if any(agreeing(region.rerun(rival)) for rival in hypothesis.rivals):
                 continue
-            for remedy in trial.remedies:
-                if written := agreeing(_result_with(region, remedy)):
-                    return Proof(trial, written, remedy)
+            for fix in hypothesis.fixes:
+                if written := agreeing(_result_with(region, fix)):
+                    return ProvenCause(hypothesis, written, fix)
             if link:
-                return Proof(trial, link, None)
+                return ProvenCause(hypothesis, link, None)
     return None
 
 
-def _result_with(region: Region, remedy: Remedy) -> Array | None:
+def _result_with(region: Region, fix: ProposedFix) -> Array | None:
     try:
-        return region.rerun_in(changed_model(region.model, remedy.changes))
+        return region.rerun_in(changed_model(region.model, fix.changes))
     except IrlensError:
         return None

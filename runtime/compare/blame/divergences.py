@@ -13,16 +13,16 @@ from ...number_formats import is_quantizer
 from ...run.job import Runs
 from ...tolerances import TOLERANCES
 from ...worker.protocol import ModelSource, RunRequest, RunResult
-from ..experiment import Stage
+from ..experiment import Experiment
 from ..messages import Cause, Divergence
 from ..pairing.names import Basis, is_numbered
-from ..pairing.pairs import Link, Pairing
+from ..pairing.pairs import Pairing, TensorLink
 from ..random_layers import unshared_noise
 from ..sides import data_sources, upstream
 from ..verdict.output_checks import CheckedOutput, check_outputs
 from ..verdict.rounding_effect import RoundingEffect
 from . import wording
-from .causes import OF_INPUTS, OF_MODELS, Hypothesis, Proof, find_cause
+from .causes import OF_INPUTS, OF_MODELS, HypothesisSource, ProvenCause, find_cause
 from .regions import Region
 from .tracing import Tracer
 
@@ -38,30 +38,32 @@ class Blame:
     never makes it pass. `is_partial` says that some outputs have no counterpart.
     """
 
-    def __init__(self, stage: Stage, *, is_partial: bool) -> None:
-        self._stage, self._own, self._is_partial = stage, stage.own, is_partial
-        self._effect = RoundingEffect(stage)
+    def __init__(self, experiment: Experiment, *, is_partial: bool) -> None:
+        self._experiment, self._own, self._is_partial = experiment, experiment.own, is_partial
+        self._effect = RoundingEffect(experiment)
         self.divergences: list[Divergence] = []
         self.blamed: set[Output] = set()
         self.undecided: list[str] = []
         """Why outputs that differ show no fault, in sentences."""
-        self.outputs = check_outputs(stage, self._effect)
+        self.outputs = check_outputs(experiment, self._effect)
         in_f32 = self._check_in_f32()
-        self._random = unshared_noise(stage.pairing, stage.shared_noise, stage.device)
-        self.of_device = stage.device_pairing and self._tracer(
-            stage.device_pairing, self.outputs, is_device=True
+        self._random = unshared_noise(
+            experiment.pairing, experiment.shared_noise, experiment.device
         )
-        self.of_model = (stage.is_recorded and self.of_device) or self._tracer(
-            stage.pairing, in_f32, is_device=False
+        self.of_device = experiment.device_pairing and self._tracer(
+            experiment.device_pairing, self.outputs, is_device=True
+        )
+        self.of_model = (experiment.is_recorded and self.of_device) or self._tracer(
+            experiment.pairing, in_f32, is_device=False
         )
         if self._own.model is None:
             self.divergences += self._between_recordings()
             return
         self.divergences += self._other_noise()
-        if not stage.is_recorded:
+        if not experiment.is_recorded:
             self._trace(self.of_model, in_f32, is_device=False)
             self._pair_when_fixed()
-        if self.of_device and not (self.divergences and stage.device is not stage.other):
+        if self.of_device and not (self.divergences and experiment.device is not experiment.other):
             self._trace(self.of_device, self.outputs, is_device=True)
         if not self.divergences:
             self._blame_outputs()
@@ -69,25 +71,29 @@ class Blame:
     @cached_property
     def numeric_run(self) -> RunResult:
         """A watched run of the own model, which tells where 16 bits or a NaN do their harm."""
-        stage, model = self._stage, self._own.model
+        experiment, model = self._experiment, self._own.model
         assert model is not None
-        inputs, (precision, backend) = stage.setup.inputs, stage.simulation
+        inputs, (precision, backend) = experiment.setup.inputs, experiment.simulation
         request = RunRequest(
-            ModelSource.of(model), inputs, precision, steps=stage.steps, backend=backend
+            ModelSource.of(model), inputs, precision, steps=experiment.steps, backend=backend
         )
-        runs = Runs(request, stage.report)
+        runs = Runs(request, experiment.report)
         runs.add(inputs, self._own.feed)
         return runs.result()
 
     def _check_in_f32(self) -> list[CheckedOutput]:
         """A fault of the model must not hide in its rounding. A real device has the last word."""
-        stage = self._stage
-        if stage.candidate in (stage.own, stage.other):
+        experiment = self._experiment
+        if experiment.candidate in (experiment.own, experiment.other):
             return self.outputs
-        has_last_word = stage.device or stage.setup.tolerance is not None or not stage.other.model
+        has_last_word = (
+            experiment.device
+            or experiment.setup.tolerance is not None
+            or not experiment.other.model
+        )
         if has_last_word and all(each.passes for each in self.outputs):
             return self.outputs
-        in_f32 = check_outputs(stage, self._effect, stage.own)
+        in_f32 = check_outputs(experiment, self._effect, experiment.own)
         if len(in_f32) == len(self.outputs) and not has_last_word:
             self.outputs = [a if a.passes <= b.passes else b for a, b in zip(self.outputs, in_f32)]
         return in_f32
@@ -96,10 +102,10 @@ class Blame:
         self, pairing: Pairing, outputs: Sequence[CheckedOutput], *, is_device: bool
     ) -> Tracer:
         """Where an output fails, a tensor may be off only by what its rounding is seen to cause."""
-        stage, passing = self._stage, {each.link.own for each in outputs if each.passes}
+        experiment, passing = self._experiment, {each.link.own for each in outputs if each.passes}
         is_strict = not all(each.passes or each.is_explained for each in outputs)
 
-        def limit(link: Link) -> float:
+        def limit(link: TensorLink) -> float:
             if link.own in passing or link.own in self._random:
                 return math.inf
             # Values alone may have paired tensors that are merely close.
@@ -109,11 +115,11 @@ class Blame:
             simulated = self._effect.limit(link, pairing, is_device=is_device)
             return simulated if is_sure else max(simulated, pairing.limit)
 
-        is_lossy = (stage.format if is_device else stage.stored_format) != "f32"
+        is_lossy = (experiment.format if is_device else experiment.stored_format) != "f32"
         return Tracer(pairing, limit, is_lossy=is_lossy, is_converted=not is_device)
 
     def _trace(self, tracer: Tracer, outputs: Sequence[CheckedOutput], *, is_device: bool) -> None:
-        report, unexplained = self._stage.report, set[Output]()
+        report, unexplained = self._experiment.report, set[Output]()
         failing = [each for each in outputs if not each.passes and not self._is_uncalibrated(each)]
         for region in tracer.faults(lambda link: report(1, f"tracing {self._own.name(link.own)}")):
             tensor = region.link.own
@@ -135,45 +141,52 @@ class Blame:
 
     def _counts_beside_outputs(self, region: Region, tracer: Tracer) -> bool:
         """Whether a fault inside the model counts although no output that was compared fails."""
-        stage, link = self._stage, region.link
-        if stage.other.model is None and is_numbered(stage.other.name(link.other)):
+        experiment, link = self._experiment, region.link
+        if experiment.other.model is None and is_numbered(experiment.other.name(link.other)):
             return False
-        if self._is_partial or self._own.failure or stage.other.failure:
+        if self._is_partial or self._own.failure or experiment.other.failure:
             return True
-        if stage.setup.tolerance is not None or not all(each.passes for each in self.outputs):
+        if experiment.setup.tolerance is not None or not all(each.passes for each in self.outputs):
             return False
         # What a device records of the very IR that it ran are all results of its own.
-        is_result = stage.is_recorded and region.model.document.is_ir
-        return is_result or (stage.device is None and link.own in tracer.hidden)
+        is_result = experiment.is_recorded and region.model.document.is_ir
+        return is_result or (experiment.device is None and link.own in tracer.hidden)
 
     def _is_uncalibrated(self, output: CheckedOutput) -> bool:
         """Whether random values may simply lie outside the ranges that quantizers were given."""
-        stage = self._stage
-        is_rounding = output.is_explained and stage.is_generated and stage.format == "quantized"
+        experiment = self._experiment
+        is_rounding = (
+            output.is_explained and experiment.is_generated and experiment.format == "quantized"
+        )
         return is_rounding and any(is_quantizer(self._own.layer(t)) for t in self._own.tensors)
 
     def _pair_when_fixed(self) -> None:
         """Past a fault, equal values can pair tensors only once it is gone."""
-        stage, statuses = self._stage, self.of_model.statuses
+        experiment, statuses = self._experiment, self.of_model.statuses
         first = self.divergences[0] if self.divergences else None
-        if not (first and first.changes) or len(stage.pairing.links) == len(self._own.tensors):
+        if not (first and first.changes) or len(experiment.pairing.links) == len(self._own.tensors):
             return
-        for link in stage.links_after(first.changes):
-            statuses[link.own] = "agrees" if link.error <= stage.pairing.limit else "inherited"
+        for link in experiment.links_after(first.changes):
+            statuses[link.own] = "agrees" if link.error <= experiment.pairing.limit else "inherited"
         # The difference may now show nearer to its cause.
         shown = [
-            t for t in stage.pairing.links if self._own.layer(t).key in (first.key, first.seen_at)
+            t
+            for t in experiment.pairing.links
+            if self._own.layer(t).key in (first.key, first.seen_at)
         ]
         if len(shown) == 2 and statuses[shown[0]] == "inherited":
             self.blamed ^= set(shown)
             statuses[shown[1]] = "inherited"
 
     def _prove(
-        self, region: Region, hypotheses: Sequence[Hypothesis], *, is_device: bool
-    ) -> Proof | None:
+        self, region: Region, hypotheses: Sequence[HypothesisSource], *, is_device: bool
+    ) -> ProvenCause | None:
         limit = self._effect.limit(region.link, region.pairing, is_device=is_device)
         return find_cause(
-            region, hypotheses, limit, lambda trial: self._stage.report(1, f"trying {trial.cause}")
+            region,
+            hypotheses,
+            limit,
+            lambda hypothesis: self._experiment.report(1, f"trying {hypothesis.cause}"),
         )
 
     def _of_model(self, region: Region, tracer: Tracer) -> Divergence:
@@ -187,22 +200,22 @@ class Blame:
         # Spare layers that only scale have a narrower cause, and a fix.
         if ending and ending.cause != "extra-layers":
             return ending
-        if proof := self._prove(region, OF_MODELS, is_device=False):
-            found = self._proven(region, proof, wording.of_proof(region, proof, "the reference"))
+        if proven := self._prove(region, OF_MODELS, is_device=False):
+            found = self._proven(
+                region, proven, wording.of_proven_cause(region, proven, "the reference")
+            )
             if found.cause == "weights" and self._is_quantized_alone(region):
                 message = f"{found.message} Rounding them to integers causes that much."
                 found = replace(found, cause="quantization", message=message)
-            remedy = proof.remedy
-            return (
-                replace(found, fix_title=remedy.title, changes=remedy.changes) if remedy else found
-            )
+            fix = proven.fix
+            return replace(found, fix_title=fix.title, changes=fix.changes) if fix else found
         if region.own.alignment and tracer.is_shuffled(region):
             return self._divergence(region, "layout", wording.of_shuffle(region))
         return ending or self._divergence(region, None, wording.of_unknown_cause(region))
 
     def _is_quantized_alone(self, region: Region) -> bool:
         """Whether quantization is all that is wrong with a region."""
-        is_quantized = self._stage.stored_format == "quantized"
+        is_quantized = self._experiment.stored_format == "quantized"
         return is_quantized and self._effect.explains(region.link, region.own.error, is_exact=True)
 
     def _of_ending(self, region: Region) -> Divergence | None:
@@ -226,24 +239,29 @@ class Blame:
         return None
 
     def _of_device(self, region: Region) -> Divergence:
-        stage, tensor, pairing = self._stage, region.link.own, region.pairing
+        experiment, tensor, pairing = self._experiment, region.link.own, region.pairing
         computed = (link for link in pairing.links.values() if not self._own.is_input(link.own))
-        is_all_wrong = stage.is_recorded and all(link.error > pairing.limit for link in computed)
-        if is_all_wrong and (proof := self._prove(region, OF_INPUTS, is_device=True)):
-            message = wording.of_proof(region, proof, "the recording")
-            return self._proven(region, proof, f"{message} Check how the device's input is made.")
-        rounded = stage.rounded and stage.rounded.tensors.get(tensor)
+        is_all_wrong = experiment.is_recorded and all(
+            link.error > pairing.limit for link in computed
+        )
+        if is_all_wrong and (proven := self._prove(region, OF_INPUTS, is_device=True)):
+            message = wording.of_proven_cause(region, proven, "the recording")
+            return self._proven(region, proven, f"{message} Check how the device's input is made.")
+        rounded = experiment.rounded and experiment.rounded.tensors.get(tensor)
         exact = self._own.tensors[tensor]
         simulated = None if rounded is None else pairing.error(tensor, exact, rounded)
-        is_converted = stage.is_recorded and not region.model.document.is_ir
+        is_converted = experiment.is_recorded and not region.model.document.is_ir
         message = wording.of_device(
-            region, stage.assumed_half or "f16", simulated, is_converted=is_converted
+            region, experiment.assumed_half or "f16", simulated, is_converted=is_converted
         )
         return self._divergence(region, "device", message)
 
-    def _proven(self, region: Region, proof: Proof, message: str) -> Divergence:
-        region.mended = proof.link
-        found, layer = self._divergence(region, proof.trial.cause, message), proof.trial.layer
+    def _proven(self, region: Region, proven: ProvenCause, message: str) -> Divergence:
+        region.fixed = proven.link
+        found, layer = (
+            self._divergence(region, proven.hypothesis.cause, message),
+            proven.hypothesis.layer,
+        )
         return replace(found, key=layer.key, layer=layer.name)
 
     def _divergence(self, region: Region, cause: Cause | None, message: str) -> Divergence:
@@ -252,7 +270,7 @@ class Blame:
         return Divergence(layer.key, layer.name, cause, message, layer.key, entries)
 
     def _other_noise(self) -> Iterator[Divergence]:
-        shared = self._stage.shared_noise
+        shared = self._experiment.shared_noise
         if shared and not all(each.passes for each in self.outputs):
             for layer in sorted(shared.mismatched, key=lambda each: each.position):
                 self.blamed.add(Output(layer.position, 0))
@@ -269,31 +287,33 @@ class Blame:
 
     def _excuse_ties(self, output: CheckedOutput) -> CheckedOutput:
         """Among the many choices of a mask or a map of classes, a few are always near ties."""
-        stage, difference = self._stage, output.difference
+        experiment, difference = self._experiment, output.difference
         share = _MAX_TIES / max(self._own.tensors[output.link.own].size, 1)
         tolerance = min(max(share, TOLERANCES["rewrite"]), TOLERANCES["f16"])
         is_few = difference.is_discrete and difference.error <= tolerance
-        if output.passes or not is_few or stage.setup.tolerance is not None:
+        if output.passes or not is_few or experiment.setup.tolerance is not None:
             return output
         choice = self._tipped_choice(output)
         sources = data_sources(self._own, choice.position) if choice else ()
-        if not sources or not all(each in stage.pairing.links for each in sources):
+        if not sources or not all(each in experiment.pairing.links for each in sources):
             return output
-        return replace(output, passes=True, tolerance=tolerance, is_explained=stage.format != "f32")
+        return replace(
+            output, passes=True, tolerance=tolerance, is_explained=experiment.format != "f32"
+        )
 
     def _why_undecided(self, output: CheckedOutput) -> str | None:
         if random := self._random.get(output.link.own):
             return wording.of_chance(output, random)
         if self._is_uncalibrated(output):
             return wording.of_uncalibrated(output)
-        is_spoiled = self._stage.half and self._harmful_layer()
+        is_spoiled = self._experiment.half and self._harmful_layer()
         if not is_spoiled and (choice := self._tipped_choice(output)):
             return wording.of_tie(output, choice)
         return None
 
     def _tipped_choice(self, output: CheckedOutput) -> Layer | None:
         """A layer that chooses otherwise from values that are seen to agree."""
-        own, pairing = self._own, self._stage.pairing
+        own, pairing = self._own, self._experiment.pairing
         before, statuses = upstream(own, [output.link.own])[0], self.of_model.statuses
         for tensor in (each for each in own.tensors if each in before):
             layer, sources = own.layer(tensor), data_sources(own, tensor.layer)
@@ -315,7 +335,7 @@ class Blame:
             model.find(each.key)
             for each in self.numeric_run.observations
             if each.kind != "headroom" and each.output_error
-            if each.kind not in ("given", "undefined") or each.is_narrow_only
+            if each.kind not in ("given", "undefined") or each.is_16_bit_only
         )
         order = model.graph.wiring.order
         return min(
@@ -323,8 +343,8 @@ class Blame:
         )
 
     def _of_output(self, output: CheckedOutput) -> Divergence:
-        stage, tensor = self._stage, output.link.own
-        last, half = self._own.layer(tensor), stage.assumed_half
+        experiment, tensor = self._experiment, output.link.own
+        last, half = self._own.layer(tensor), experiment.assumed_half
         self.blamed.add(tensor)
         if half and self._effect.is_mostly_computing(output.link, output.difference.distance):
             layer = self._harmful_layer()
@@ -333,24 +353,26 @@ class Blame:
                 (layer or last).key, (layer or last).name, "rounding", message, last.key
             )
         if output.is_explained:
-            is_quantized = stage.stored_format == "quantized"
-            message = wording.of_storage(output, stage.stored_format)
+            is_quantized = experiment.stored_format == "quantized"
+            message = wording.of_storage(output, experiment.stored_format)
             cause = "quantization" if is_quantized else "rounding"
             return Divergence(last.key, last.name, cause, message, last.key)
-        states = (t for t in stage.pairing.links if self._own.is_input(t) and stage.steps > 1)
+        states = (
+            t for t in experiment.pairing.links if self._own.is_input(t) and experiment.steps > 1
+        )
         if state := next((t for t in states if self.of_model.statuses[t] == "differs"), None):
             layer = self._own.layer(state)
             return Divergence(layer.key, layer.name, None, wording.of_state(output), last.key)
-        is_device = stage.device is not None and (
-            stage.is_recorded or output.link.error <= stage.pairing.limit
+        is_device = experiment.device is not None and (
+            experiment.is_recorded or output.link.error <= experiment.pairing.limit
         )
         message = wording.of_untraced(output, is_device=is_device)
         return Divergence(last.key, last.name, "device" if is_device else None, message, last.key)
 
     def _between_recordings(self) -> Iterator[Divergence]:
         """Without a graph, the order in the candidate's file stands for that of the layers."""
-        for link in self._stage.pairing.links.values():
-            agrees = link.error <= self._stage.pairing.limit
+        for link in self._experiment.pairing.links.values():
+            agrees = link.error <= self._experiment.pairing.limit
             self.of_model.statuses[link.own] = "agrees" if agrees else "differs"
         if first := next((each for each in self.outputs if not each.passes), None):
             self.blamed.add(first.link.own)

@@ -11,14 +11,16 @@ from ....model.core.graph import Layer, Output
 from ....model.core.model import Model
 from ....model.problems import IrlensError
 from ...backends.registry import create_runner
-from ..pairing.pairs import Link, Pairing
+from ..pairing.pairs import Pairing, TensorLink
 from ..sides import upstream
 
 
 class Region:
     """`trusted` has the links at which the other side's tensor may stand in for the own."""
 
-    def __init__(self, pairing: Pairing, link: Link, trusted: Mapping[Output, Link]) -> None:
+    def __init__(
+        self, pairing: Pairing, link: TensorLink, trusted: Mapping[Output, TensorLink]
+    ) -> None:
         assert pairing.own.model is not None
         self.pairing, self.link, self.side = pairing, link, pairing.own
         self.model = pairing.own.model
@@ -33,7 +35,7 @@ class Region:
         inner = (t for t in self.tensors if t in reached and not self.side.is_input(t))
         self.layers = list(dict.fromkeys(map(self.side.layer, inner)))
         self._layer_set = set(self.layers)
-        self.mended: Link | None = None
+        self.fixed: TensorLink | None = None
         """The link with its proven fault taken out, which settles how its sides align."""
         self._given = dict(self.side.inputs)
         for entry in self.entries:
@@ -47,11 +49,11 @@ class Region:
         return dict(zip(self.tensors, arrays or ()))
 
     @cached_property
-    def own(self) -> Link:
+    def own(self) -> TensorLink:
         """The link as it is when the region inherits no error."""
         return self.judged(self.values[self.link.own]) if self.values else self.link
 
-    def judged(self, array: Array) -> Link:
+    def judged(self, array: Array) -> TensorLink:
         link = self.link
         return self.pairing.link(link.own, link.other, link.basis, array)
 

@@ -12,17 +12,17 @@ from ....model.core.graph import Output
 from ....model.ops.data.state import Assign
 from ...kinds import MOVING, SATURATING, does_only, is_deciding, ops_of
 from ...measures import is_numeric, is_reordered
-from ..messages import Status
-from ..pairing.pairs import Link, Pairing
+from ..messages import PairStatus
+from ..pairing.pairs import Pairing, TensorLink
 from ..sides import data_sources, upstream
 from .regions import Region
 
 # Each takes a run of its own, and only the first few faults are of any use.
-_MOST_REGIONS = 400
-_MOST_LINKS_AHEAD = 12
+_MAX_REGIONS = 400
+_MAX_LINKS_AHEAD = 12
 # A difference is gone once it is this far below the limit, and clear when this far above it.
 _MARGIN = 5
-_MOST_FLIPPED = 0.25
+_MAX_FLIPPED = 0.25
 
 
 class Tracer:
@@ -35,26 +35,26 @@ class Tracer:
     def __init__(
         self,
         pairing: Pairing,
-        limit: Callable[[Link], float],
+        limit: Callable[[TensorLink], float],
         *,
         is_lossy: bool,
         is_converted: bool,
     ) -> None:
         self.pairing = pairing
-        self.statuses: dict[Output, Status] = {}
+        self.statuses: dict[Output, PairStatus] = {}
         self.own_errors: dict[Output, float] = {}
         self._limit, self._is_lossy, self._is_converted = cache(limit), is_lossy, is_converted
-        self._trusted: dict[Output, Link] = {}
+        self._trusted: dict[Output, TensorLink] = {}
         self._faulty: set[Output] = set()
         self._regions = 0
 
-    def faults(self, on_link: Callable[[Link], None]) -> Iterator[Region]:
+    def faults(self, on_link: Callable[[TensorLink], None]) -> Iterator[Region]:
         """The regions that make an error which lasts. `statuses` is complete afterwards."""
         for tensor, link in self.pairing.links.items():
             if link.error <= self._limit(link):
                 self.statuses[tensor] = "agrees"
                 self._trust(link)
-            elif self.pairing.own.is_input(tensor) or self._regions >= _MOST_REGIONS:
+            elif self.pairing.own.is_input(tensor) or self._regions >= _MAX_REGIONS:
                 self.statuses[tensor] = "differs"
                 # Wrong state is the fault of the layers that wrote it, not of those that read it.
                 if self.pairing.own.is_input(tensor):
@@ -68,9 +68,9 @@ class Tracer:
                     yield region
                     self._faulty.add(tensor)
                 if status not in ("undone", "differs"):
-                    self._trust(region.mended or region.own)
+                    self._trust(region.fixed or region.own)
 
-    def _trust(self, link: Link) -> None:
+    def _trust(self, link: TensorLink) -> None:
         side = self.pairing.own
         # A move can agree, once aligned, and still be wrong; so it stays in the next region.
         if does_only(side.layer(link.own), MOVING) and link.own not in self._faulty:
@@ -78,11 +78,11 @@ class Tracer:
         if link.alignment and link.alignment.shape == side.tensors[link.own].shape:
             self._trusted[link.own] = link
 
-    def _region(self, link: Link, trusted: Mapping[Output, Link]) -> Region:
+    def _region(self, link: TensorLink, trusted: Mapping[Output, TensorLink]) -> Region:
         self._regions += 1
         return Region(self.pairing, link, trusted)
 
-    def _judge(self, region: Region) -> Status:
+    def _judge(self, region: Region) -> PairStatus:
         link, error, limit = region.link, region.own.error, self._limit(region.link)
         # Nothing can stand in for a faulty tensor of another shape, so the region includes it.
         entries = {entry.own for entry in region.entries}
@@ -117,9 +117,9 @@ class Tracer:
         if not (is_numeric(array) and is_numeric(theirs)):
             return False
         limit = self._limit(region.link)
-        return float(np.mean(~np.isclose(array, theirs, limit, limit))) <= _MOST_FLIPPED
+        return float(np.mean(~np.isclose(array, theirs, limit, limit))) <= _MAX_FLIPPED
 
-    def _vanishes(self, link: Link) -> bool:
+    def _vanishes(self, link: TensorLink) -> bool:
         """Whether every way on from the link soon leads to a pair that agrees again."""
         pending, seen = list(self._next[link.own]), set[Output]()
         while pending:
@@ -128,12 +128,12 @@ class Tracer:
             seen.add(tensor)
             error = self._region(self.pairing.links[tensor], self._trusted).own.error
             if error > self._limit(self.pairing.links[tensor]) / _MARGIN:
-                if tensor in self.ends or len(seen) > _MOST_LINKS_AHEAD:
+                if tensor in self.ends or len(seen) > _MAX_LINKS_AHEAD:
                     return False
                 pending += self._next[tensor]
         return True
 
-    def _is_mended_by(self, link: Link) -> bool:
+    def _is_mended_by(self, link: TensorLink) -> bool:
         """Whether the other side's order leaves the next pairs agreeing, or only reordered."""
         following = (self.pairing.links[tensor] for tensor in self._next[link.own])
         regions = (self._region(each, self._trusted | {link.own: link}) for each in following)

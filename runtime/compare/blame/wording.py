@@ -7,7 +7,7 @@ from ....model.core.graph import Layer, Output
 from ...formatting import format_error
 from ...measures import output_difference
 from ..verdict.output_checks import CheckedOutput
-from .causes import Proof
+from .causes import ProvenCause
 from .regions import Region
 
 OF_OTHER_NOISE = (
@@ -16,11 +16,11 @@ OF_OTHER_NOISE = (
 )
 
 
-def of_proof(region: Region, proof: Proof, other: str) -> str:
-    trial, seen = proof.trial, region.side.layer(region.link.own)
+def of_proven_cause(region: Region, proven: ProvenCause, other: str) -> str:
+    hypothesis, seen = proven.hypothesis, region.side.layer(region.link.own)
     return (
-        f"{trial.fault}. Given the same inputs, {_place(trial.layer, seen)} {_gap(region)}. "
-        f"It agrees with {other} when {trial.cure}."
+        f"{hypothesis.fault}. Given the same inputs, {_place(hypothesis.layer, seen)} "
+        f"{_gap(region)}. It agrees with {other} when {hypothesis.condition}."
     )
 
 

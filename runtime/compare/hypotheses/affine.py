@@ -14,8 +14,8 @@ from ...run.statistics import rms
 _EXACT = 1e-4
 _NEGLIGIBLE = 2e-3
 _STEP = 1e-2
-_MOST_ROUNDS = 6
-_MOST_VALUES = 1 << 14
+_MAX_ROUNDS = 6
+_MAX_VALUES = 1 << 14
 _VALUES_PER_UNKNOWN = 2
 
 
@@ -61,7 +61,7 @@ def solve(
 ) -> Affine | None:
     """Gauss-Newton: the affine map of `data` for which `run` comes closest to `wanted`."""
     shape, count = start.scale.shape, start.scale.size
-    stride = wanted.size // _MOST_VALUES + 1
+    stride = wanted.size // _MAX_VALUES + 1
     if wanted.size < 2 * count * _VALUES_PER_UNKNOWN + 1:
         return None
 
@@ -77,7 +77,7 @@ def solve(
     unknowns = np.concatenate([start.scale.ravel(), start.shift.ravel()]).astype(np.float64)
     try:
         left = residual(unknowns)
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             size = rms(affine(unknowns).apply(data))
             steps = np.diag(np.repeat([size / (rms(data) or 1), size], count) * _STEP)
             slopes = np.stack([residual(unknowns + step) - left for step in steps], axis=1)

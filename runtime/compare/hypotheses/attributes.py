@@ -16,7 +16,7 @@ from ...kinds import ops_of
 from ..blame.regions import Region
 from ..changes import set_attributes, set_constant
 from ..messages import Cause
-from .hypothesis import Remedy, Trial, listed
+from .hypothesis import Hypothesis, ProposedFix, listed
 
 Values: TypeAlias = Mapping[str, str | None]
 
@@ -37,26 +37,26 @@ _NEAREST = ("floor", "round_prefer_floor", "round_prefer_ceil", "ceil")
 _SHIFTS = (-1, 1, -2, 2, -3, 3)
 
 
-def trials(region: Region) -> Iterator[Trial]:
+def hypotheses(region: Region) -> Iterator[Hypothesis]:
     """Single switches are tried on every layer before the many ways to pad or resize."""
     for guess in (_switches, _copied, _pads, _resizings):
         for layer in region.layers:
             for cause, values in guess(region, layer):
                 own = layer.source.attributes
                 if changed := {name: v for name, v in values.items() if own.get(name) != v}:
-                    yield _trial(layer, cause, changed)
+                    yield _hypothesis(layer, cause, changed)
     for layer in region.layers:
         yield from _swapped_pad_inputs(layer)
 
 
-def _trial(layer: Layer, cause: Cause, values: Values) -> Trial:
+def _hypothesis(layer: Layer, cause: Cause, values: Values) -> Hypothesis:
     words = " and ".join(f"no {k}" if v is None else f'{k}="{v}"' for k, v in values.items())
     fault = _FAULTS[cause]
     excludes_padding = values.get("exclude-pad") == "true" or values.get("count_include_pad") == "0"
     if cause == "pool-padding" and not excludes_padding:
         fault = "leaves the padding out of its average, where the reference counts it"
-    remedy = Remedy(f"Give '{layer.name}' {words}", [set_attributes(layer, values)])
-    return Trial(cause, layer, fault, f"it has {words}", [remedy])
+    fix = ProposedFix(f"Give '{layer.name}' {words}", [set_attributes(layer, values)])
+    return Hypothesis(cause, layer, fault, f"it has {words}", [fix])
 
 
 def _switches(region: Region, layer: Layer) -> Iterator[tuple[Cause, Values]]:
@@ -151,7 +151,7 @@ def _spell_pads(layer: Layer, pads: Sequence[tuple[int, int]]) -> Values:
     return values | {"pads": listed(begins + ends)}
 
 
-def _swapped_pad_inputs(layer: Layer) -> Iterator[Trial]:
+def _swapped_pad_inputs(layer: Layer) -> Iterator[Hypothesis]:
     constants = [info for info in layer.lowered.inputs[1:3] if info.is_constant]
     if "Pad" not in ops_of(layer) or not constants:
         return
@@ -162,8 +162,8 @@ def _swapped_pad_inputs(layer: Layer) -> Iterator[Trial]:
         # TensorFlow has a row for each axis, and ONNX all the beginnings before the ends.
         swapped = first[:, ::-1] if first.ndim == 2 else np.roll(first, first.size // 2)
         changes = [set_constant(layer, 1, swapped)]
-    remedy = Remedy(f"Swap the two sides' pads of '{layer.name}'", changes)
-    yield Trial("padding-side", layer, _FAULTS["padding-side"], "its sides are swapped", [remedy])
+    fix = ProposedFix(f"Swap the two sides' pads of '{layer.name}'", changes)
+    yield Hypothesis("padding-side", layer, _FAULTS["padding-side"], "its sides are swapped", [fix])
 
 
 def _resizings(region: Region, layer: Layer) -> Iterator[tuple[Cause, Values]]:

@@ -10,19 +10,19 @@ from ....model.core.graph import Layer
 from ..messages import Cause, Change
 
 
-class Remedy(NamedTuple):
+class ProposedFix(NamedTuple):
     title: str
     changes: Sequence[Change]
 
 
-class Trial(NamedTuple):
+class Hypothesis(NamedTuple):
     cause: Cause
     layer: Layer
     fault: str
     """What the layer does wrong, as a clause that starts with a verb."""
-    cure: str
+    condition: str
     """What makes the sides agree, as a clause that follows "It agrees with the reference when"."""
-    remedies: Sequence[Remedy]
+    fixes: Sequence[ProposedFix]
     """Ways to write the cure into the model, the best first."""
     replaced: Mapping[int, Array] | None = None
     """Layers' outputs with the cure's effect. Without them, the model is edited to try it."""

@@ -14,27 +14,27 @@ from ...kinds import RESHAPING, does_only, ops_of
 from ..blame.regions import Region
 from ..changes import bypass, insert_before, replace_by, set_attributes, set_constant, step
 from ..pairing.alignment import Axes, all_orders, usual_orders
-from .hypothesis import Remedy, Trial, listed
+from .hypothesis import Hypothesis, ProposedFix, listed
 
-_MOST_AXES_SEARCHED = 4
+_MAX_AXES_SEARCHED = 4
 _Dim = TypeVar("_Dim")
 
 
-def usual_order(region: Region) -> Iterator[Trial]:
+def usual_order(region: Region) -> Iterator[Hypothesis]:
     """Channels first against channels last."""
-    return _trials(region, is_thorough=False)
+    return _hypotheses(region, is_thorough=False)
 
 
-def any_order(region: Region) -> Iterator[Trial]:
-    return _trials(region, is_thorough=True)
+def any_order(region: Region) -> Iterator[Hypothesis]:
+    return _hypotheses(region, is_thorough=True)
 
 
-def _trials(region: Region, *, is_thorough: bool) -> Iterator[Trial]:
+def _hypotheses(region: Region, *, is_thorough: bool) -> Iterator[Hypothesis]:
     def orders(rank: int) -> list[Axes]:
         usual = usual_orders(rank)
         if not is_thorough:
             return usual
-        return all_orders(rank)[len(usual) :] if rank <= _MOST_AXES_SEARCHED else []
+        return all_orders(rank)[len(usual) :] if rank <= _MAX_AXES_SEARCHED else []
 
     moving = [
         (layer, source, region.values[source], region.values[Output(layer.position, 0)])
@@ -72,12 +72,12 @@ def _moves(axes: Axes, array: Array) -> bool:
     return longer != sorted(longer)
 
 
-def _other_order(layer: Layer, data: Array, axes: Axes) -> Trial:
+def _other_order(layer: Layer, data: Array, axes: Axes) -> Hypothesis:
     replaced = {layer.position: data.transpose(axes)}
     if axes == tuple(range(data.ndim)):
         fault = "changes the layout where the reference keeps it"
-        remedies = [Remedy(f"Remove '{layer.name}'", [bypass(layer)])]
-        return Trial("layout", layer, fault, "it is left out", remedies, replaced)
+        fixes = [ProposedFix(f"Remove '{layer.name}'", [bypass(layer)])]
+        return Hypothesis("layout", layer, fault, "it is left out", fixes, replaced)
     name = next((each for each in ("order", "perm") if each in layer.source.attributes), None)
     change = (
         set_attributes(layer, {name: listed(axes)})
@@ -85,38 +85,38 @@ def _other_order(layer: Layer, data: Array, axes: Axes) -> Trial:
         else set_constant(layer, 1, np.array(axes))
     )
     fault = "puts the axes in another order than the reference, which scrambles the layout"
-    remedies = [Remedy(f"Set the order of '{layer.name}' to {listed(axes)}", [change])]
-    return Trial("layout", layer, fault, f"its order is {listed(axes)}", remedies, replaced)
+    fixes = [ProposedFix(f"Set the order of '{layer.name}' to {listed(axes)}", [change])]
+    return Hypothesis("layout", layer, fault, f"its order is {listed(axes)}", fixes, replaced)
 
 
-def _before(layer: Layer, data: Array, result: Array, axes: Axes) -> Trial:
+def _before(layer: Layer, data: Array, result: Array, axes: Axes) -> Hypothesis:
     title = f"Transpose by {listed(axes)} before '{layer.name}'"
-    return Trial(
+    return Hypothesis(
         "layout",
         layer,
         f"turns {format_shape(data.shape)} into {format_shape(result.shape)} without the "
         "change of axis order that it needs, which scrambles the layout",
         f"its input is transposed by {listed(axes)} first",
-        [Remedy(title, [insert_before(layer, 0, step("Transpose", axes))])],
+        [ProposedFix(title, [insert_before(layer, 0, step("Transpose", axes))])],
     )
 
 
-def _reread(layer: Layer, source: Output, data: Array, axes: Axes) -> Trial:
+def _reread(layer: Layer, source: Output, data: Array, axes: Axes) -> Hypothesis:
     """The tensor has the dims of one layout and the order of another."""
     shape = _before_transposing(data.shape, axes)
     steps = step("Reshape", shape), step("Transpose", axes)
     way = f"read as {format_shape(shape)} and transposed by {listed(axes)}"
-    return Trial(
+    return Hypothesis(
         "layout",
         layer,
         f"takes {format_shape(data.shape)} with its values in another layout",
         f"its input is {way}",
-        [Remedy(f"Have the input of '{layer.name}' {way}", [insert_before(layer, 0, *steps)])],
+        [ProposedFix(f"Have the input of '{layer.name}' {way}", [insert_before(layer, 0, *steps)])],
         {source.layer: data.reshape(shape).transpose(axes)},
     )
 
 
-def _around(layer: Layer, data: Array, result: Array, first: Axes, last: Axes) -> Trial:
+def _around(layer: Layer, data: Array, result: Array, first: Axes, last: Axes) -> Hypothesis:
     """The reshape is done in the other layout, and its result is then transposed."""
     shape = _before_transposing(result.shape, last)
     declared = layer.lowered.outputs[0].shape or ()
@@ -128,13 +128,13 @@ def _around(layer: Layer, data: Array, result: Array, first: Axes, last: Axes) -
         steps.insert(0, step("Transpose", first))
         title = f"transpose by {listed(first)}, {title}"
     can_be_written = len(target) == len(shape) and sum(is_open) <= 1
-    return Trial(
+    return Hypothesis(
         "layout",
         layer,
         f"reshapes {format_shape(data.shape)} straight to {format_shape(result.shape)} while the "
         "values lie in another axis order, which scrambles the layout",
         f"it is made to {title}",
-        [Remedy(title.capitalize(), [replace_by(layer, *steps)])] if can_be_written else [],
+        [ProposedFix(title.capitalize(), [replace_by(layer, *steps)])] if can_be_written else [],
         {layer.position: data.transpose(first).reshape(shape).transpose(last)},
     )
 

@@ -9,7 +9,7 @@ from ....model.core.graph import Layer, Value
 from ....model.ops.data.boundary import StoredConstant
 from ....model.ops.folding import as_outputs
 from ....model.problems import IrlensError
-from ...backends.simulator import Executor
+from ...backends.simulator import Simulator
 from ...kinds import AFFINE, RESHAPING, WEIGHTED
 from ..sides import Side
 
@@ -28,7 +28,7 @@ class Operand(NamedTuple):
 
 def operands(side: Side, layer: Layer) -> list[Operand]:
     assert side.model is not None
-    executor, found = Executor(side.model.weights, "f32"), list[Operand]()
+    executor, found = Simulator(side.model.weights, "f32"), list[Operand]()
     sources = layer.view.graph.sources[layer.position]
     fixed = {slot: s for slot, s in enumerate(sources) if s and s not in side.tensors}
     try:

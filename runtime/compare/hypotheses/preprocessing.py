@@ -15,14 +15,14 @@ from ..messages import Cause
 from ..pairing.alignment import usual_orders
 from ..sides import data_sources
 from .affine import Affine, fit, solve
-from .hypothesis import Remedy, Trial
+from .hypothesis import Hypothesis, ProposedFix
 from .operands import operands
 
 _COLORS = 3
-_MOST_CHANNELS_SOLVED = 4
-_MOST_SPARE_LAYERS = 4
-_MOST_PLACES = 4
-_MOST_NUMBERS_SHOWN = 4
+_MAX_CHANNELS_SOLVED = 4
+_MAX_SPARE_LAYERS = 4
+_MAX_PLACES = 4
+_MAX_NUMBERS_SHOWN = 4
 _USUAL_SCALES = (1.0, 1 / 255, 255.0)
 
 
@@ -37,20 +37,20 @@ def is_preprocessed(region: Region, tensor: Output) -> bool:
     return True
 
 
-def spare_layers(region: Region) -> Iterator[Trial]:
+def spare_layers(region: Region) -> Iterator[Hypothesis]:
     """Steps that the reference lacks, or that have been put in twice."""
     for first in region.layers:
         run: list[Layer] = []
         layer, sources = first, data_sources(region.side, first.position)
-        while len(run) < _MOST_SPARE_LAYERS and _keeps_shape(region, layer):
+        while len(run) < _MAX_SPARE_LAYERS and _keeps_shape(region, layer):
             run.append(layer)
             data, result = region.values[sources[0]], region.values[Output(layer.position, 0)]
             if described := _describe_spare(run, data, result):
                 names = " and ".join(f"'{each.name}'" for each in run)
-                remedy = Remedy(f"Remove {names}", [bypass(each) for each in run])
-                cure = f"{names} {'are' if run[1:] else 'is'} left out"
+                fix = ProposedFix(f"Remove {names}", [bypass(each) for each in run])
+                condition = f"{names} {'are' if run[1:] else 'is'} left out"
                 cause, fault = described
-                yield Trial(cause, first, fault, cure, [remedy], {layer.position: data})
+                yield Hypothesis(cause, first, fault, condition, [fix], {layer.position: data})
             if len(uses := region.uses(Output(layer.position, 0))) != 1:
                 break
             layer = uses[0][0]
@@ -73,16 +73,16 @@ def _describe_spare(run: Sequence[Layer], data: Array, result: Array) -> tuple[C
     return cause, f"applies a {words} that the reference does not, or applies it twice"
 
 
-def channel_orders(region: Region) -> Iterator[Trial]:
+def channel_orders(region: Region) -> Iterator[Hypothesis]:
     # The latest place comes first: there the weights can take the change, at no cost.
     places = [t for t in _places(region) if _color_axes(region.values[t])]
-    for tensor in reversed(places[:_MOST_PLACES]):
+    for tensor in reversed(places[:_MAX_PLACES]):
         data, uses = region.values[tensor], region.uses(tensor)
         for axis in _color_axes(data):
             layer = uses[0][0]
             swap = step("Gather", [2, 1, 0], axis)
             gathered = [insert_before(user, index, swap) for user, index in uses]
-            remedies = [Remedy(f"Swap the channels before '{layer.name}'", gathered)]
+            fixes = [ProposedFix(f"Swap the channels before '{layer.name}'", gathered)]
             flipped = [
                 set_constant(user, each.slot, each.stored(np.flip(each.array, 1)))
                 for user, _ in uses
@@ -91,11 +91,11 @@ def channel_orders(region: Region) -> Iterator[Trial]:
             ]
             if flipped:
                 title = f"Reverse the weights of '{layer.name}' along the input channels"
-                remedies.insert(0, Remedy(title, flipped))
+                fixes.insert(0, ProposedFix(title, flipped))
             fault = "expects the channels in the opposite order to the reference: RGB against BGR"
-            cure = "its input's channels are reversed"
+            condition = "its input's channels are reversed"
             replaced = {tensor.layer: np.flip(data, axis)}
-            yield Trial("channel-order", layer, fault, cure, remedies, replaced)
+            yield Hypothesis("channel-order", layer, fault, condition, fixes, replaced)
 
 
 def _color_axes(data: Array) -> list[int]:
@@ -109,23 +109,23 @@ def _places(region: Region) -> list[Output]:
     return [tensor for tensor in single if region.uses(tensor)]
 
 
-def input_scalings(region: Region) -> Iterator[Trial]:
+def input_scalings(region: Region) -> Iterator[Hypothesis]:
     places = [tensor for tensor in _places(region) if is_preprocessed(region, tensor)]
     return _scalings(region, places[::-1])
 
 
-def inner_scalings(region: Region) -> Iterator[Trial]:
+def inner_scalings(region: Region) -> Iterator[Hypothesis]:
     places = [tensor for tensor in _places(region) if not is_preprocessed(region, tensor)]
     return _scalings(region, places)
 
 
-def _scalings(region: Region, places: Sequence[Output]) -> Iterator[Trial]:
+def _scalings(region: Region, places: Sequence[Output]) -> Iterator[Hypothesis]:
     places = [tensor for tensor in places if region.values[tensor].dtype.kind == "f"]
-    for tensor in places[:_MOST_PLACES]:
+    for tensor in places[:_MAX_PLACES]:
         for affine in _seen_in_reference(region, region.values[tensor]):
             yield _scaling(region, tensor, affine)
             yield _scaling(region, tensor, affine.inverse())
-    for tensor in places[:_MOST_PLACES] if region.own.alignment else ():
+    for tensor in places[:_MAX_PLACES] if region.own.alignment else ():
         if affine := _solved(region, tensor):
             yield _scaling(region, tensor, affine)
 
@@ -151,7 +151,7 @@ def _solved(region: Region, tensor: Output) -> Affine | None:
     """Finds a mean and a scale that have been folded into weights, or that nothing shows."""
     data, shape = region.values[tensor], [1] * region.values[tensor].ndim
     axis = min((1, -1), key=lambda each: data.shape[each]) if data.ndim > 2 else None
-    if axis is not None and data.shape[axis] <= _MOST_CHANNELS_SOLVED:
+    if axis is not None and data.shape[axis] <= _MAX_CHANNELS_SOLVED:
         shape[axis] = data.shape[axis]
 
     def run(array: Array) -> Array | None:
@@ -162,7 +162,7 @@ def _solved(region: Region, tensor: Output) -> Affine | None:
     return solve(data, start, run, region.pairing.counterpart(region.own))
 
 
-def _scaling(region: Region, tensor: Output, found: Affine) -> Trial:
+def _scaling(region: Region, tensor: Output, found: Affine) -> Hypothesis:
     data, uses = region.values[tensor], region.uses(tensor)
     layer, affine = uses[0][0], found.tidied(data)
     is_scaled, is_shifted = bool((affine.scale != 1).any()), bool(affine.shift.any())
@@ -179,13 +179,13 @@ def _scaling(region: Region, tensor: Output, found: Affine) -> Trial:
         steps.append(step("Add", affine.shift))
     cause, way = _cause(is_scaled, is_shifted), ", then ".join(parts)
     changes = [insert_before(user, index, *steps) for user, index in uses]
-    return Trial(
+    return Hypothesis(
         cause,
         layer,
         f"works with another {cause.replace('-', ' ')} than the reference: "
         "a step is missing, or is applied twice",
         f"it takes its input {way}",
-        [Remedy(f"Give '{layer.name}' its input {way}", changes)],
+        [ProposedFix(f"Give '{layer.name}' its input {way}", changes)],
         {tensor.layer: affine.apply(data)},
         [{tensor.layer: 2 * affine.apply(data)}] if is_scaled else [],
     )
@@ -199,5 +199,5 @@ def _numbers(values: Array) -> str:
     texts = [f"{value:.4g}" for value in values.ravel()]
     if len(set(texts)) == 1:
         return texts[0]
-    rest = ", ..." if len(texts) > _MOST_NUMBERS_SHOWN else ""
-    return f"[{', '.join(texts[:_MOST_NUMBERS_SHOWN])}{rest}]"
+    rest = ", ..." if len(texts) > _MAX_NUMBERS_SHOWN else ""
+    return f"[{', '.join(texts[:_MAX_NUMBERS_SHOWN])}{rest}]"

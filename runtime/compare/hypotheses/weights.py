@@ -15,38 +15,38 @@ from ..changes import set_constant
 from ..messages import Cause, Change
 from ..sides import foldable_after
 from .affine import fit
-from .hypothesis import Remedy, Trial
+from .hypothesis import Hypothesis, ProposedFix
 from .operands import Operand, operands
 from .preprocessing import is_preprocessed
 
-_MOST_LAYERS = 32
+_MAX_LAYERS = 32
 _PREPROCESSING: dict[str, Cause] = {
     **dict.fromkeys(("Add", "Subtract"), "mean"),
     **dict.fromkeys(("Multiply", "Divide"), "scale"),
 }
 
 
-def input_constants(region: Region) -> Iterator[Trial]:
+def input_constants(region: Region) -> Iterator[Hypothesis]:
     """A mean or a scale with other numbers."""
-    return (trial for trial in trials(region) if trial.cause != "weights")
+    return (hypothesis for hypothesis in hypotheses(region) if hypothesis.cause != "weights")
 
 
-def trials(region: Region) -> Iterator[Trial]:
+def hypotheses(region: Region) -> Iterator[Hypothesis]:
     """Each constant is replaced by each of the reference's that fits; then several at once."""
     theirs = list(_reference_operands(region))
     differing: list[tuple[Operand, list[Array]]] = []
-    for layer in region.layers[:_MOST_LAYERS]:
+    for layer in region.layers[:_MAX_LAYERS]:
         for own in operands(region.side, layer):
             options = [array for other in theirs for array in _fitting(own, other)]
             errors = (relative_error(own.array, option) for option in options)
             if own.slot is not None and options and min(errors) > region.pairing.limit / 10:
                 differing.append((own, options))
     for own, options in differing:
-        yield from (_trial(region, [(own, option)]) for option in options)
+        yield from (_hypothesis(region, [(own, option)]) for option in options)
     for count in range(2, len(differing) + 1):
         for choice in range(min(max(len(options) for _, options in differing[:count]), 3)):
             chosen = [(own, each[min(choice, len(each) - 1)]) for own, each in differing[:count]]
-            yield _trial(region, chosen)
+            yield _hypothesis(region, chosen)
 
 
 def _fitting(own: Operand, other: Operand) -> Iterator[Array]:
@@ -66,7 +66,7 @@ def _fitting(own: Operand, other: Operand) -> Iterator[Array]:
 def _reference_operands(region: Region) -> Iterator[Operand]:
     """Each as it is after a converter has folded a normalization into it, and as it stands."""
     side = region.pairing.other
-    for layer in region.other_layers[:_MOST_LAYERS]:
+    for layer in region.other_layers[:_MAX_LAYERS]:
         own, tensor = operands(side, layer), Output(layer.position, 0)
         is_convolution = bool(own) and own[0].op in ("Convolution", "GroupConvolution")
         chain = foldable_after(side, tensor) if is_convolution else []
@@ -81,7 +81,7 @@ def _reference_operands(region: Region) -> Iterator[Operand]:
         yield from own
 
 
-def _trial(region: Region, chosen: list[tuple[Operand, Array]]) -> Trial:
+def _hypothesis(region: Region, chosen: list[tuple[Operand, Array]]) -> Hypothesis:
     own, wanted = chosen[0]
     layer, changes = own.layer, list[Change]()
     for each, array in chosen:
@@ -93,5 +93,5 @@ def _trial(region: Region, chosen: list[tuple[Operand, Array]]) -> Trial:
     gap = float(np.abs(own.array - wanted).max(initial=0))
     names = " and ".join(dict.fromkeys(f"'{each.layer.name}'" for each, _ in chosen))
     fault = f"has different {noun} than the reference, by up to {gap:.3g}"
-    remedy = Remedy(f"Give {names} the reference's {cause}", changes)
-    return Trial(cause, layer, fault, f"the reference's are put into {names}", [remedy])
+    fix = ProposedFix(f"Give {names} the reference's {cause}", changes)
+    return Hypothesis(cause, layer, fault, f"the reference's are put into {names}", [fix])

@@ -13,7 +13,7 @@ from ...measures import relative_error
 Axes: TypeAlias = tuple[int, ...]
 
 _SAMPLES = 2048
-_MOST_AXES_PERMUTED = 5
+_MAX_AXES_PERMUTED = 5
 
 
 class Alignment(NamedTuple):
@@ -42,7 +42,7 @@ def usual_orders(rank: int) -> list[Axes]:
 
 def all_orders(rank: int) -> list[Axes]:
     """The usual orders, then the rest."""
-    rest = permutations(range(rank)) if rank <= _MOST_AXES_PERMUTED else ()
+    rest = permutations(range(rank)) if rank <= _MAX_AXES_PERMUTED else ()
     return list(dict.fromkeys([*usual_orders(rank), *rest]))
 
 

@@ -21,15 +21,15 @@ from .names import Basis, aliases_of, is_numbered, shared_names
 from .output_pairs import match_outputs
 
 # Values alone pair two tensors only if there are enough of them, and they are this close.
-_FEWEST_VALUES = 4
-_MOST_ERROR_BY_VALUES = 0.05
-_MOST_LOOKALIKES = 4
-_MOST_NAMESAKES = 8
-_MOST_SIZE_CHANGE = 2
+_MIN_VALUES = 4
+_MAX_ERROR_BY_VALUES = 0.05
+_MAX_LOOKALIKES = 4
+_MAX_NAMESAKES = 8
+_MAX_SIZE_CHANGE = 2
 
 
 @dataclass(eq=False)
-class Link:
+class TensorLink:
     """A tensor of the own side, and the one that it is taken for on the other."""
 
     own: Output
@@ -57,19 +57,19 @@ class Pairing:
         backends = {side.model and side.model.document.backend for side in (own, other)}
         self._layouts_differ = len(backends) > 1 and not backends.isdisjoint((None, "tensorflow"))
         self._has_tensorflow = "tensorflow" in backends
-        self._found: dict[Output, Link] = {}
+        self._found: dict[Output, TensorLink] = {}
         self._claims = shared_names(aliases_of(own, own.tensors), aliases_of(other, other.tensors))
         self._outputs = self._pair_outputs() if own.model and other.model else {}
         self._found |= self._outputs
         self._pair_agreeing_names()
         self._pair_equal_values()
         self._pair_other_names()
-        self.links: dict[Output, Link] = {}
+        self.links: dict[Output, TensorLink] = {}
         """In the order in which the own side computes them."""
         self.extend(self._found)
 
     @property
-    def outputs(self) -> list[Link]:
+    def outputs(self) -> list[TensorLink]:
         """Those of the own model's outputs that are outputs of the other, or are recorded."""
         if self.own.model is None:
             return self._recorded_outputs()
@@ -77,11 +77,13 @@ class Pairing:
             return [link for tensor, link in self.links.items() if tensor in self._outputs]
         return [link for tensor, link in self.links.items() if tensor in self.own.outputs]
 
-    def extend(self, links: Mapping[Output, Link]) -> None:
+    def extend(self, links: Mapping[Output, TensorLink]) -> None:
         every = {**self.links, **links}
         self.links = {tensor: every[tensor] for tensor in self.own.tensors if tensor in every}
 
-    def link(self, own: Output, other: Output, basis: Basis, array: Array | None = None) -> Link:
+    def link(
+        self, own: Output, other: Output, basis: Basis, array: Array | None = None
+    ) -> TensorLink:
         """`array` stands in for the own tensor, as a new run has given it."""
         array = self.own.tensors[own] if array is None else array
         theirs = self.other.tensors[other]
@@ -90,10 +92,10 @@ class Pairing:
         else:
             alignment = align(array, theirs, layouts_differ=self._layouts_differ)
         if alignment is None:
-            return Link(own, other, basis, None, math.inf)
+            return TensorLink(own, other, basis, None, math.inf)
         pair = (array, alignment.apply(theirs))
         error = self.error(own, *(pair if self.is_own_reference else pair[::-1]))
-        return Link(own, other, basis, alignment, error)
+        return TensorLink(own, other, basis, alignment, error)
 
     def error(self, tensor: Output, expected: Array, actual: Array) -> float:
         """Between two values of an own tensor. An output also has the measure that fits it."""
@@ -116,19 +118,19 @@ class Pairing:
             one, other = (np.where(mask, each, each.dtype.type(0)) for each in (one, other))
         return one, other
 
-    def counterpart(self, link: Link) -> Array:
+    def counterpart(self, link: TensorLink) -> Array:
         """The other side's tensor, in the own layout if the sizes allow it."""
         array = self.other.tensors[link.other]
         return link.alignment.apply(array) if link.alignment else array
 
-    def _recorded_outputs(self) -> list[Link]:
+    def _recorded_outputs(self) -> list[TensorLink]:
         """Two recordings do not tell outputs from layers, so all count but for clashing numbers."""
         links = list(self.links.values())
         return [
             each for each in links if each is links[-1] or not is_numbered(self.own.name(each.own))
         ]
 
-    def _pair_outputs(self) -> dict[Output, Link]:
+    def _pair_outputs(self) -> dict[Output, TensorLink]:
         def agree(own: Output, other: Output) -> bool:
             return self.link(own, other, Basis.EQUAL_VALUES).error <= self.limit
 
@@ -139,11 +141,11 @@ class Pairing:
         for tensor, claims in self._claims.items():
             if tensor in self._outputs:
                 continue
-            named = sorted(claims.items(), key=lambda claim: claim[1])[:_MOST_NAMESAKES]
+            named = sorted(claims.items(), key=lambda claim: claim[1])[:_MAX_NAMESAKES]
             options = (
                 self.link(*each) for claim in named for each in self._readings(tensor, *claim)
             )
-            best: Link | None = None
+            best: TensorLink | None = None
             for link in options:
                 # Of equally good readings the first is taken, whose evidence is the surest.
                 if link.error <= self.limit and (best is None or link.error < best.error / 4):
@@ -172,7 +174,7 @@ class Pairing:
         for tensor, array in self.other.tensors.items():
             if array.size in sizes and tensor not in recorded and (moments := _moments(array)):
                 by_size.setdefault(array.size, []).append((tensor, *moments))
-        limit = min(self.limit, _MOST_ERROR_BY_VALUES)
+        limit = min(self.limit, _MAX_ERROR_BY_VALUES)
         for tensor in wanted:
             array = self.own.tensors[tensor]
             is_named = self._is_named(tensor)
@@ -184,7 +186,7 @@ class Pairing:
                 for index, (_, their_mean, their_size) in enumerate(by_size[array.size])
             )
             alike = (
-                by_size[array.size][i][0] for gap, i in distances[:_MOST_LOOKALIKES] if gap <= limit
+                by_size[array.size][i][0] for gap, i in distances[:_MAX_LOOKALIKES] if gap <= limit
             )
             links = (self.link(tensor, other, Basis.EQUAL_VALUES) for other in alike)
             link = min(links, key=lambda each: each.error, default=None)
@@ -245,7 +247,7 @@ def _fused_end(side: Side, tensor: Output, named: Container[Output]) -> Output:
 
 def _moments(array: Array) -> tuple[float, float] | None:
     """Figures that no reordering changes. None if the values could be equal by chance."""
-    if array.size < _FEWEST_VALUES or not is_numeric(array):
+    if array.size < _MIN_VALUES or not is_numeric(array):
         return None
     mean, size = float(array.mean(dtype=np.float64)), rms(array)
     return (mean, size) if math.isfinite(size) and array.min() != array.max() else None
@@ -255,5 +257,5 @@ def _are_alike(one: Array, other: Array) -> bool:
     """Whether another padding or rounding could account for the two shapes."""
     shapes = [other.transpose(axes).shape for axes in usual_orders(other.ndim)]
     return one.ndim == other.ndim and any(
-        all(abs(a - b) <= _MOST_SIZE_CHANGE for a, b in zip(one.shape, shape)) for shape in shapes
+        all(abs(a - b) <= _MAX_SIZE_CHANGE for a, b in zip(one.shape, shape)) for shape in shapes
     )

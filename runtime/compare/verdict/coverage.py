@@ -10,7 +10,7 @@ from ....model.ops.control import If
 from ...kinds import WEIGHTED, ops_of
 from ...measures import output_difference
 from ...tolerances import TOLERANCES
-from ..experiment import Stage
+from ..experiment import Experiment
 from ..sides import Side, data_tensors, upstream
 from .output_checks import CheckedOutput
 
@@ -19,9 +19,9 @@ _MIN_RESPONSE_IN_F32 = 20
 _MIN_RESPONSE = 2
 
 
-def unmatched_outputs(stage: Stage) -> tuple[list[str], list[str]]:
+def unmatched_outputs(experiment: Experiment) -> tuple[list[str], list[str]]:
     """The outputs that only the own side has, and those that only the other has."""
-    own, other, pairing = stage.own, stage.other, stage.pairing
+    own, other, pairing = experiment.own, experiment.other, experiment.pairing
     ours = _left(own, {link.own for link in pairing.outputs})
     if other.model:
         return ours, _left(other, {link.other for link in pairing.outputs})
@@ -31,7 +31,7 @@ def unmatched_outputs(stage: Stage) -> tuple[list[str], list[str]]:
         # Nothing marks the outputs of a recording, but a run ends with one.
         return ours, [other.name(t) for t in left if t.layer == len(other.names) - 1]
     has_layers = any(not (own.is_input(link.own) or link.own in own.outputs) for link in links)
-    is_interface = not (has_layers or stage.is_recorded)
+    is_interface = not (has_layers or experiment.is_recorded)
     return ours, [other.name(t) for t in left if is_interface and not _is_input_like(own, other, t)]
 
 
@@ -59,26 +59,26 @@ class Coverage:
         """How far each watched tensor has been from its first values."""
         self._branches: set[tuple[str, str]] = set()
 
-    def add(self, stage: Stage, outputs: Sequence[CheckedOutput]) -> None:
-        self._branches |= stage.own.branches
+    def add(self, experiment: Experiment, outputs: Sequence[CheckedOutput]) -> None:
+        self._branches |= experiment.own.branches
         if not self._first:
-            watched = (t for each in outputs for t in _watched(stage, each))
-            self._first = {tensor: stage.own.tensors[tensor] for tensor in watched}
+            watched = (t for each in outputs for t in _watched(experiment, each))
+            self._first = {tensor: experiment.own.tensors[tensor] for tensor in watched}
         else:
-            self._compare(stage, stage.own.tensors)
+            self._compare(experiment, experiment.own.tensors)
 
-    def idle_outputs(self, stage: Stage, outputs: Sequence[CheckedOutput]) -> list[str]:
+    def idle_outputs(self, experiment: Experiment, outputs: Sequence[CheckedOutput]) -> list[str]:
         """Those that no input changes, unless the others' changes cover their weights."""
-        own = stage.own
+        own = experiment.own
         if own.model is None or not own.model.inputs:
             return []
         data = data_tensors(own.model)
         varying = [each for each in outputs if each.link.own in data]
-        if self._idle(stage, varying):
-            if stage.probe is None:
+        if self._idle(experiment, varying):
+            if experiment.probe is None:
                 return []
-            self._compare(stage, stage.probe.tensors)
-        idle = self._idle(stage, varying)
+            self._compare(experiment, experiment.probe.tensors)
+        idle = self._idle(experiment, varying)
         covered, _ = upstream(own, (each.link.own for each in varying if each not in idle))
 
         def has_own_weights(output: CheckedOutput) -> bool:
@@ -87,37 +87,41 @@ class Coverage:
 
         return [each.name for each in idle if not covered or has_own_weights(each)]
 
-    def untaken_branches(self, stage: Stage) -> Iterator[tuple[Layer, str]]:
+    def untaken_branches(self, experiment: Experiment) -> Iterator[tuple[Layer, str]]:
         """Those that the values of an input choose. One that a shape chooses is fixed."""
-        own = stage.own
+        own = experiment.own
         for layer in own.model.top.layers(If) if own.model and self._branches else ():
             if own.sources(layer.position)[0] in own.tensors:
                 bodies = layer.lowered.bodies
                 yield from ((layer, b) for b in bodies if (layer.key, b) not in self._branches)
 
-    def _compare(self, stage: Stage, tensors: Mapping[Output, Array]) -> None:
+    def _compare(self, experiment: Experiment, tensors: Mapping[Output, Array]) -> None:
         for tensor in self._first.keys() & tensors.keys():
-            meaning = stage.pairing.meanings.get(tensor)
+            meaning = experiment.pairing.meanings.get(tensor)
             meaning = meaning and meaning._replace(valid=None)
             difference = output_difference(self._first[tensor], tensors[tensor], meaning)
             change = 1.0 if difference.is_discrete else difference.distance
             self._changes[tensor] = max(change, self._changes.get(tensor, 0.0))
 
-    def _idle(self, stage: Stage, outputs: Sequence[CheckedOutput]) -> list[CheckedOutput]:
+    def _idle(
+        self, experiment: Experiment, outputs: Sequence[CheckedOutput]
+    ) -> list[CheckedOutput]:
         def is_idle(output: CheckedOutput) -> bool:
             difference, floor = output.difference, TOLERANCES["f32"]
-            is_measured = stage.setup.tolerance is None and not difference.is_discrete
+            is_measured = experiment.setup.tolerance is None and not difference.is_discrete
             distance = difference.distance if is_measured else 0.0
             factor = _MIN_RESPONSE_IN_F32 if distance <= floor else _MIN_RESPONSE
-            change = max((self._changes.get(t, 0.0) for t in _watched(stage, output)), default=0)
+            change = max(
+                (self._changes.get(t, 0.0) for t in _watched(experiment, output)), default=0
+            )
             return change <= max(floor, factor * distance)
 
         return list(filter(is_idle, outputs))
 
 
-def _watched(stage: Stage, output: CheckedOutput) -> list[Output]:
+def _watched(experiment: Experiment, output: CheckedOutput) -> list[Output]:
     """A label often stays the same. The scores behind it show the inputs' effect, if they agree."""
-    own, pairing, tensor = stage.own, stage.pairing, output.link.own
+    own, pairing, tensor = experiment.own, experiment.pairing, output.link.own
     if own.model is None or own.tensors[tensor].dtype.kind == "f":
         return [tensor]
     _, scores = upstream(own, [tensor], lambda each: own.tensors[each].dtype.kind == "f")

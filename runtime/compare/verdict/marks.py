@@ -9,10 +9,10 @@ import numpy as np
 from ....model.core.dtypes import Array
 from ...measures import finite, is_numeric, peak
 from ...run.statistics import rms
-from ..messages import Mark, OutputCheck
+from ..messages import Mark, OutputMarks
 
 
-def check_output(reference: Array, candidate: Array) -> OutputCheck | None:
+def check_output(reference: Array, candidate: Array) -> OutputMarks | None:
     """Both top-5 lists, and the four marks of mvNCCheck, which any NaN fails."""
     if not reference.size or not (is_numeric(reference) and is_numeric(candidate)):
         return None
@@ -27,7 +27,7 @@ def check_output(reference: Array, candidate: Array) -> OutputCheck | None:
         ("Pixel-wise L2 error", rms(shares), 1.0),
     )
     marks = [Mark(name, finite(100 * x), limit, 100 * x <= limit) for name, x, limit in figures]
-    return OutputCheck(_top(expected), _top(actual), marks)
+    return OutputMarks(_top(expected), _top(actual), marks)
 
 
 def _top(values: Array) -> list[tuple[int, float | None]]:

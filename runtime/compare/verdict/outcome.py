@@ -9,7 +9,7 @@ from ...formatting import format_error
 from ...tolerances import TOLERANCES
 from ..blame.divergences import Blame
 from ..blame.wording import describe_failure
-from ..experiment import Stage
+from ..experiment import Experiment
 from ..messages import Divergence
 from ..pairing.names import Basis
 from ..sides import Side
@@ -27,15 +27,15 @@ _ROUNDINGS = {
 class Outcome:
     """What one input has shown. Making one checks the outputs and traces their faults."""
 
-    def __init__(self, stage: Stage) -> None:
-        self.stage = stage
-        self._ours, self._theirs = unmatched_outputs(stage)
-        has_extras_only = stage.other.model is not None and not self._theirs
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self._ours, self._theirs = unmatched_outputs(experiment)
+        has_extras_only = experiment.other.model is not None and not self._theirs
         self.extra_outputs = self._ours if has_extras_only else []
         """Those that the candidate has beside all of the reference's."""
         self._is_partial = not has_extras_only and bool(self._ours or self._theirs)
-        self.blame = Blame(stage, is_partial=self._is_partial)
-        _ensure_meaningful(stage, self.blame)
+        self.blame = Blame(experiment, is_partial=self._is_partial)
+        _ensure_meaningful(experiment, self.blame)
         self.divergences = self.blame.divergences or list(self._lost_outputs())
         self.doubts = [] if self.divergences else list(self._doubts())
         """Why the two cannot be said to agree, in sentences."""
@@ -46,18 +46,18 @@ class Outcome:
 
     def add_doubts(self, coverage: Coverage) -> None:
         """For what all the inputs together have left untried."""
-        stage = self.stage
-        given = "generated inputs" if stage.is_generated else "other inputs"
-        if idle := coverage.idle_outputs(stage, self.blame.outputs):
+        experiment = self.experiment
+        given = "generated inputs" if experiment.is_generated else "other inputs"
+        if idle := coverage.idle_outputs(experiment, self.blame.outputs):
             self.doubts.append(
                 f"{given} do not change {_outputs(idle)}, or too little for a fault to show. "
                 "Give an input that the model responds to, with --input."
             )
-        if stage.is_generated:
+        if experiment.is_generated:
             self.doubts += (
                 f"the {body} of {layer.label} never ran on generated inputs. "
                 "Give a folder of inputs that take both branches, with --input."
-                for layer, body in coverage.untaken_branches(stage)
+                for layer, body in coverage.untaken_branches(experiment)
             )
 
     def summary(self) -> str:
@@ -65,11 +65,11 @@ class Outcome:
             return f"{self._of_outputs()}{self._of_blame(self.divergences[0])}"
         if self.doubts:
             return f"Inconclusive: {self.doubts[0]}"
-        stage, worst = self.stage, self.error
+        experiment, worst = self.experiment, self.error
         lead = f"No divergence: the outputs differ by {format_error(worst)}"
         if any(each.is_explained for each in self.blame.outputs):
-            reason = _ROUNDINGS[stage.format]
-            if not stage.assumed_half and stage.format != "quantized":
+            reason = _ROUNDINGS[experiment.format]
+            if not experiment.assumed_half and experiment.format != "quantized":
                 reason += " of the stored values"
             return f"{lead}, which {reason} explains."
         if worst <= TOLERANCES["rewrite"]:
@@ -82,7 +82,7 @@ class Outcome:
         if not failing:
             return ""
         worst = max(failing, key=lambda each: each.difference.error)
-        step = f" at step {self.stage.steps}" if self.stage.steps > 1 else ""
+        step = f" at step {self.experiment.steps}" if self.experiment.steps > 1 else ""
         others = [each.name for each in failing if each is not worst]
         rest = (
             f", and {_listed(others)} {'differ' if others[1:] else 'differs'} too" if others else ""
@@ -98,7 +98,7 @@ class Outcome:
                 # An output without a tolerance has already said that rounding is not the cause.
                 is_said = any(not each.passes and not each.tolerance for each in self.blame.outputs)
                 half = "16-bit rounding does not explain the difference. "
-                lead = half if self.stage.rounded and not is_said else ""
+                lead = half if self.experiment.rounded and not is_said else ""
                 return (
                     f"{lead}The device or its plugin is the likely cause, first at '{first.layer}'."
                 )
@@ -113,27 +113,27 @@ class Outcome:
 
     def _lost_outputs(self) -> Iterator[Divergence]:
         """Other outputs in their place, or loose ends that were never declared, prove no loss."""
-        reference = self.stage.other.model
+        reference = self.experiment.other.model
         if reference and self._theirs and not self._ours and reference.graph.has_result_layers:
             message = f"lacks {_outputs(self._theirs)} of the reference. Convert the whole model."
             yield Divergence(None, self._theirs[0], "missing-output", message)
 
     def _doubts(self) -> Iterator[str]:
-        stage, outputs = self.stage, self.blame.outputs
+        experiment, outputs = self.experiment, self.blame.outputs
         yield from self.blame.undecided
         if self._is_partial:
             yield self._of_unmatched()
         elif not outputs:
             yield "no output was compared. Check that the two are the same network."
         if unusable := [each.name for each in outputs if each.is_mostly_nan]:
-            given = "generated inputs" if stage.is_generated else "this input"
+            given = "generated inputs" if experiment.is_generated else "this input"
             yield (
                 f"the reference gives NaN for {_outputs(unusable)} on {given}, so there is nothing "
                 "to compare with. `irlens run` finds where the NaN starts."
             )
 
     def _of_unmatched(self) -> str:
-        own, other = self.stage.own, self.stage.other
+        own, other = self.experiment.own, self.experiment.other
         sides = ((own, self._ours), (other, self._theirs))
         listed = " and ".join(f"{_listed(names)} of {side.title}" for side, names in sides if names)
         advice = "Compare models that end in the same outputs"
@@ -143,9 +143,9 @@ class Outcome:
         return f"no counterpart was found for {listed}. {rest} is known about that part. {advice}."
 
 
-def _ensure_meaningful(stage: Stage, blame: Blame) -> None:
+def _ensure_meaningful(experiment: Experiment, blame: Blame) -> None:
     """A comparison that has seen nothing must not pass, nor blame a layer."""
-    own, other, pairing = stage.own, stage.other, stage.pairing
+    own, other, pairing = experiment.own, experiment.other, experiment.pairing
     links = [link for link in pairing.links.values() if not own.is_input(link.own)]
     passing = {each.link.own for each in blame.outputs if each.passes or each.is_explained}
     agreeing = [link for link in links if link.error <= pairing.limit or link.own in passing]
@@ -157,8 +157,8 @@ def _ensure_meaningful(stage: Stage, blame: Blame) -> None:
         advice = "put the .mapping file beside the IR"
         if not (own.model and other.model):
             advice = "key the recording by layer name, as `irlens run --save` does"
-        elif stage.mapping_notes:
-            advice = f"fix the .mapping file. {' '.join(stage.mapping_notes).rstrip('.')}"
+        elif experiment.mapping_notes:
+            advice = f"fix the .mapping file. {' '.join(experiment.mapping_notes).rstrip('.')}"
         raise IrlensError(
             f"the two share no tensor, by name or by value: {_sample(other)}, and {_sample(own)}. "
             f"Check that they are the same network, and {advice}"
@@ -170,7 +170,7 @@ def _ensure_meaningful(stage: Stage, blame: Blame) -> None:
             if own.is_input(link.own) and link.basis != Basis.MAPPING
         )
         wrong = next((link for link in inputs if link.error > pairing.limit), None)
-        if stage.is_generated:
+        if experiment.is_generated:
             raise IrlensError(
                 f"{other.title} does not hold its input, and random values give other results; "
                 "name the input that it was recorded with, with --input"
@@ -196,7 +196,7 @@ def _sample(side: Side) -> str:
     return f"{side.title} has {', '.join(names) or 'no arrays'}"
 
 
-def describe_pairing(stage: Stage, outcome: Outcome) -> Iterator[str]:
+def describe_pairing(experiment: Experiment, outcome: Outcome) -> Iterator[str]:
     """Notes on outputs that were paired without a name, or that only the candidate has."""
     if outcome.extra_outputs:
         yield f"Not compared: {_outputs(outcome.extra_outputs)}, which the reference lacks."
@@ -204,5 +204,5 @@ def describe_pairing(stage: Stage, outcome: Outcome) -> Iterator[str]:
         each for each in outcome.blame.outputs if each.link.basis >= Basis.EQUAL_VALUES
     ]
     for each in unnamed[:_MAX_NAMES] if len(outcome.blame.outputs) > 1 else ():
-        theirs = stage.other.output_name(each.link.other)
+        theirs = experiment.other.output_name(each.link.other)
         yield f"The output '{each.name}' was paired with '{theirs}' by {each.link.basis.label}."

@@ -10,15 +10,15 @@ from ...measures import Difference, Meaning, output_difference
 from ...numerics.precision import SMALLEST_NORMAL
 from ...outputs import holds_levels
 from ...tolerances import TOLERANCES
-from ..experiment import Stage
-from ..pairing.pairs import Link
+from ..experiment import Experiment
+from ..pairing.pairs import TensorLink
 from ..sides import Side
 from .rounding_effect import RoundingEffect
 
 
 @dataclass(frozen=True)
 class CheckedOutput:
-    link: Link
+    link: TensorLink
     name: str
     difference: Difference
     tolerance: float | None
@@ -31,21 +31,21 @@ class CheckedOutput:
 
 
 def check_outputs(
-    stage: Stage, effect: RoundingEffect, side: Side | None = None
+    experiment: Experiment, effect: RoundingEffect, side: Side | None = None
 ) -> list[CheckedOutput]:
     """Those of the candidate as it was asked for, or of the run `side` of the own model."""
-    found = (_check(stage, effect, link, side) for link in stage.pairing.outputs)
+    found = (_check(experiment, effect, link, side) for link in experiment.pairing.outputs)
     return [each for each in found if each]
 
 
 def _check(
-    stage: Stage, effect: RoundingEffect, link: Link, side: Side | None
+    experiment: Experiment, effect: RoundingEffect, link: TensorLink, side: Side | None
 ) -> CheckedOutput | None:
-    if (arrays := stage.arrays(link, side)) is None:
+    if (arrays := experiment.arrays(link, side)) is None:
         return None
-    own, meaning = stage.own, stage.pairing.meanings.get(link.own, Meaning())
+    own, meaning = experiment.own, experiment.pairing.meanings.get(link.own, Meaning())
     difference = output_difference(*arrays, meaning)
-    chosen, tolerance = stage.setup.tolerance, TOLERANCES["f32"]
+    chosen, tolerance = experiment.setup.tolerance, TOLERANCES["f32"]
     if chosen is not None:
         passes, tolerance = difference.error <= chosen, chosen
     else:
@@ -53,26 +53,28 @@ def _check(
     is_explained = False
     if not passes and own.model is None:
         # With no model to simulate, the formats of two recordings are given their due.
-        is_explained = stage.format != "f32" and not difference.exceeds(TOLERANCES[stage.format])
+        is_explained = experiment.format != "f32" and not difference.exceeds(
+            TOLERANCES[experiment.format]
+        )
     elif not passes and difference.max_difference is not None:
-        is_exact = side is own and not stage.is_recorded and stage.other.model is not None
+        is_exact = side is own and not experiment.is_recorded and experiment.other.model is not None
         is_explained = effect.explains(
             link, difference.distance, is_exact=is_exact, is_share=difference.is_discrete
         )
-    elif passes and difference.distance and stage.half and side is not own:
+    elif passes and difference.distance and experiment.half and side is not own:
         is_explained = effect.is_mostly_computing(link, difference.distance)
     if is_explained and not passes and chosen is None:
-        tolerance = TOLERANCES[stage.format]
+        tolerance = TOLERANCES[experiment.format]
         if difference.error > tolerance:
             # A value that lies near zero by chance, as an unlikely class does, magnifies rounding.
-            smallest = SMALLEST_NORMAL["f16"] if stage.half else 0
+            smallest = SMALLEST_NORMAL["f16"] if experiment.half else 0
             scale = max(effect.usual_scale(link), smallest, meaning.min_scale)
             is_one_step = difference.is_discrete and difference.max_difference == 1
             are_levels = bool(is_one_step and own.model and holds_levels(own.model, link.own))
             meaning = meaning._replace(min_scale=scale, are_levels=are_levels)
             difference = output_difference(*arrays, meaning)
         passes = difference.error <= tolerance
-    elif not passes and chosen is None and stage.format != "f32":
+    elif not passes and chosen is None and experiment.format != "f32":
         tolerance = None
     expected = arrays[0]
     is_mostly_nan = expected.dtype.kind == "f" and 2 * np.isnan(expected).sum() > expected.size

@@ -12,8 +12,8 @@ from ...measures import finite, output_difference
 from ...number_formats import model_format
 from ...run.statistics import rms
 from ...tolerances import TOLERANCES
-from ..experiment import Stage
-from ..pairing.pairs import Link, Pairing
+from ..experiment import Experiment
+from ..pairing.pairs import Pairing, TensorLink
 from ..sides import Side
 from .rounding_noise import RoundingNoise
 
@@ -32,18 +32,20 @@ _Measure = Callable[[Output, Array, Array], float]
 class RoundingEffect:
     """Runs nothing until it is asked: most healthy pairs are close enough without an excuse."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
         self._noisy = cache(self._run_with_noise)
 
-    def explains(self, link: Link, error: float, *, is_exact: bool, is_share: bool = False) -> bool:
+    def explains(
+        self, link: TensorLink, error: float, *, is_exact: bool, is_share: bool = False
+    ) -> bool:
         """Whether a tensor may be this far off. `is_exact` leaves computing in 16 bits out.
 
         `is_share` says that `error` is the share of labels that differ.
         """
         measure = self._share if is_share else None
-        is_device = self._stage.device is not None and not is_exact
-        is_large = self._stage.own.tensors[link.own].size >= _MANY_VALUES
+        is_device = self._experiment.device is not None and not is_exact
+        is_large = self._experiment.own.tensors[link.own].size >= _MANY_VALUES
         draws = 1 if is_large and not is_share else _MAX_DRAWS
         computing = 0.0 if is_exact else self._of_computing(link, measure)
         slack = _DEVICE_SLACK if is_device else _SLACK
@@ -52,14 +54,14 @@ class RoundingEffect:
             for draw in range(draws)
         )
 
-    def is_mostly_computing(self, link: Link, error: float) -> bool:
+    def is_mostly_computing(self, link: TensorLink, error: float) -> bool:
         """Whether computing in 16 bits alone explains an error."""
-        slack = _DEVICE_SLACK if self._stage.device else _SLACK
+        slack = _DEVICE_SLACK if self._experiment.device else _SLACK
         return error <= slack * self._of_computing(link)
 
-    def limit(self, link: Link, pairing: Pairing, *, is_device: bool) -> float:
+    def limit(self, link: TensorLink, pairing: Pairing, *, is_device: bool) -> float:
         """The error up to which a tensor inside the model counts as rounded."""
-        chosen, floor = self._stage.setup.tolerance, TOLERANCES["f32"]
+        chosen, floor = self._experiment.setup.tolerance, TOLERANCES["f32"]
         if chosen is not None:
             floor = max(min(chosen, floor), _MIN_LIMIT)
         if link.error <= floor or pairing.own.model is None:
@@ -70,51 +72,51 @@ class RoundingEffect:
         slack = _DEVICE_SLACK if is_device else _SLACK
         return max(floor, min(slack * storage, pairing.limit), slack * computing)
 
-    def usual_scale(self, link: Link) -> float:
+    def usual_scale(self, link: TensorLink) -> float:
         """The size of an output of few values on another input; 0 for a larger output."""
-        stage = self._stage
-        if stage.own.model is None or stage.own.tensors[link.own].size >= _MANY_VALUES:
+        experiment = self._experiment
+        if experiment.own.model is None or experiment.own.tensors[link.own].size >= _MANY_VALUES:
             return 0.0
-        usual = stage.probe and stage.probe.tensors.get(link.own)
+        usual = experiment.probe and experiment.probe.tensors.get(link.own)
         return 0.0 if usual is None or usual.dtype.kind != "f" else finite(rms(usual)) or 0.0
 
     def _share(self, tensor: Output, expected: Array, actual: Array) -> float:
-        meaning = self._stage.pairing.meanings.get(tensor)
+        meaning = self._experiment.pairing.meanings.get(tensor)
         return output_difference(expected, actual, meaning).distance
 
-    def _of_computing(self, link: Link, measure: _Measure | None = None) -> float:
-        measure = measure or self._stage.pairing.error
-        own, rounded = self._stage.own, self._stage.rounded
+    def _of_computing(self, link: TensorLink, measure: _Measure | None = None) -> float:
+        measure = measure or self._experiment.pairing.error
+        own, rounded = self._experiment.own, self._experiment.rounded
         if rounded is None or link.own not in rounded.tensors:
             return 0.0
         return measure(link.own, own.tensors[link.own], rounded.tensors[link.own])
 
     def _of_storage(
-        self, link: Link, draw: int, is_device: bool, measure: _Measure | None = None
+        self, link: TensorLink, draw: int, is_device: bool, measure: _Measure | None = None
     ) -> float:
-        measure = measure or self._stage.pairing.error
-        stage, errors = self._stage, list[float]()
-        if stage.own is stage.other and not is_device:
+        measure = measure or self._experiment.pairing.error
+        experiment, errors = self._experiment, list[float]()
+        if experiment.own is experiment.other and not is_device:
             return 0.0
-        noisy = self._noisy(stage.own, draw, is_device)
+        noisy = self._noisy(experiment.own, draw, is_device)
         if noisy and link.own in noisy.tensors:
-            pair = stage.own.tensors[link.own], noisy.tensors[link.own]
+            pair = experiment.own.tensors[link.own], noisy.tensors[link.own]
             errors.append(measure(link.own, *pair))
-        theirs = stage.pairing.links.get(link.own)
-        if theirs and theirs.alignment and stage.own is not stage.other:
-            noisy = self._noisy(stage.other, draw, False)
+        theirs = experiment.pairing.links.get(link.own)
+        if theirs and theirs.alignment and experiment.own is not experiment.other:
+            noisy = self._noisy(experiment.other, draw, False)
             if noisy and theirs.other in noisy.tensors:
-                arrays = stage.other.tensors[theirs.other], noisy.tensors[theirs.other]
+                arrays = experiment.other.tensors[theirs.other], noisy.tensors[theirs.other]
                 if arrays[0].shape == arrays[1].shape:
                     errors.append(measure(link.own, *map(theirs.alignment.apply, arrays)))
         # Noise that breaks a run says nothing about the rounding that it stands for.
         return sum(filter(math.isfinite, errors))
 
     def _run_with_noise(self, side: Side, draw: int, is_device: bool) -> Side | None:
-        model, stage = side.model, self._stage
+        model, experiment = side.model, self._experiment
         if model is None or model_format(model) == "f32":
             return None
         # A device's integer kernels round in their own way, even what both models share.
-        noise = RoundingNoise(draw, set() if is_device else stage.shared_roundings)
+        noise = RoundingNoise(draw, set() if is_device else experiment.shared_roundings)
         backend = "simulator" if model.document.backend == "tensorflow" else None
-        return stage.run(model, side.feed, "f32", backend, [noise])
+        return experiment.run(model, side.feed, "f32", backend, [noise])

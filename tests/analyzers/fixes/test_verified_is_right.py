@@ -138,13 +138,13 @@ def test_what_is_verified_is_right(suffix, tmp_path):
                 CORE.read_model(original), original := original.with_suffix(suffix), False
             )
         batch, fixed = chain.pick([None, "dynamic", "dynamic", 2, 5]), tmp_path / f"{seed}f{suffix}"
-        mending = mend(original, fixed, batch=batch, unsafe=chain.pick([False, False, True]))
-        if mending.refusal or not mending.stages or "changed" in verdicts(mending):
-            outcomes["refused" if mending.refusal else "other"] += 1
+        driver = mend(original, fixed, batch=batch, unsafe=chain.pick([False, False, True]))
+        if driver.refusal or not driver.stages or "changed" in verdicts(driver):
+            outcomes["refused" if driver.refusal else "other"] += 1
             continue
-        is_verified = set(verdicts(mending)) == {"verified"}
+        is_verified = set(verdicts(driver)) == {"verified"}
         outcomes["verified" if is_verified else "other"] += 1
-        if is_verified or exit_status(mending, [], strict=False) == 0:
+        if is_verified or exit_status(driver, [], strict=False) == 0:
             rows = {None: 1, "dynamic": 4}.get(batch, batch)
             wrong += [] if is_right(chain, original, fixed, rows, seed) else [seed]
     print(outcomes)

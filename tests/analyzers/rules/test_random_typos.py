@@ -19,15 +19,15 @@ from support.typos import KINDS, Trials
 pytestmark = [needs_shared, pytest.mark.slow]
 
 BROKEN = ("lprnet-malformed", "csrnet-int8-bad-edges", "csrnet-wrong-dims", "execution-graph")
-LEAST_SHARE = 0.99
+MIN_SHARE = 0.99
 SEED, COUNT = map(int, os.environ.get("IRLENS_SLIPS", "0,3").split(","))
-MOST_BYTES = math.inf if "IRLENS_SLIPS" in os.environ else 250_000
+MAX_BYTES = math.inf if "IRLENS_SLIPS" in os.environ else 250_000
 
 
 def healthy_models():
     """Each IR as it is, and once more without its .bin if it has one."""
     for path in sorted(SHARED.glob("models/v*/*/*.xml")):
-        if path.parent.name not in BROKEN and path.stat().st_size <= MOST_BYTES:
+        if path.parent.name not in BROKEN and path.stat().st_size <= MAX_BYTES:
             model = load(path)
             yield model
             if model.weights.state == "present":
@@ -47,4 +47,4 @@ def test_a_slip_is_blamed_on_its_layer():
     for kind in KINDS:
         print(f"{kind}: {made[kind] - missed[kind]} of {made[kind]}")
     assert min(made[kind] for kind in KINDS) >= 20 * min(COUNT, 3)
-    assert missed.total() <= (1 - LEAST_SHARE) * made.total()
+    assert missed.total() <= (1 - MIN_SHARE) * made.total()

@@ -91,7 +91,7 @@ def test_many_layers_of_one_op_are_one_finding(tmp_path):
     path = save_ir(lambda x: [opset8.softmax(x, 1) for _ in range(30)], X, folder=tmp_path)
     (finding,) = too_new(path, "2021.4")
     assert "29 more layers" in finding.message
-    assert len(finding.remedy.edits()) == 30
+    assert len(finding.offered_fix.edits()) == 30
 
 
 def test_a_label_newer_than_its_op_is_corrected(tmp_path):

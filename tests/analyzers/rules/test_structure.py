@@ -9,7 +9,7 @@ from support.oracles.openvino import CORE
 RELU, CONV2, DENSE = 'name="conv1/relu"', 'name="conv2"', 'name="dense"'
 EDGE = '<edge from-layer="3" from-port="1" to-layer="5" to-port="0" />'
 
-SLIPS = {
+TYPOS = {
     "lost closing tag": ((RELU, "</layer>", ""), "broken-xml", "conv1/relu", "Add </layer>"),
     "lost quote": ((CONV2, '"2, 2"', '"2, 2'), "broken-xml", "conv2", "'strides' has no closing"),
     "lost bracket": ((RELU, "<input>", "<input"), "broken-xml", "conv1/relu", "lacks its '>'"),
@@ -51,7 +51,7 @@ SLIPS = {
 }
 
 
-@pytest.mark.parametrize(("change", "rule", "layer", "words"), SLIPS.values(), ids=SLIPS)
+@pytest.mark.parametrize(("change", "rule", "layer", "words"), TYPOS.values(), ids=TYPOS)
 def test_a_slip_is_one_error(tmp_path, change, rule, layer, words):
     (finding,) = findings(example("healthy", tmp_path, change))
     assert (finding.rule, finding.severity, finding.layer) == (rule, "error", layer)

@@ -34,19 +34,19 @@ def model(folder, body, others="", batch=1, result="float[]"):
     return saved(parse(f"g ({inputs}) => ({result} y) {{ {body} }}", **used), folder)
 
 
-def outcome(mending):
-    return verdicts(mending), bool(mending.refusal), exit_status(mending, [], strict=False)
+def outcome(driver):
+    return verdicts(driver), bool(driver.refusal), exit_status(driver, [], strict=False)
 
 
 def test_one_of_two_blockers_verifies_no_batch(tmp_path):
     body = "[view] r = Reshape(x, row)  [pick] g = GatherND(x, first_row)  y = Add(r, g)"
-    mending = mend(model(tmp_path, body), select=["batch"])
-    assert outcome(mending) == (["not-run"], False, 0)
-    assert [fix["verified"] for fix in mending.fixes_json()] == [False]
-    assert "still blocked by GatherND 'pick'" in mending.summary()
+    driver = mend(model(tmp_path, body), select=["batch"])
+    assert outcome(driver) == (["not-run"], False, 0)
+    assert [fix["verified"] for fix in driver.fixes_json()] == [False]
+    assert "still blocked by GatherND 'pick'" in driver.summary()
     # With an open batch, what used to fail would now give wrong rows.
-    mending = mend(model(tmp_path, body, batch="N"), select=["batch"])
-    assert outcome(mending) == (["incomplete"], False, 1)
+    driver = mend(model(tmp_path, body, batch="N"), select=["batch"])
+    assert outcome(driver) == (["incomplete"], False, 1)
 
 
 @pytest.mark.parametrize(
@@ -59,9 +59,9 @@ def test_one_of_two_blockers_verifies_no_batch(tmp_path):
 )
 def test_rows_that_share_the_first_row_of_an_input_are_never_written(name, use, tmp_path):
     body = f"k = Identity({name})  {FIRST_ROW}  {use}  y = Mul(x, w)"
-    mending = mend(model(tmp_path, body, f"int64[1,6] {name}"), batch="dynamic")
-    assert mending.refusal and "verified" not in verdicts(mending)
-    assert "Gather 'pick'" in mending.summary() + mending.refusal
+    driver = mend(model(tmp_path, body, f"int64[1,6] {name}"), batch="dynamic")
+    assert driver.refusal and "verified" not in verdicts(driver)
+    assert "Gather 'pick'" in driver.summary() + driver.refusal
 
 
 def test_a_lost_batch_is_a_finding_but_no_noise(tmp_path):
@@ -95,9 +95,9 @@ def test_a_branch_that_gave_every_sample_one_result_shows_nothing(tmp_path):
 
 def test_unsafe_writes_what_no_run_could_decide_but_does_not_pass(tmp_path):
     path = model(tmp_path, f"c = Less(level, five)  {MIXING}", "float level")
-    mending = mend(path, batch="dynamic", unsafe=True)
-    assert outcome(mending) == (["not-run"], False, 2)
-    assert "the else_branch of If 'choose'" in mending.summary()
+    driver = mend(path, batch="dynamic", unsafe=True)
+    assert outcome(driver) == (["not-run"], False, 2)
+    assert "the else_branch of If 'choose'" in driver.summary()
 
 
 def test_a_loop_that_never_turns_verifies_nothing(tmp_path):
@@ -107,9 +107,9 @@ def test_a_loop_that_never_turns_verifies_nothing(tmp_path):
 
 
 def test_samples_with_one_result_verify_nothing(tmp_path):
-    mending = mend(model(tmp_path, "y = Mul(x, none)"), batch="dynamic")
-    assert verdicts(mending) == ["not-run"]
-    assert "'y' was the same for every sample" in mending.summary()
+    driver = mend(model(tmp_path, "y = Mul(x, none)"), batch="dynamic")
+    assert verdicts(driver) == ["not-run"]
+    assert "'y' was the same for every sample" in driver.summary()
 
 
 def test_it_is_the_batch_that_was_asked_for_that_runs(tmp_path):
@@ -134,9 +134,9 @@ def test_quantization_excuses_no_mixing(tmp_path):
         return steps + first * np.float32([0.02])
 
     path = save_ir(build, random(1, 6), PLACES[None], folder=tmp_path)
-    mending = mend(path, batch="dynamic", select=["batch"])
-    assert verdicts(mending) == ["failed"]
-    assert "the rows change each other" in mending.summary()
+    driver = mend(path, batch="dynamic", select=["batch"])
+    assert verdicts(driver) == ["failed"]
+    assert "the rows change each other" in driver.summary()
 
 
 def test_a_summary_leads_with_what_changed_and_names_the_engines():

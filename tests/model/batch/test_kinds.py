@@ -178,8 +178,8 @@ def test_a_model_that_takes_any_batch_is_not_accused(name, tmp_path):
 def test_a_softmax_along_the_batch_has_only_an_unsafe_fix(tmp_path):
     path = save_ir(lambda x: ops.softmax(reshape(x, 0, -1), 0), random(*SHAPE), folder=tmp_path)
     assert "--unsafe" in mend(path, batch="dynamic").refusal
-    mending = mend(path, batch="dynamic", unsafe=True)
-    assert (mending.refusal, verdicts(mending)) == (None, ["changed", "verified"])
+    driver = mend(path, batch="dynamic", unsafe=True)
+    assert (driver.refusal, verdicts(driver)) == (None, ["changed", "verified"])
 
 
 def test_an_output_without_a_batch_axis_gains_one(tmp_path):
@@ -193,8 +193,8 @@ def test_where_no_fix_exists_the_layer_in_the_way_is_named(tmp_path):
     def build(x):
         return guilty(ops.cum_sum(squeeze(pool(x)), np.int64(0)))
 
-    mending = mend(save_ir(build, random(*SHAPE), folder=tmp_path), batch=4, unsafe=True)
-    (obstacle,) = mending.obstacles
+    driver = mend(save_ir(build, random(*SHAPE), folder=tmp_path), batch=4, unsafe=True)
+    (obstacle,) = driver.obstacles
     assert (obstacle.severity, obstacle.fix) == ("error", None)
     assert "CumSum 'guilty' works on one sample only" in obstacle.message
 

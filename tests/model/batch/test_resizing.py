@@ -38,8 +38,8 @@ def test_another_size_scales_the_targets(tmp_path):
     (tmp_path / "wanted").mkdir()
     image = random(1, 6, 10, 7)
     path, out = save_ir(detector, random(1, 6, 4, 5), folder=tmp_path), tmp_path / "out.xml"
-    mending = mend(path, out, shapes={"x0": image.shape}, ignore=["batch"])
-    assert "the model runs" in mending.stages[-1].verdict.detail
+    driver = mend(path, out, shapes={"x0": image.shape}, ignore=["batch"])
+    assert "the model runs" in driver.stages[-1].verdict.detail
     assert findings(out, ignore=["batch"]) == []
     wanted = save_ir(detector, image, folder=tmp_path / "wanted")
     np.testing.assert_allclose(run_openvino(out, [image]), run_openvino(wanted, [image]))
@@ -96,9 +96,9 @@ def test_a_transformer_exported_at_batch_1(suffix, tmp_path):
     if suffix == ".xml":
         ov.save_model(ov.convert_model(path), path := path.with_suffix(suffix))
 
-    mending = mend(path, out := tmp_path / f"open{suffix}", batch="dynamic")
-    assert verdicts(mending) == ["verified", "verified"]
-    assert len(mending.fixes_json()) >= 24
+    driver = mend(path, out := tmp_path / f"open{suffix}", batch="dynamic")
+    assert verdicts(driver) == ["verified", "verified"]
+    assert len(driver.fixes_json()) >= 24
     tokens = np.random.default_rng(0).integers(1000, 2000, (3, 8))
     mask = np.arange(8) < np.array([[8], [5], [3]])
     given = {"input_ids": tokens, "attention_mask": mask.astype(int), "token_type_ids": tokens * 0}

@@ -75,8 +75,8 @@ def test_a_story_comes_out_without_reshapes(story, version, tmp_path):
     path, fixed = STORIES / story / version / "model.xml", tmp_path / "fixed.xml"
     is_wrong = story == "tensordot-fc" and version not in ("ir-v6", "ir-v7")
     assert ("fully_connected/Tensordot" in scrambled(path)) == is_wrong == bool(scrambled(path))
-    mending = mend(path, fixed, device="cpu-legacy", unsafe=is_wrong)
-    assert verdicts(mending) == ["verified", "changed"][: 1 + is_wrong]
+    driver = mend(path, fixed, device="cpu-legacy", unsafe=is_wrong)
+    assert verdicts(driver) == ["verified", "changed"][: 1 + is_wrong]
     assert not layer_types(fixed) & {"Reshape", "Permute", "Shape", "Const"}
     assert findings(fixed) == []
     assert_like_tensorflow(story, fixed)
@@ -124,8 +124,8 @@ def test_a_public_model_gives_the_right_rows_on_openvino(original, tmp_path):
         call(ExportRequest(ModelSource.of(model), str(original)))
     # ONNX Runtime has no kernels for this one's opset 6, before or after the change.
     is_refused = original.parts[-3:-1] == ("onnx", "mobilenetv2-anomaly")
-    mending = mend(original, fixed, batch="dynamic", unsafe=True)
-    assert set(verdicts(mending)) == {"not-run" if is_refused else "verified"}, mending.summary()
+    driver = mend(original, fixed, batch="dynamic", unsafe=True)
+    assert set(verdicts(driver)) == {"not-run" if is_refused else "verified"}, driver.summary()
     assert CORE.read_model(fixed).input(0).partial_shape[0].is_dynamic
     samples = [prepare_inputs(load(original), InputOptions(seed=n)).values() for n in range(3)]
     # On this one, OpenVINO's integer kernels round static and open shapes differently.

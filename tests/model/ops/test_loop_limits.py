@@ -16,8 +16,8 @@ ONE = np.ones(1, np.float32)
 
 @pytest.fixture(autouse=True)
 def low_limits(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_ITERATIONS", 50)
-    monkeypatch.setattr(limits, "MOST_OPEN_ITERATIONS", 40)
+    monkeypatch.setattr(limits, "MAX_ITERATIONS", 50)
+    monkeypatch.setattr(limits, "MAX_OPEN_ITERATIONS", 40)
 
 
 def refusal(build, folder, *arrays):

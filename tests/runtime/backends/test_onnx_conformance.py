@@ -9,7 +9,7 @@ from irlens.model import load
 from irlens.model.core.tensor import shapes_conflict
 from irlens.model.problems import IrlensError
 from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
-from irlens.runtime.run.session import Simulation
+from irlens.runtime.run.session import RunSession
 from support.formats.onnx_cases import (
     collect_cases,
     convert,
@@ -21,7 +21,7 @@ from support.oracles.isolated import Failed, Isolated
 
 pytestmark = pytest.mark.slow
 
-LEAST_PASS_RATE = 0.99
+MIN_PASS_RATE = 0.99
 
 
 class Verdict(NamedTuple):
@@ -51,7 +51,7 @@ def judge(case, path):
     arrays = select_inputs(case.inputs, [model.tensor_names(layer, 0) for layer in model.inputs])
     given = {layer.name: array for layer, array in zip(model.inputs, arrays)}
     try:
-        simulation = Simulation(model, "f32", on_layer=check)
+        simulation = RunSession(model, "f32", on_layer=check)
         simulation.execute(prepare_inputs(model, InputOptions(), given))
     except IrlensError as error:
         return Verdict(str(error), wrong_shapes)
@@ -97,7 +97,7 @@ def test_values_are_those_that_onnx_expects(verdicts):
     failures = {name: verdict.failure for name, verdict in counted.items() if verdict.failure}
     print(f"{len(verdicts)} cases convert, {len(counted)} count, {len(failures)} of those fail")
     assert len(counted) > 1500
-    assert len(failures) <= (1 - LEAST_PASS_RATE) * len(counted), failures
+    assert len(failures) <= (1 - MIN_PASS_RATE) * len(counted), failures
 
 
 def test_inferred_shapes_are_the_computed_ones(verdicts):

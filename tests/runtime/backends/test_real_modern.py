@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from irlens.model import load
 from irlens.runtime import simulate
-from irlens.runtime.backends.simulator import Executor
+from irlens.runtime.backends.simulator import Simulator
 from support.networks.boxes import uniform
 from support.oracles.openvino import CORE, EXACT, run_openvino
 from support.shared import SHARED, needs_shared, shared_model
@@ -89,7 +89,7 @@ def test_quantized_models(folder):
             quantized[nodes[computed.layer.name]] = computed.outputs[0]
 
     given = dict(zip(model.graph.inputs, inputs, strict=True))
-    outputs = Executor(model.weights, "f32", keep).infer(model.top, given, model.graph.outputs)
+    outputs = Simulator(model.weights, "f32", keep).infer(model.top, given, model.graph.outputs)
     theirs = run_between_quantizers(reference, inputs, quantized)
     for actual, expected in zip(outputs, theirs):
         assert_close(actual, expected)

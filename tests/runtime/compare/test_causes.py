@@ -5,7 +5,7 @@ import pytest
 
 from irlens.analyzers.engine.context import Settings
 from irlens.analyzers.fixes.apply import Fixed
-from irlens.analyzers.fixes.verify_comparison import fix_drift
+from irlens.analyzers.fixes.verify_comparison import fix_divergences
 from irlens.model import load
 from irlens.model.files.saving import save_copy
 from support.formats.onnx_models import random, run_plainly
@@ -59,7 +59,7 @@ FAULTS = {
 def mended(source, candidate, image, out):
     model = load(candidate)
     fixed = Fixed(model, model)
-    verdict = fix_drift(fixed, Settings(), setup_of(source, candidate, image), in_process)
+    verdict = fix_divergences(fixed, Settings(), setup_of(source, candidate, image), in_process)
     assert verdict.status == "verified", verdict
     save_copy(fixed.after, out)
     return out

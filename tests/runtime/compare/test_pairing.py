@@ -138,7 +138,7 @@ def test_aligned_tensors_are_each_sides_own(source, image, tmp_path):
 
 
 def test_tensors_past_the_budget_leave_memory(monkeypatch):
-    monkeypatch.setattr(sides, "_MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(sides, "_MAX_BYTES_IN_MEMORY", 0)
     side, array = sides.Side("large"), random(600, 500).T
     side.keep((0, 0), array)
     assert isinstance(side.tensors[0, 0].base, np.memmap)

@@ -7,7 +7,7 @@ import pytest
 
 from irlens.analyzers.engine.context import Settings
 from irlens.analyzers.fixes.apply import Fixed
-from irlens.analyzers.fixes.verify_comparison import fix_drift
+from irlens.analyzers.fixes.verify_comparison import fix_divergences
 from irlens.model import load
 from irlens.runtime import simulate
 from support.networks.conversions import blame, compared, in_process, setup_of, statuses
@@ -50,7 +50,7 @@ def test_a_scrambled_story_is_mended(story, source):
     sides = folder / source, folder / "model.xml", folder / "input.npz"
     assert blame(compared(*sides)) == [(SCRAMBLED[story], "layout")]
     fixed = Fixed(model := load(sides[1]), model)
-    assert fix_drift(fixed, Settings(), setup_of(*sides), in_process).status == "verified"
+    assert fix_divergences(fixed, Settings(), setup_of(*sides), in_process).status == "verified"
     (actual,) = simulate(fixed.after, dict(np.load(sides[2]))).outputs
     name = model.top.layer(model.graph.outputs[0].layer).name
     expected = np.load(folder / "source_expected.npz")[name]

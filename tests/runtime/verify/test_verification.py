@@ -11,9 +11,9 @@ from openvino import opset16 as ops
 from irlens.analyzers.fixes.rebatching import rebatch
 from irlens.model import load
 from irlens.runtime.inputs.prepare import InputOptions
-from irlens.runtime.verify.engines import Session
+from irlens.runtime.verify.engines import EngineSession
 from irlens.runtime.verify.job import verify
-from irlens.runtime.verify.requests import BatchTrial, Probe, VerifyRequest
+from irlens.runtime.verify.requests import BatchPlan, Probe, VerifyRequest
 from irlens.runtime.worker.protocol import ModelSource
 from support.formats.onnx_models import loaded, random, run_plainly
 from support.networks.examples import EXAMPLES, example
@@ -33,19 +33,19 @@ def test_other_outputs_fail(tmp_path):
 def test_a_batch_fix_that_does_nothing_fails():
     model = load(EXAMPLES / "pinned-batch.xml")
     source, output = ModelSource.of(model), model.graph.wiring.ids[model.graph.outputs[0].layer]
-    trial = BatchTrial(source, {"0": 0}, [Probe(output, 0, 0)])
+    trial = BatchPlan(source, {"0": 0}, [Probe(output, 0, 0)])
     assert verdict(VerifyRequest(source, source)).status == "verified"
     assert verdict(VerifyRequest(source, source, batch=trial)).status == "failed"
 
 
 def test_an_unchanged_model_runs_once_for_each_sample_and_the_batch_on_each_engine(monkeypatch):
-    batches, run = [], Session.run
+    batches, run = [], EngineSession.run
 
     def counted(self, inputs, steps):
         batches.extend(len(array) for array in inputs.values())
         return run(self, inputs, steps)
 
-    monkeypatch.setattr(Session, "run", counted)
+    monkeypatch.setattr(EngineSession, "run", counted)
     (request,) = rebatch(
         load(EXAMPLES / "healthy.xml"), "dynamic", {}, InputOptions()
     ).verifications

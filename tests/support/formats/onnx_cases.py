@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 # ONNX asks for 1e-7, which is less than float32 resolves in a sum of numbers near 1.
-_LEAST_ATOL = 1e-6
+_MIN_ATOL = 1e-6
 
 
 class Case(NamedTuple):
@@ -83,4 +83,4 @@ def _is_close(actual, expected, case):
     # Any two implementations differ in the last place of a 16-bit float.
     rtol = max(case.rtol, {"float16": 2**-9, "bfloat16": 2**-6}.get(expected.dtype.name, 0))
     a, b = actual.astype(np.float64), expected.astype(np.float64)
-    return np.allclose(a, b, rtol, max(case.atol, _LEAST_ATOL), equal_nan=True)
+    return np.allclose(a, b, rtol, max(case.atol, _MIN_ATOL), equal_nan=True)

@@ -9,7 +9,7 @@ from irlens.model import load
 from irlens.model.core.dtypes import storage_type
 from irlens.model.core.tensor import shapes_conflict
 from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
-from irlens.runtime.run.session import Simulation
+from irlens.runtime.run.session import RunSession
 
 
 def random(*shape, seed=0):
@@ -50,7 +50,7 @@ def run_watching_shapes(model, inputs):
             if array.dtype != object and shapes_conflict(info.shape, array.shape):
                 wrong.append(f"{computed.layer.label}: {info}, not {array.shape}")
 
-    simulation = Simulation(model, on_layer=watch)
+    simulation = RunSession(model, on_layer=watch)
     simulation.execute(prepare_inputs(model, InputOptions(), inputs))
     return simulation.run, wrong
 

@@ -7,8 +7,8 @@ from irlens.analyzers.engine.context import Settings
 from irlens.analyzers.fixes.verify_precision import numeric_findings
 from irlens.runtime.inputs.prepare import InputOptions
 from irlens.runtime.run.job import run
-from irlens.runtime.verify.precision import try_numeric_fix
-from irlens.runtime.verify.requests import NumericTrial
+from irlens.runtime.verify.precision import verify_precision
+from irlens.runtime.verify.requests import VerifyPrecisionRequest
 from irlens.runtime.worker.protocol import RunSetup
 
 from ..formats.onnx_models import parse, saved
@@ -37,7 +37,7 @@ def build(folder, body, x, form="onnx", result=None, **weights):
 
 
 def call(request):
-    job = try_numeric_fix if isinstance(request, NumericTrial) else run
+    job = verify_precision if isinstance(request, VerifyPrecisionRequest) else run
     return job(request, lambda *_: None)
 
 

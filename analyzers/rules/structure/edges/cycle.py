@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from ....engine.context import Context
 from ....engine.rule import Note, Report, rule
 
-_MOST_NAMES = 6
+_MAX_NAMES = 6
 
 
 @rule("cycle", "structure", "error")
@@ -18,7 +18,7 @@ def check(context: Context) -> Iterator[Report]:
         for cycle in view.graph.wiring.cycles:
             layers = [view.layer(position) for position in cycle.layers]
             names = [f"'{layer.name}'" for layer in (*layers, layers[0])]
-            if len(names) > _MOST_NAMES:
+            if len(names) > _MAX_NAMES:
                 names[3:-2] = ["..."]
             message = f"it depends on its own output: {' -> '.join(names)}. {advice}"
             edge = view.graph.scope.edges_into(cycle.layers[0], cycle.port)[0]

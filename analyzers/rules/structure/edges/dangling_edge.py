@@ -4,7 +4,7 @@ from .....model.core.graph import Layer, View
 from .....model.core.source import Port
 from .....model.text import Span
 from ....engine.context import Context
-from ....engine.rule import MOST_RELATED, Note, Report, plural, rule, summarized
+from ....engine.rule import MAX_RELATED, Note, Report, plural, rule, summarized
 
 _ADVICE = "Correct the port or remove the edge."
 
@@ -45,7 +45,7 @@ def _missing_layers(context: Context, view: View) -> Iterator[Report]:
                 f"its input comes from the layer with id {missing}, which does not exist. "
                 "Put that layer back, or connect this one to another."
             )
-            spans = (_span(context, view, n) for n in numbers[:MOST_RELATED])
+            spans = (_span(context, view, n) for n in numbers[:MAX_RELATED])
             notes = [Note(None, f"this edge names {missing}", span) for span in spans]
             yield Report(layer, message, related=notes)
         else:

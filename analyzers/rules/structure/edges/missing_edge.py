@@ -22,7 +22,7 @@ def check(context: Context) -> Iterator[Report]:
             incoming = view.graph.wiring.incoming[layer.position]
             ports = layer.source.inputs
             # An edge to a port that does not exist was meant for the one that is left empty.
-            if layer.source.defects or incoming.keys() - {port.id for port in ports}:
+            if layer.source.read_problems or incoming.keys() - {port.id for port in ports}:
                 continue
             unfed = [port for port in ports if port.id not in incoming]
             if unfed and context.ir:

@@ -20,7 +20,7 @@ from ..caffemodel import CaffeModel, SavedBlob
 
 OWNER = "param.owner"
 """The attribute that names the earlier layer whose blobs a layer shares."""
-_MOST_BILINEAR_KERNEL = 256
+_MAX_BILINEAR_KERNEL = 256
 
 
 class Learned(NamedTuple):
@@ -117,7 +117,7 @@ def _start_values(b: Builder, blob: Learned, view: tuple[int, ...]) -> Array | N
     attributes = b.layer.attributes
     kind = attributes.get(f"{blob.filler}.type", "constant")
     name = f"{blob.filler}.value"
-    if kind == "bilinear" and len(view) > 3 and view[-1] == view[-2] <= _MOST_BILINEAR_KERNEL:
+    if kind == "bilinear" and len(view) > 3 and view[-1] == view[-2] <= _MAX_BILINEAR_KERNEL:
         factor = (view[-1] + 1) // 2
         ramp = 1 - abs(np.arange(view[-1]) - (view[-1] - 1) / 2) / factor
         return np.outer(ramp, ramp)

@@ -19,7 +19,7 @@ from ....ops import Op, all_ops, infer_outputs
 from ....problems import IrlensError, Undecided
 from ..modern import FILE_SPELLINGS
 from ..syntax.ports import edge_element, join_names, port_element
-from .weights_appender import Appendix
+from .weights_appender import WeightsAppender
 
 _ELTWISE = {"Add": "sum", "Multiply": "mul", "Maximum": "max", "Minimum": "min"}
 
@@ -33,12 +33,12 @@ class End(NamedTuple):
 
 
 class Additions:
-    def __init__(self, is_legacy: bool, appendix: Appendix, rewiring: Rewiring) -> None:
+    def __init__(self, is_legacy: bool, appender: WeightsAppender, rewiring: Rewiring) -> None:
         self.layers: list[tuple[Layer, Element]] = []
         """Each new layer, after the existing layer that it goes before."""
         self.edges: list[tuple[View, Element]] = []
         self._is_legacy = is_legacy
-        self._appendix = appendix
+        self._appender = appender
         self._rewiring = rewiring
         self._written: dict[Apply, End] = {}
         self._last_id: dict[View, int] = {}
@@ -66,7 +66,7 @@ class Additions:
 
     def constant(self, contents: Array, dtype: str, beside: Layer) -> End:
         array = np.asarray(contents).astype(storage_type(dtype))
-        place = {"offset": str(self._appendix.store(array)), "size": str(array.nbytes)}
+        place = {"offset": str(self._appender.store(array)), "size": str(array.nbytes)}
         info = TensorInfo.of(array, dtype)
         data = {"element_type": dtype, "shape": format_attribute(array.shape)} | place
         element = self._layer(beside, "Const", 1, {} if self._is_legacy else data, [], info)

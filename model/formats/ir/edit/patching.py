@@ -24,7 +24,7 @@ from ..syntax.markup import Tag
 from ..syntax.ports import dim_text, join_names
 from .additions import Additions
 from .tag_editor import TagEditor
-from .weights_appender import Appendix
+from .weights_appender import WeightsAppender
 
 if TYPE_CHECKING:
     from ..document import IrDocument
@@ -36,7 +36,7 @@ class Patcher:
     def __init__(self, document: IrDocument, weights: Weights) -> None:
         self._document = document
         self._editor = TagEditor(document.text.content)
-        self._appendix = Appendix(document.scope, weights)
+        self._appender = WeightsAppender(document.scope, weights)
         self._edits: dict[Layer, list[TextEdit]] = {}
         self._dims: dict[tuple[Layer, bool, int], Shape] = {}
         self._links: list[Edit] = []
@@ -45,7 +45,7 @@ class Patcher:
     def patch(self, edits: Sequence[Edit]) -> Patch:
         for edit in edits:
             self._take(edit)
-        return Patch(sorted(self._settle(), key=lambda edit: edit[:2]), self._appendix.data)
+        return Patch(sorted(self._settle(), key=lambda edit: edit[:2]), self._appender.data)
 
     def _take(self, edit: Edit) -> None:
         layer = edit.layer
@@ -124,7 +124,7 @@ class Patcher:
         tag = self._tag(layer)
         blob = (tag.children(f"blobs/{name}") or tag.children(name))[0]
         self._set(
-            layer, blob, {"offset": str(self._appendix.store(array)), "size": str(array.nbytes)}
+            layer, blob, {"offset": str(self._appender.store(array)), "size": str(array.nbytes)}
         )
 
     def _write_dims(self, layer: Layer, is_output: bool, index: int, shape: Shape) -> None:
@@ -184,7 +184,7 @@ class Patcher:
 
     def _settle(self) -> list[TextEdit]:
         rewiring = Rewiring(self._links)
-        additions = Additions(self._document.is_legacy, self._appendix, rewiring)
+        additions = Additions(self._document.is_legacy, self._appender, rewiring)
         gone = rewiring.removed | rewiring.replaced.keys()
         edits: list[TextEdit] = []
         for (layer, index), term in sorted(rewiring.feeds.items(), key=lambda f: f[0][0].position):

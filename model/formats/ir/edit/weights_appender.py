@@ -17,7 +17,7 @@ def all_blobs(scope: Scope) -> Iterator[Blob]:
             yield from all_blobs(body)
 
 
-class Appendix:
+class WeightsAppender:
     def __init__(self, scope: Scope, weights: Weights) -> None:
         self.data = b""
         self._scope = scope

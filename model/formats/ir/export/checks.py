@@ -11,10 +11,10 @@ from ....ops.data.boundary import Result
 from ....problems import IrlensError
 from .. import MODERN_VERSIONS
 from ..document import IrDocument
-from .netlist import Netlist, Tensor
+from .netlist import Netlist, VertexOutput
 from .writer import Export, write_ir
 
-_MOST_NAMES = 3
+_MAX_NAMES = 3
 _ONE = re.compile(r"\s*1(\.0*)?\s*")
 
 
@@ -67,14 +67,14 @@ def tensor_label(layer: Layer, port: int) -> str:
 
 
 def listed(layers: Sequence[Layer]) -> str:
-    more = len(layers) - _MOST_NAMES
-    labels = ", ".join(layer.label for layer in layers[:_MOST_NAMES])
+    more = len(layers) - _MAX_NAMES
+    labels = ", ".join(layer.label for layer in layers[:_MAX_NAMES])
     return f"{labels} and {more} more" if more > 0 else labels
 
 
 def _name_interface(netlist: Netlist, *, is_v10: bool) -> None:
     """In v10 the inputs and outputs also went by their layers' names. New outputs need a name."""
-    tensors = [Tensor(parameter, 0) for parameter in netlist.parameters if is_v10]
+    tensors = [VertexOutput(parameter, 0) for parameter in netlist.parameters if is_v10]
     for result in netlist.results:
         if is_v10 or (result.origin is None and not result.inputs[0].names):
             tensors.append(result.inputs[0])

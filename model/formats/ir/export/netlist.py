@@ -23,7 +23,7 @@ class Vertex:
     name: str
     op: Op | None
     """None for a layer that is written as its source states it."""
-    inputs: list[Tensor]
+    inputs: list[VertexOutput]
     outputs: Sequence[TensorInfo]
     origin: Layer | None = None
     element: Element | None = None
@@ -33,7 +33,7 @@ class Vertex:
     """Whether the name is made up, and so has to give way to those of real layers."""
 
 
-class Tensor(NamedTuple):
+class VertexOutput(NamedTuple):
     vertex: Vertex
     port: int
 
@@ -64,7 +64,7 @@ class Netlist:
         self.added: dict[int, list[Vertex]] = {}
         """The nodes of each layer that has been added, by its position."""
         self._keeps_text = keeps_text
-        self._tensors: dict[Output, Tensor] = {}
+        self._tensors: dict[Output, VertexOutput] = {}
 
     def add_input(self, position: int) -> Vertex:
         self._add(position)
@@ -78,7 +78,7 @@ class Netlist:
         dtype, shape, _ = layer.lowered.outputs[output.port]
         op = Parameter(shape=None, element_type=None).replace(shape=shape, element_type=dtype)
         self.parameters.append(Vertex(name, op, [], [TensorInfo(dtype, shape)]))
-        self._tensors[output] = Tensor(self.parameters[-1], 0)
+        self._tensors[output] = VertexOutput(self.parameters[-1], 0)
         self._tensors[output].call(self.model.tensor_names(layer, output.port) or [name])
 
     def add_output(self, output: Output, result: Layer | None = None) -> Vertex:
@@ -106,7 +106,7 @@ class Netlist:
                 self._add(position)
                 self.sinks += [v for v in self.added[position] if isinstance(v.op, Assign)]
 
-    def tensor(self, output: Output) -> Tensor:
+    def tensor(self, output: Output) -> VertexOutput:
         if output not in self._tensors:
             self._add(output.layer)
         return self._tensors[output]
@@ -152,12 +152,14 @@ class Netlist:
         for port, tensor in enumerate(outputs):
             if self._tensors.setdefault(Output(position, port), tensor) is tensor:
                 # A program feeds an input by its name, before any mean is subtracted.
-                named = next((Tensor(v, 0) for v in vertices if _is_parameter(v)), tensor)
+                named = next((VertexOutput(v, 0) for v in vertices if _is_parameter(v)), tensor)
                 named.call(self.model.tensor_names(layer, port))
 
-    def _as_nodes(self, layer: Layer, slots: list[Tensor]) -> tuple[list[Vertex], list[Tensor]]:
+    def _as_nodes(
+        self, layer: Layer, slots: list[VertexOutput]
+    ) -> tuple[list[Vertex], list[VertexOutput]]:
         lowered, vertices = layer.lowered, list[Vertex]()
-        if problem := lowered.problem or next(iter(layer.source.defects), None):
+        if problem := lowered.problem or next(iter(layer.source.read_problems), None):
             raise _unwritable(layer, problem.message)
         if lowered.results is None:
             raise _unwritable(layer, self._explain_undecided())
@@ -168,7 +170,7 @@ class Netlist:
             vertices.append(
                 Vertex(f"{layer.name}/{op.name}", op, fed, infos, layer, is_helper=True)
             )
-            slots += [Tensor(vertices[-1], port) for port in range(len(outputs))]
+            slots += [VertexOutput(vertices[-1], port) for port in range(len(outputs))]
         results = [slots[value.slot] for value in lowered.results]
         givers = [tensor.vertex for tensor in results] or vertices[-1:]
         for vertex in [*filter(_is_parameter, vertices), *givers]:
@@ -177,7 +179,9 @@ class Netlist:
                 break
         return vertices, results
 
-    def _as_stated(self, layer: Layer, inputs: list[Tensor]) -> tuple[list[Vertex], list[Tensor]]:
+    def _as_stated(
+        self, layer: Layer, inputs: list[VertexOutput]
+    ) -> tuple[list[Vertex], list[VertexOutput]]:
         """A legacy layer's blobs become further inputs, which is how extensions get them today."""
         element = self._element(layer)
         for name, (offset, size, dtype) in (
@@ -187,13 +191,13 @@ class Netlist:
             shape = (size * 8 // (ELEMENT_TYPES[dtype].bits or 8),)
             op = StoredConstant(element_type=dtype, shape=shape, offset=offset, size=size)
             stored = Vertex(f"{layer.name}/{name}", op, [], [op.infer()], is_helper=True)
-            inputs.append(Tensor(stored, 0))
+            inputs.append(VertexOutput(stored, 0))
         nodes = layer.lowered.nodes if self._keeps_text else ()
         infos = layer.lowered.outputs
         if element is None:
             infos = [info._replace(dtype=_computed_type(info, layer)) for info in infos]
         vertex = Vertex(layer.name, nodes[-1].op if nodes else None, inputs, infos, layer, element)
-        return [vertex], [Tensor(vertex, port) for port in range(len(infos))]
+        return [vertex], [VertexOutput(vertex, port) for port in range(len(infos))]
 
     def _element(self, layer: Layer) -> Element | None:
         document = self.model.document

@@ -20,7 +20,7 @@ from ....problems import IrlensError
 from ....text import Text
 from ..modern import FILE_SPELLINGS
 from ..syntax.ports import edge_element, join_names, port_element
-from .netlist import Netlist, Tensor, Vertex
+from .netlist import Netlist, Vertex, VertexOutput
 from .packing import ByteRange, Packer
 
 # Those that came from a character reference. The rest stand for bytes that were not decoded.
@@ -93,7 +93,7 @@ class _ScopeWriter:
                 data.set("offset", str(self.packer.place(ByteRange(*map(int, numbers)))))
         return layer
 
-    def _fresh(self, vertex: Vertex, inputs: Sequence[Tensor]) -> Element:
+    def _fresh(self, vertex: Vertex, inputs: Sequence[VertexOutput]) -> Element:
         op, source = vertex.op, vertex.origin and vertex.origin.source
         if op is None:
             assert source is not None
@@ -187,7 +187,7 @@ def _fixed_inputs(op: Op | None) -> int:
     return 2 if isinstance(op, Loop) else 1 if isinstance(op, If) else 0
 
 
-def _wired_inputs(vertex: Vertex) -> list[Tensor]:
+def _wired_inputs(vertex: Vertex) -> list[VertexOutput]:
     """OpenVINO lets an outer port feed one Parameter only, so each gets a port of its own."""
     bodies = _bodies(vertex.op).values()
     if vertex.element is not None or not bodies:

@@ -21,7 +21,7 @@ from ..syntax.ports import EDGE_ATTRIBUTES
 from . import vocabulary
 from .cursor import StartTag, Written, layer_before, tag_at
 
-_MOST_LAYERS = 100
+_MAX_LAYERS = 100
 _PORT_MAP = ("external_port_id", "internal_layer_id", "axis", "start", "end", "stride", "part_size")
 _LAYER_OF_PORT = {port: layer for layer, port in PORT_ATTRIBUTES.items()}
 
@@ -132,7 +132,7 @@ class _Typing:
             # The ends of back edges and port maps are Results and Parameters.
             and (not is_top or (layer.outputs if is_output else layer.inputs))
         )
-        found = {layer.id: layer for layer in islice(matching, _MOST_LAYERS) if layer.id}
+        found = {layer.id: layer for layer in islice(matching, _MAX_LAYERS) if layer.id}
         return [
             Suggestion("layer", id_, f"{each.name} ({each.type})") for id_, each in found.items()
         ]

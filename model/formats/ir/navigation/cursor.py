@@ -9,7 +9,7 @@ from ....navigation import holds
 from ....text import Span
 from ..syntax.elements import normalize_id
 
-_LONGEST_TAG = 1 << 16
+_MAX_TAG_LENGTH = 1 << 16
 
 _OPENING = re.compile(r"<([A-Za-z_][-\w:.]*)")
 # An unclosed value would run on to the quote that opens the next one, which no space follows.
@@ -88,4 +88,4 @@ def layer_before(text: str, offset: int) -> StartTag | None:
 
 
 def _before(text: str, wanted: str, offset: int) -> int:
-    return text.rfind(wanted, max(offset - _LONGEST_TAG, 0), offset)
+    return text.rfind(wanted, max(offset - _MAX_TAG_LENGTH, 0), offset)

@@ -11,7 +11,7 @@ from ....core.dims import UNKNOWN, Dim, Shape
 from ....core.dtypes import ELEMENT_TYPES
 from ....core.source import Blob, Edge, Port, Record, Scope, SourceLayer
 from ....core.tensor import TensorInfo
-from ....limits import BODY_DEPTH, MOST_RANK, PORTS, VALUE_LENGTH
+from ....limits import BODY_DEPTH, MAX_RANK, PORTS, VALUE_LENGTH
 from ....problems import AttributeProblem, Part, Problem
 from .ports import EDGE_ATTRIBUTES, split_names
 
@@ -74,7 +74,7 @@ class _LayerReader:
         self.element = element
         self.is_legacy = is_legacy
         self.depth = depth
-        self.defects: list[Problem] = []
+        self.read_problems: list[Problem] = []
         self.precision = element_type(element.get("precision")) if is_legacy else None
 
     def read(self) -> SourceLayer:
@@ -113,7 +113,7 @@ class _LayerReader:
             if tag not in _STRUCTURE_TAGS and len(child)
         }
         layer.is_precise = any(map(_is_precise_mark, others.get("rt_info", ())))
-        layer.defects = tuple(self.defects)
+        layer.read_problems = tuple(self.read_problems)
         return layer
 
     def _ports(self, group: Element, side: str) -> tuple[Port, ...]:
@@ -139,8 +139,8 @@ class _LayerReader:
                 sizes.append(child.text or "")
             elif child.tag == "rt_info":
                 layout = next((e.get("layout") for e in child if e.get("name") == "layout"), None)
-        if len(sizes) > MOST_RANK:
-            self._defect(f"expected at most {MOST_RANK} dims, found {len(sizes):,}", part)
+        if len(sizes) > MAX_RANK:
+            self._defect(f"expected at most {MAX_RANK} dims, found {len(sizes):,}", part)
             sizes = []
         try:
             shape = _shape(tuple(sizes), self.is_legacy)
@@ -191,7 +191,7 @@ class _LayerReader:
         return None
 
     def _defect(self, message: str, part: Part, advice: str | None = None) -> None:
-        self.defects.append(AttributeProblem(message, part=part, advice=advice))
+        self.read_problems.append(AttributeProblem(message, part=part, advice=advice))
 
 
 @lru_cache(maxsize=4096)

@@ -19,7 +19,7 @@ from ....core.source import SyntaxProblem
 from ....limits import ATTRIBUTES
 from ....text import Span, Text
 
-MOST_NESTING = 500
+MAX_NESTING = 500
 
 # Letters, _, : and all beyond ASCII; then also digits, - and a dot. Negated, it compiles quickly.
 _NAME = r"[^\x00-9;-@\[-^`{-\x7f][^\x00-,/;-@\[-^`{-\x7f]*+"
@@ -112,8 +112,8 @@ def outline(text: str, start: int = 0, end: int | None = None) -> Tag:
             path[-1].append(tag)
             if not match["empty"]:
                 path.append(tag)
-            if len(path) > MOST_NESTING:
-                raise MarkupError(tag.head, f"elements are nested over {MOST_NESTING} deep")
+            if len(path) > MAX_NESTING:
+                raise MarkupError(tag.head, f"elements are nested over {MAX_NESTING} deep")
         elif match["close"]:
             _close(path, match)
     if len(path) > 1:

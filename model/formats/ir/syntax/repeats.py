@@ -25,7 +25,7 @@ _OFFSET = re.compile(f' offset="{_NUMBER}"')
 _NAMES = re.compile(f' names="{_PLAIN}"')
 _FUSED_NAMES = re.compile(f'<attribute name="fused_names" version="0" value="{_PLAIN}" ?/>')
 _MARK = "123456789012345678"
-_LONGEST = 4096
+_MAX_LENGTH = 4096
 
 
 def repeated_edge(text: str) -> Edge | None:
@@ -36,7 +36,7 @@ def repeated_edge(text: str) -> Edge | None:
 def repeated_layer(text: str) -> SourceLayer | None:
     """For IR v10 and v11."""
     head = _HEAD.match(text)
-    if head is None or len(text) > _LONGEST or _MARK in text:
+    if head is None or len(text) > _MAX_LENGTH or _MARK in text:
         return None
     rest = _FUSED_NAMES.sub("<attribute/>", text[head.end() :])
     if offset := _OFFSET.search(rest):
@@ -80,7 +80,7 @@ def _pattern(rest: str, has_offset: bool, has_names: bool) -> SourceLayer | None
     if element is None or problem:
         return None
     layer = read_layer(element, is_legacy=False)
-    is_sound = not (layer.defects or layer.bodies or layer.records)
+    is_sound = not (layer.read_problems or layer.bodies or layer.records)
     offset_fits = bool(layer.blobs) == has_offset == (layer.attributes.get("offset") == _MARK)
     names_fit = not has_names or (bool(layer.outputs) and layer.outputs[0].names == (_MARK,))
     return layer if is_sound and offset_fits and names_fit else None

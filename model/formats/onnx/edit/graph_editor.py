@@ -18,7 +18,7 @@ from ..natives import FUNCTION_BODY, Operator
 _LISTED_INITIALIZERS = 3
 
 
-class Surgery:
+class GraphEditor:
     """Layers are those of the model as it was read, however many changes have been made since."""
 
     def __init__(self, model: ModelProto) -> None:
@@ -55,13 +55,13 @@ class Surgery:
             raise IrlensError(f"cannot change {layer.label}, which is stored as a sparse tensor")
         return tensor
 
-    def fresh_name(self, wish: str) -> str:
-        self._taken.add(name := unused_name(wish, self._taken))
+    def fresh_name(self, hint: str) -> str:
+        self._taken.add(name := unused_name(hint, self._taken))
         return name
 
-    def add_constant(self, array: Array, wish: str) -> str:
+    def add_constant(self, array: Array, hint: str) -> str:
         graph = self.model.graph
-        tensor = numpy_helper.from_array(array, self.fresh_name(wish))
+        tensor = numpy_helper.from_array(array, self.fresh_name(hint))
         graph.initializer.append(tensor)
         if self.model.ir_version <= _LISTED_INITIALIZERS:
             listed = helper.make_tensor_value_info(tensor.name, tensor.data_type, array.shape)

@@ -19,7 +19,7 @@ from ...framework_node_writer import infer_term
 from ..lowering.elementwise import CORE_NAMES
 from ..natives import find_schema, imported_opsets
 from ..tensors import CODES
-from .graph_editor import Surgery
+from .graph_editor import GraphEditor
 
 _ELEMENTWISE = {core: name for name, core in CORE_NAMES.items()} | {
     "Divide": "Div",
@@ -37,10 +37,10 @@ _FIRST_OPSET = {"Reshape": 5, "Tile": 6, "Max": 8, "Min": 8} | dict.fromkeys(
 _Spelling = tuple[str, Sequence[Term], dict[str, Any]]
 
 
-class TermWriter:
-    def __init__(self, surgery: Surgery) -> None:
-        self._surgery = surgery
-        self._opset = imported_opsets(surgery.model.opset_import).get("", 1)
+class NodeWriter:
+    def __init__(self, editor: GraphEditor) -> None:
+        self._editor = editor
+        self._opset = imported_opsets(editor.model.opset_import).get("", 1)
         self._written: dict[Apply, str] = {}
 
     def write(self, term: Term, user: Layer) -> str:
@@ -48,14 +48,12 @@ class TermWriter:
         if isinstance(term, Existing):
             return term.layer.source.outputs[term.port].names[0]
         if not isinstance(term, Apply):
-            return self._surgery.add_constant(np.asarray(term), f"{user.name}/constant")
+            return self._editor.add_constant(np.asarray(term), f"{user.name}/constant")
         if term not in self._written:
             node = self.node(term, user)
-            node.name = self._written[term] = self._surgery.fresh_name(
-                f"{user.name}/{node.op_type}"
-            )
+            node.name = self._written[term] = self._editor.fresh_name(f"{user.name}/{node.op_type}")
             node.output.append(node.name)
-            self._surgery.add_node(user.view, node)
+            self._editor.add_node(user.view, node)
         return self._written[term]
 
     def node(self, term: Apply, user: Layer) -> NodeProto:

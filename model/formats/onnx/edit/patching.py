@@ -37,8 +37,8 @@ from ...framework_node_writer import first_input
 from ..attributes import kind_of
 from ..natives import CAPTURE, GraphOutput, Operator, stored_tensor
 from .declarations import Declarations, declare
-from .graph_editor import Surgery
-from .node_writer import TermWriter, in_type
+from .graph_editor import GraphEditor
+from .node_writer import NodeWriter, in_type
 
 _ATTRIBUTE_KINDS: dict[int, Any] = {
     AttributeProto.INT: int,
@@ -52,10 +52,10 @@ _ATTRIBUTE_KINDS: dict[int, Any] = {
 
 def apply_to_bytes(contents: bytes, path: Path | None, edits: Sequence[Edit]) -> bytes:
     model = ModelProto.FromString(contents)
-    declarations, patcher = Declarations(model, path), _Patcher(Surgery(model))
+    declarations, patcher = Declarations(model, path), _Patcher(GraphEditor(model))
     for edit in sorted(edits, key=_turn):
         patcher.make(edit)
-    patcher.surgery.finish()
+    patcher.editor.finish()
     declarations.refresh()
     return model.SerializeToString()
 
@@ -67,25 +67,25 @@ def _turn(edit: Edit) -> int:
 
 
 class _Patcher:
-    def __init__(self, surgery: Surgery) -> None:
-        self.surgery = surgery
-        self._terms = TermWriter(surgery)
+    def __init__(self, editor: GraphEditor) -> None:
+        self.editor = editor
+        self._terms = NodeWriter(editor)
 
     def make(self, edit: Edit) -> None:
-        layer, surgery = edit.layer, self.surgery
+        layer, editor = edit.layer, self.editor
         match edit:
             case SetType():
-                surgery.node(layer).op_type = edit.type
+                editor.node(layer).op_type = edit.type
             case SetAttribute():
                 self._set_from_text(layer, edit.name, edit.value)
             case RemoveAttribute():
-                _remove_attribute(surgery.node(layer), edit.name)
+                _remove_attribute(editor.node(layer), edit.name)
             case DeclareDims():
                 ports = layer.source.outputs if edit.is_output else layer.source.inputs
-                graph = surgery.graph(layer.view)
+                graph = editor.graph(layer.view)
                 _declare([*graph.value_info, *graph.output], ports[edit.port].names, edit.dims)
             case SetInputShape():
-                graph = surgery.graph(layer.view)
+                graph = editor.graph(layer.view)
                 _declare([*graph.input, *graph.value_info], (layer.name,), edit.dims)
             case SetReshapeTarget():
                 self._set_target(layer, edit.target)
@@ -115,11 +115,11 @@ class _Patcher:
         array = np.asarray(contents).astype(storage_type(stored.info.dtype))
         if array.size == math.prod(stored.tensor.dims):
             array = array.reshape(stored.tensor.dims)
-        tensor = self.surgery.tensor(layer)
+        tensor = self.editor.tensor(layer)
         tensor.CopyFrom(numpy_helper.from_array(array, tensor.name))
 
     def _set_from_text(self, layer: Layer, name: str, text: str) -> None:
-        node, schema = self.surgery.node(layer), cast(Operator, layer.source.native).schema
+        node, schema = self.editor.node(layer), cast(Operator, layer.source.native).schema
         kinds = {attribute.name: int(attribute.type) for attribute in node.attribute}
         kinds |= {key: kind_of(a) for key, a in schema.attributes.items()} if schema else {}
         if kinds.get(name) not in _ATTRIBUTE_KINDS:
@@ -131,7 +131,7 @@ class _Patcher:
         _set_attribute(node, name, value, kinds[name])
 
     def _set_target(self, layer: Layer, target: tuple[int, ...]) -> None:
-        node = self.surgery.node(layer)
+        node = self.editor.node(layer)
         if node.op_type == "Reshape":
             _remove_attribute(node, "allowzero")
             self._set_list(layer, "shape", target)
@@ -141,52 +141,52 @@ class _Patcher:
 
     def _set_list(self, layer: Layer, name: str, numbers: tuple[int, ...]) -> None:
         """Early opsets have it as an attribute, and later ones as the second input."""
-        node, schema = self.surgery.node(layer), cast(Operator, layer.source.native).schema
+        node, schema = self.editor.node(layer), cast(Operator, layer.source.native).schema
         if schema and name in schema.attributes:
             _set_attribute(node, name, numbers, AttributeProto.INTS)
         else:
             array = np.array(numbers, np.int64)
-            self.surgery.feed(layer, 1, self.surgery.add_constant(array, f"{layer.name}/{name}"))
+            self.editor.feed(layer, 1, self.editor.add_constant(array, f"{layer.name}/{name}"))
 
     def _feed(self, layer: Layer, index: int, term: Term) -> None:
-        surgery, ports = self.surgery, layer.source.inputs
+        editor, ports = self.editor, layer.source.inputs
         if index >= len(ports):
-            surgery.feed(layer, index, self._terms.write(term, layer))
+            editor.feed(layer, index, self._terms.write(term, layer))
             return
         name = self._terms.write(in_type(term, layer.lowered.inputs[index].dtype), layer)
         if isinstance(layer.source.native, GraphOutput):
             self._feed_output(layer, name)
         elif ports[index].id.startswith(CAPTURE):
-            surgery.feed_bodies(layer, ports[index].names[0], name)
+            editor.feed_bodies(layer, ports[index].names[0], name)
         else:
-            surgery.feed(layer, int(ports[index].id), name)
+            editor.feed(layer, int(ports[index].id), name)
 
     def _feed_output(self, layer: Layer, source: str) -> None:
         """Programs ask for an output by its name, so the tensor that had it gets another."""
-        surgery, view, name = self.surgery, layer.view, layer.name
-        producer = next((n for n in surgery.graph(view).node if name in n.output), None)
+        editor, view, name = self.editor, layer.view, layer.name
+        producer = next((n for n in editor.graph(view).node if name in n.output), None)
         if producer is None:
             raise IrlensError(f"cannot change the output '{name}', which no node computes")
-        renamed = surgery.fresh_name(f"{name}/before")
+        renamed = editor.fresh_name(f"{name}/before")
         producer.output[list(producer.output).index(name)] = renamed
-        surgery.redirect(view, name, renamed)
+        editor.redirect(view, name, renamed)
         source = renamed if source == name else source
-        surgery.add_node(view, helper.make_node("Identity", [source], [name]))
-        surgery.release(view, renamed)
+        editor.add_node(view, helper.make_node("Identity", [source], [name]))
+        editor.release(view, renamed)
 
     def _bypass(self, layer: Layer) -> None:
-        surgery, node = self.surgery, self.surgery.node(layer)
+        editor, node = self.editor, self.editor.node(layer)
         source, result = node.input[0], node.output[0]
-        surgery.redirect(layer.view, result, source)
+        editor.redirect(layer.view, result, source)
         # It remains, as an Identity, only if it gives its name to an output.
         self._become(layer, helper.make_node("Identity", [source], []))
-        surgery.release(layer.view, result)
+        editor.release(layer.view, result)
 
     def _become(self, layer: Layer, other: NodeProto) -> None:
-        node = self.surgery.node(layer)
+        node = self.editor.node(layer)
         inputs = [*other.input, *[""] * (len(node.input) - len(other.input))]
         for index, name in enumerate(inputs):
-            self.surgery.feed(layer, index, name)
+            self.editor.feed(layer, index, name)
         del node.input[len(other.input) :], node.output[1:], node.attribute[:]
         node.op_type = other.op_type
         node.ClearField("domain")

@@ -14,7 +14,7 @@ from ..signatures import outputs_of, signature
 from ..tensors import type_number, write_tensor
 
 
-class Workspace:
+class GraphEditor:
     """Tensors are known here by reference, which is the text of an `input` entry.
 
     `returned` is a function's map of results, and None for the graph itself. `exposed` are the

@@ -15,7 +15,7 @@ from ....problems import IrlensError, Undecided
 from ...framework_node_writer import infer_term
 from ..protos import Message
 from ..tensors import type_number
-from .graph_editor import Workspace
+from .graph_editor import GraphEditor
 
 _RENAMED = {
     "Gather": "GatherV2",
@@ -39,25 +39,25 @@ class Written(NamedTuple):
         return self.info.dtype
 
 
-class TermWriter:
+class NodeWriter:
     """Adds nodes before `user`. `written` is shared by all the writers of one workspace."""
 
     def __init__(
         self,
-        workspace: Workspace,
+        editor: GraphEditor,
         user: Message,
         controls: Sequence[str],
         refer: Callable[[Existing], str],
         written: dict[Apply, Written],
     ) -> None:
-        self._workspace, self._user, self._controls = workspace, user, controls
+        self._editor, self._user, self._controls = editor, user, controls
         self._refer, self._written = refer, written
 
     def write(self, term: Term) -> Written:
         if isinstance(term, Existing):
             return Written(self._refer(term), term.layer.lowered.outputs[term.port])
         if not isinstance(term, Apply):
-            reference = self._workspace.add_constant(self._user, term, self._controls)
+            reference = self._editor.add_constant(self._user, term, self._controls)
             return Written(reference, TensorInfo.of(term))
         if term not in self._written:
             self._written[term] = self._apply(term)
@@ -71,7 +71,7 @@ class TermWriter:
 
     def _node(self, op: str, inputs: Sequence[Written], info: TensorInfo, **attr: Any) -> Written:
         typed = [(value.reference, value.dtype) for value in inputs]
-        return Written(self._workspace.add(self._user, op, typed, **attr), info)
+        return Written(self._editor.add(self._user, op, typed, **attr), info)
 
     def _constant(self, contents: Any, dtype: str = "i32") -> Written:
         return self.write(np.array(contents, storage_type(dtype)))
@@ -104,7 +104,7 @@ class TermWriter:
                 return self._node("Reshape", inputs, info)
             case "Reshape":
                 target = reshape_target(term.inputs[0], inputs[1].info.ints(), info.shape)
-                self._workspace.release(inputs[1].reference)
+                self._editor.release(inputs[1].reference)
                 return self._node("Reshape", [data, self.write(target)], info)
             case "Squeeze":
                 return self._node("Squeeze", inputs, info, squeeze_dims={"list": {"i": listed}})

@@ -23,12 +23,12 @@ from ..document import GraphDocument
 from ..files.serving import read_serving
 from ..graph.functions import called_functions
 from ..graph.network import Network, native_of
-from ..graph.nodes import OUTPUT_SHAPES, Call, Node, Tensor
+from ..graph.nodes import OUTPUT_SHAPES, Call, Node, TensorRef
 from ..graph.pruning import PLACEHOLDERS, closure
 from ..protos import Message, MetaGraphDef
 from ..tensors import write_shape, write_tensor
-from .graph_editor import Workspace
-from .node_writer import TermWriter, Written, reshape_target
+from .graph_editor import GraphEditor
+from .node_writer import NodeWriter, Written, reshape_target
 from .stored_shapes import changed_shapes, declare, forget, forget_in_function
 
 _RESHAPING = (
@@ -47,8 +47,8 @@ class Patcher:
         self._network, self._dialect, self._graph = document.network, document.dialect, graph
         self._meta_graph = MetaGraphDef() if meta_graph is None else meta_graph
         self._functions = {each.signature.name: each for each in graph.library.function}
-        self._workspaces = {"": Workspace(graph.node, None, set(self._exposed()))}
-        self._written: dict[Workspace, dict[Apply, Written]] = defaultdict(dict)
+        self._workspaces = {"": GraphEditor(graph.node, None, set(self._exposed()))}
+        self._written: dict[GraphEditor, dict[Apply, Written]] = defaultdict(dict)
 
     def apply(self, changes: Sequence[Edit]) -> None:
         # A layer is bypassed last, so that the other edits find it, and its new input counts.
@@ -57,8 +57,8 @@ class Patcher:
                 self._make(edit)
             except Problem as problem:
                 raise IrlensError(f"cannot change {edit.layer.label}: {problem.message}") from None
-        for workspace in self._workspaces.values():
-            workspace.finish()
+        for editor in self._workspaces.values():
+            editor.finish()
         if reshaping := [edit.layer for edit in changes if isinstance(edit, _RESHAPING)]:
             self._refresh_shapes(reshaping)
 
@@ -68,7 +68,7 @@ class Patcher:
             return
         if native_of(layer.source).is_result:
             raise _impossible(layer)
-        workspace, node = self._find(native_of(layer.source).node)
+        editor, node = self._find(native_of(layer.source).node)
         match edit:
             case edits.SetType():
                 node.op = edit.type
@@ -78,7 +78,7 @@ class Patcher:
                 node.attr.pop(edit.name, None)
             case edits.DeclareDims():
                 declare(node, edit.port, edit.dims)
-                self._serve_as(Tensor(layer.name, edit.port), edit.dims)
+                self._serve_as(TensorRef(layer.name, edit.port), edit.dims)
             case edits.SetInputShape():
                 self._set_input_shape(layer, node, edit.dims)
             case edits.SetReshapeTarget() if node.op == "Reshape":
@@ -92,43 +92,43 @@ class Patcher:
             case edits.Feed():
                 self._feed(layer, edit.input, edit.term)
             case edits.Replace() if len(layer.source.outputs) == 1:
-                workspace.replace(node, self._writer(layer).write(edit.term).reference)
+                editor.replace(node, self._writer(layer).write(edit.term).reference)
             case edits.Bypass() if layer.source.inputs and not native_of(layer.source).node.callee:
-                workspace.bypass(node, layer.lowered.inputs[0].dtype)
+                editor.bypass(node, layer.lowered.inputs[0].dtype)
             case _:
                 raise _impossible(layer)
 
-    def _find(self, node: Node) -> tuple[Workspace, Message]:
+    def _find(self, node: Node) -> tuple[GraphEditor, Message]:
         name = node.call.function.signature.name if node.call else ""
         if name not in self._workspaces:
             function = self._functions[name]
             awaited = set(function.control_ret.values())
-            self._workspaces[name] = Workspace(function.node_def, function.ret, awaited)
+            self._workspaces[name] = GraphEditor(function.node_def, function.ret, awaited)
         return self._workspaces[name], self._workspaces[name].named(node.proto.name)
 
-    def _writer(self, layer: Layer, controls: Sequence[str] = ()) -> TermWriter:
+    def _writer(self, layer: Layer, controls: Sequence[str] = ()) -> NodeWriter:
         native = native_of(layer.source).node
         if native.callee:
             # What the layer passes on are the function's results.
             raise _impossible(layer)
-        workspace, node = self._find(native)
+        editor, node = self._find(native)
         refer = partial(_refer, native.call)
-        return TermWriter(workspace, node, controls, refer, self._written[workspace])
+        return NodeWriter(editor, node, controls, refer, self._written[editor])
 
     def _feed(self, layer: Layer, index: int, term: Term) -> None:
-        workspace, node = self._find(native_of(layer.source).node)
+        editor, node = self._find(native_of(layer.source).node)
         texts, dtype = node.input[index : index + 1], layer.lowered.inputs[index].dtype
-        old = workspace.producer(texts[0]) if texts else None
+        old = editor.producer(texts[0]) if texts else None
         constant = old if old is not None and old.op == "Const" else None
         # In a TF1 loop or branch, a control edge says where a constant belongs.
         writer = self._writer(layer, list(constant.input) if constant else [])
         if isinstance(term, np.ndarray):
             term = term.astype(storage_type(dtype or dtype_of(term)))
-            if constant and workspace.uses(constant.name) == 1:
+            if constant and editor.uses(constant.name) == 1:
                 constant.attr["value"].tensor.CopyFrom(write_tensor(term))
                 return declare(constant, 0, term.shape)
         value = writer.write(term)
-        workspace.connect(node, index, (writer.cast(value, dtype) if dtype else value).reference)
+        editor.connect(node, index, (writer.cast(value, dtype) if dtype else value).reference)
 
     def _set_input_shape(self, layer: Layer, node: Message, dims: Shape) -> None:
         tensor = native_of(layer.source).fed
@@ -139,9 +139,9 @@ class Patcher:
         declare(node, tensor.port, dims)
         self._serve_as(tensor, dims)
 
-    def _serve_as(self, tensor: Tensor, dims: Shape | None) -> None:
+    def _serve_as(self, tensor: TensorRef, dims: Shape | None) -> None:
         for key, info in self._served():
-            if Tensor.parse(info.name) == tensor:
+            if TensorRef.parse(info.name) == tensor:
                 shape = write_shape(dims)
                 info.tensor_shape.CopyFrom(shape)
                 # `tf.saved_model.load` checks its arguments against these.
@@ -156,7 +156,7 @@ class Patcher:
         changed = set()
         for layer, port, dims in changed_shapes(edited[0].view.graph, after, ids, inference):
             node, fed, *_ = native_of(layer)
-            tensor = fed or Tensor(node.name, port)
+            tensor = fed or TensorRef(node.name, port)
             changed.add(tensor)
             self._serve_as(tensor, dims)
             if node.call is None:
@@ -170,12 +170,12 @@ class Patcher:
     def _exposed(self) -> Iterator[str]:
         natives = map(native_of, self._network.scope.layers)
         yield from (native.node.name for native in natives if native.is_result)
-        yield from (Tensor.parse(info.name).node for _, info in self._served())
+        yield from (TensorRef.parse(info.name).node for _, info in self._served())
         for collection in self._meta_graph.collection_def.values():
-            yield from (Tensor.parse(name).node for name in collection.node_list.value)
+            yield from (TensorRef.parse(name).node for name in collection.node_list.value)
 
 
-def _forget_uninferred_shapes(after: Network, changed: Iterable[Tensor]) -> None:
+def _forget_uninferred_shapes(after: Network, changed: Iterable[TensorRef]) -> None:
     """Functions and pruned nodes are not inferred, so their shapes can only be dropped."""
     users = defaultdict(list)
     for node in after.nodes.values():
@@ -195,7 +195,7 @@ def _forget_uninferred_shapes(after: Network, changed: Iterable[Tensor]) -> None
 def _refer(call: Call | None, term: Existing) -> str:
     """How a node of this call, or of the graph itself, names an existing tensor."""
     node, fed, *_ = native_of(term.layer.source)
-    tensor = fed or Tensor(node.name, term.port)
+    tensor = fed or TensorRef(node.name, term.port)
     if call is None and node.call is None:
         return str(tensor)
     for reference, meant in call.tensors.items() if call else ():

@@ -14,7 +14,7 @@ from ..protos import BundleEntry, BundleHeader, Message
 _TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES = 48
 _LARGEST_INDEX = 256 * 2**20
-_LONGEST_KEY = 4096
+_MAX_KEY_LENGTH = 4096
 
 
 class Index(NamedTuple):
@@ -56,7 +56,7 @@ def _block(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     while at < len(block) - 4 * (restarts + 1):
         (shared, fresh, size), at = _varints(block, at, 3)
         key = key[:shared] + block[at : at + fresh]
-        if len(key) > _LONGEST_KEY:
+        if len(key) > _MAX_KEY_LENGTH:
             raise ValueError
         at += fresh + size
         yield key, block[at - size : at]

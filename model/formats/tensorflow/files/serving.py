@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..graph.nodes import Tensor
+from ..graph.nodes import TensorRef
 from ..protos import Message
 
 
@@ -16,8 +16,8 @@ class Served(NamedTuple):
 
 
 class Serving(NamedTuple):
-    inputs: Mapping[Tensor, Served] = {}
-    outputs: Mapping[Tensor, Served] = {}
+    inputs: Mapping[TensorRef, Served] = {}
+    outputs: Mapping[TensorRef, Served] = {}
 
 
 def read_serving(meta_graph: Message) -> Serving:
@@ -30,6 +30,6 @@ def read_serving(meta_graph: Message) -> Serving:
     return serving if serving.outputs else Serving()
 
 
-def _by_tensor(infos: Mapping[str, Message]) -> dict[Tensor, Served]:
+def _by_tensor(infos: Mapping[str, Message]) -> dict[TensorRef, Served]:
     named = (Served(key, info) for key, info in sorted(infos.items()) if info.name)
-    return {Tensor.parse(served.info.name): served for served in named}
+    return {TensorRef.parse(served.info.name): served for served in named}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ....limits import LAYERS, MOST_CALL_DEPTH, written_out_count
+from ....limits import LAYERS, MAX_CALL_DEPTH, written_out_count
 from ..protos import Message
 from ..signatures import outputs_of
-from .nodes import Call, Node, Tensor
+from .nodes import Call, Node, TensorRef
 
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
@@ -47,7 +47,7 @@ def inline_calls(nodes: Sequence[Node], functions: Mapping[str, Message]) -> lis
 
     def add(node: Node, callers: tuple[str, ...]) -> None:
         name = _callee(node.proto)
-        if name in functions and name not in callers and len(callers) < MOST_CALL_DEPTH:
+        if name in functions and name not in callers and len(callers) < MAX_CALL_DEPTH:
             LAYERS.enforce(len(flat))
             *body, node = _written_out(node, functions[name])
             for inner in body:
@@ -86,15 +86,15 @@ def _expand(call: Call) -> Iterator[Node]:
     arguments = {proto.name: outputs_of(proto) for proto in call.function.node_def}
     for name, outputs in arguments.items():
         for port, output in enumerate(outputs or ()):
-            tensors[f"{name}:{output.name}:{output.position}"] = Tensor(prefix + name, port)
+            tensors[f"{name}:{output.name}:{output.position}"] = TensorRef(prefix + name, port)
 
-    def resolve(text: str) -> Tensor:
+    def resolve(text: str) -> TensorRef:
         if text in tensors:
             return tensors[text]
         name, _, index = text.split(":")
         if arguments[name] is not None:
             raise KeyError(text)
-        return tensors.setdefault(text, Tensor(prefix + name, int(index)))
+        return tensors.setdefault(text, TensorRef(prefix + name, int(index)))
 
     for proto in call.function.node_def:
         inputs = tuple(resolve(text) for text in proto.input if not text.startswith("^"))

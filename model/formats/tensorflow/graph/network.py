@@ -13,7 +13,7 @@ from ..files.serving import Served, Serving
 from ..protos import Message
 from ..tensors import element_type, read_shape, type_name
 from .functions import inline_calls
-from .nodes import Node, Tensor
+from .nodes import Node, TensorRef
 from .outline import Outline, Role, has_by_products, result_name
 from .pruning import PLACEHOLDERS
 
@@ -25,7 +25,7 @@ class Native(NamedTuple):
     """What a layer was made of."""
 
     node: Node
-    fed: Tensor | None = None
+    fed: TensorRef | None = None
     """For an input of the model, the tensor that it supplies."""
     is_result: bool = False
     reads_stored: bool = False
@@ -86,7 +86,7 @@ class Network:
         if has_by_products(node):
             count = min(count, used)
         PORTS.enforce(max(role.input_count, count), node.name)
-        tensors = (Tensor(node.name, port) for port in range(count))
+        tensors = (TensorRef(node.name, port) for port in range(count))
         outputs = (
             Port(str(t.port), _declared(node, t.port), _names(t, self._serving.outputs.get(t)))
             for t in tensors
@@ -103,7 +103,7 @@ class Network:
         )
 
     def _input_layer(self, node: Node, port: int, shape: Shape | None) -> SourceLayer:
-        tensor, dtype = Tensor(node.name, port), _declared(node, port).dtype
+        tensor, dtype = TensorRef(node.name, port), _declared(node, port).dtype
         if served := self._serving.inputs.get(tensor):
             dtype = dtype or element_type(type_name(served.info.dtype))
         return SourceLayer(
@@ -126,7 +126,7 @@ class Network:
             shape = self._queued_shape(node, port)
         if shape is None:
             shape = _declared(node, port).shape
-        served = self._serving.inputs.get(Tensor(node.name, port))
+        served = self._serving.inputs.get(TensorRef(node.name, port))
         if shape is None and served and served.info.HasField("tensor_shape"):
             shape = read_shape(served.info.tensor_shape)
         return shape
@@ -141,7 +141,7 @@ class Network:
 
 
 def _result_layer(node: Node, port: int) -> SourceLayer:
-    name, native = result_name(Tensor(node.name, port)), Native(node, is_result=True)
+    name, native = result_name(TensorRef(node.name, port)), Native(node, is_result=True)
     return SourceLayer(name, name, "Result", inputs=(Port("0"),), native=native)
 
 
@@ -149,6 +149,6 @@ def _declared(node: Node, port: int) -> TensorInfo:
     return node.declared[port] if port < len(node.declared) else TensorInfo()
 
 
-def _names(tensor: Tensor, served: Served | None) -> tuple[str, ...]:
+def _names(tensor: TensorRef, served: Served | None) -> tuple[str, ...]:
     name = f"{tensor.node}:{tensor.port}"
     return (name, served.key) if served and served.key else (name,)

@@ -19,15 +19,15 @@ STATED_SHAPES = (OUTPUT_SHAPES, "output_shapes")
 """Any node may have the first; loops, branches and iterators have the second."""
 
 
-class Tensor(NamedTuple):
+class TensorRef(NamedTuple):
     node: str
     port: int = 0
 
     @staticmethod
-    def parse(text: str) -> Tensor:
+    def parse(text: str) -> TensorRef:
         node, _, port = text.rpartition(":")
         is_port = node and port.isdecimal() and len(port) < 5
-        return Tensor(node, int(port)) if is_port else Tensor(text)
+        return TensorRef(node, int(port)) if is_port else TensorRef(text)
 
     def __str__(self) -> str:
         return f"{self.node}:{self.port}" if self.port else self.node
@@ -39,7 +39,7 @@ class Call:
 
     function: Message
     caller: Node
-    tensors: dict[str, Tensor]
+    tensors: dict[str, TensorRef]
     """What each of the function's own names for a tensor stands for."""
     nodes: list[Node] = field(default_factory=list)
 
@@ -48,7 +48,7 @@ class Call:
 class Node:
     name: str
     op: str
-    inputs: tuple[Tensor, ...]
+    inputs: tuple[TensorRef, ...]
     controls: tuple[str, ...]
     proto: Message
     """The NodeDef. Inside a function, its name and inputs are the function's own."""
@@ -65,7 +65,7 @@ class Node:
     @staticmethod
     def of(proto: Message) -> Node:
         texts = list(proto.input)
-        inputs = tuple(Tensor.parse(text) for text in texts if not text.startswith("^"))
+        inputs = tuple(TensorRef.parse(text) for text in texts if not text.startswith("^"))
         controls = tuple(text[1:] for text in texts if text.startswith("^"))
         return Node(proto.name, proto.op, inputs, controls, proto)
 

@@ -12,7 +12,7 @@ from ....core.source import Edge
 from ....inference.changes import changed_positions
 from ....limits import LAYERS
 from ..files.serving import Serving
-from .nodes import Node, Tensor
+from .nodes import Node, TensorRef
 from .pruning import PIPELINE_ENDS, PLACEHOLDERS, VARIABLES, find_ends, is_traced_input, upstream
 
 _BACK_EDGES = ("NextIteration", "RefNextIteration")
@@ -77,16 +77,16 @@ class Outline:
         for port, tensor in enumerate(inputs):
             self._add_edge(tensor, node.name, port)
 
-    def _add_edge(self, tensor: Tensor, to_layer: str, to_port: int) -> None:
+    def _add_edge(self, tensor: TensorRef, to_layer: str, to_port: int) -> None:
         layer, port = (str(tensor), 0) if tensor in self._fed else tensor
         self.edges.append(Edge(layer, str(port), to_layer, str(to_port)))
 
-    def _op_of(self, tensor: Tensor) -> str | None:
+    def _op_of(self, tensor: TensorRef) -> str | None:
         node = self._by_name.get(tensor.node)
         return node and node.op
 
 
-def result_name(tensor: Tensor) -> str:
+def result_name(tensor: TensorRef) -> str:
     return f"{tensor.node}:{tensor.port}:result"
 
 
@@ -101,16 +101,16 @@ def _traits(node: Node) -> object:
     return wiring, node.outputs, len(node.declared), is_traced_input(node)
 
 
-def _supplied(nodes: Sequence[Node]) -> Iterator[Tensor]:
+def _supplied(nodes: Sequence[Node]) -> Iterator[TensorRef]:
     """The tensors that must come from outside the model."""
     for node in nodes:
         if node.op in PLACEHOLDERS:
-            yield Tensor(node.name)
+            yield TensorRef(node.name)
         elif PIPELINE_ENDS.fullmatch(node.op):
             yield from _end_tensors(node)
 
 
-def _end_tensors(node: Node) -> list[Tensor]:
+def _end_tensors(node: Node) -> list[TensorRef]:
     """The outputs that count when nothing consumes a node."""
     count = 1 if has_by_products(node) else max(len(node.declared), 1)
-    return [Tensor(node.name, port) for port in range(count)]
+    return [TensorRef(node.name, port) for port in range(count)]

@@ -14,7 +14,7 @@ from ..tensors import read_tensor, type_number, write_tensor
 from .channels import put_channels_last
 from .functions import called_functions, called_ops
 from .network import Network
-from .nodes import Node, Tensor
+from .nodes import Node, TensorRef
 from .pruning import VARIABLES, needs, upstream
 
 _ACTING = re.compile(
@@ -41,14 +41,14 @@ class Program:
     """`fed` gives the element type of each tensor that the run supplies."""
 
     def __init__(
-        self, network: Network, wanted: Iterable[Tensor], fed: Mapping[Tensor, str]
+        self, network: Network, wanted: Iterable[TensorRef], fed: Mapping[TensorRef, str]
     ) -> None:
         self._network, self._fed = network, fed
         needed = {t.node for t in upstream(wanted, network.nodes, fed) if t not in fed}
         self.nodes = [node for name, node in network.nodes.items() if name in needed]
         self._placeholders = {tensor: f"irlens_fed/{at}" for at, tensor in enumerate(fed)}
 
-    def name(self, tensor: Tensor) -> str:
+    def name(self, tensor: TensorRef) -> str:
         is_fed = tensor in self._placeholders
         return f"{self._placeholders[tensor]}:0" if is_fed else f"{tensor.node}:{tensor.port}"
 

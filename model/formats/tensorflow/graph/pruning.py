@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from ..signatures import signature
-from .nodes import Node, Tensor
+from .nodes import Node, TensorRef
 
 PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
@@ -49,19 +49,19 @@ def is_traced_input(node: Node) -> bool:
     return "_user_specified_name" in node.proto.attr
 
 
-def needs(node: Node, nodes: Mapping[str, Node]) -> list[Tensor]:
+def needs(node: Node, nodes: Mapping[str, Node]) -> list[TensorRef]:
     """The node's inputs, then those of its control inputs that are pivots."""
     pivots = (name for name in node.controls if name in nodes and is_pivot(nodes[name], nodes))
-    return [*node.inputs, *map(Tensor, pivots)] if node.controls else list(node.inputs)
+    return [*node.inputs, *map(TensorRef, pivots)] if node.controls else list(node.inputs)
 
 
 def upstream(
-    ends: Iterable[Tensor], nodes: Mapping[str, Node], fed: Collection[Tensor]
-) -> set[Tensor]:
+    ends: Iterable[TensorRef], nodes: Mapping[str, Node], fed: Collection[TensorRef]
+) -> set[TensorRef]:
     """The given tensors and all that they depend on, as far back as those that are fed."""
     visited: set[str] = set()
 
-    def sources(tensor: Tensor) -> list[Tensor]:
+    def sources(tensor: TensorRef) -> list[TensorRef]:
         if tensor in fed or tensor.node in visited or tensor.node not in nodes:
             return []
         visited.add(tensor.node)

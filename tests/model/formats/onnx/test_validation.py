@@ -48,7 +48,7 @@ def test_an_attribute_that_became_an_input_is_moved_there(tmp_path, node, old, n
     assert not [each for each in check(load(healthy)) if each.severity == "error"]
     finding = only_finding(path)
     assert (finding.rule, finding.fix) == ("invalid-attribute", "unsafe")
-    fixed = load(path).edited(finding.remedy.edits())
+    fixed = load(path).edited(finding.offered_fix.edits())
     np.testing.assert_array_equal(output(fixed.document.to_bytes()), output(healthy))
 
 

@@ -127,13 +127,13 @@ class NonMaxSuppression(LegacyLayer):
         b: Builder,
         boxes: Value,
         scores: Value,
-        most_per_class: Value | None = None,
+        max_per_class: Value | None = None,
         iou_threshold: Value | None = None,
         score_threshold: Value | None = None,
     ) -> Value:
         rows = assumed_shape(b)[0]
         limits = (
-            integers(b, most_per_class) if most_per_class else b.constant(rows),
+            integers(b, max_per_class) if max_per_class else b.constant(rows),
             floats(b, iou_threshold) if iou_threshold else b.constant(1, "f32"),
             floats(b, score_threshold) if score_threshold else b.constant(0, "f32"),
         )

@@ -17,7 +17,7 @@ from ..base import LegacyLayer, assumed_shape, declared_shape, layer_type
 from ..values import floats, reshaped, sizes_of
 from ..window import spatial_sizes
 
-_MOST_SAMPLED_PIXELS = 1 << 22
+_MAX_SAMPLED_PIXELS = 1 << 22
 """A SpatialTransformer's grid is made at every check, so a mistyped dim must not size it."""
 _NEAREST = {
     "mode": "nearest",
@@ -157,7 +157,7 @@ class SpatialTransformer(LegacyLayer):
         sizes, new_sizes = spatial_sizes(data), assumed_shape(b)[2:]
         if sizes is None or len(new_sizes) != 2:
             raise Undecided
-        if math.prod(new_sizes) > _MOST_SAMPLED_PIXELS:
+        if math.prod(new_sizes) > _MAX_SAMPLED_PIXELS:
             raise Undecided
         rows, columns = (np.linspace(-1, 1, size, endpoint=False) for size in new_sizes)
         pixels = np.stack(np.broadcast_arrays(rows[:, None], columns, 1), -1)

@@ -8,7 +8,7 @@ from .....core.attributes import Ints, parse_attribute
 from .....core.dims import Dim, OpenDim, format_shape, less
 from .....core.graph import Value
 from .....inference.builder import Builder
-from .....limits import MOST_RANK
+from .....limits import MAX_RANK
 from .....ops.checks import expect_rank, normalize_axis
 from .....problems import AttributeProblem, ShapeProblem
 from ..base import LegacyLayer, assumed_shape, declared_shape, layer_type
@@ -121,7 +121,7 @@ class StridedSlice(LegacyLayer):
     ) -> Value:
         length = begin.dims[0] if begin and begin.rank else None
         count = length if isinstance(length, int) else data.rank
-        if count > 2 * MOST_RANK:
+        if count > 2 * MAX_RANK:
             raise ShapeProblem(f"expected one start for each axis, found {count:,}", input=1)
         masks = {name: (getattr(self, name) + (0,) * count)[:count] for name in self.fields()}
         # Here 1 means that the bound is used; in the core op, that it is ignored.
