@@ -71,7 +71,7 @@ def test_a_finding_of_a_run_is_on_the_page_until_it_is_suppressed(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--report", "healthy.xml"], "expected --report FILE.html"),
+        (["--report", "healthy.xml"], "ends in .html"),
         (["--mean", "1,a"], "found --mean 1,a"),
         (["--color-order", "BGR"], "apply to images"),
     ],

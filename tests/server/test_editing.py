@@ -187,4 +187,4 @@ async def test_legacy_ir_is_upgraded_to_a_new_file(editor, tmp_path):
     await editor.fix(legacy)
     (scores,) = run_openvino(tmp_path / "legacy-flatten-v11.xml", [random(1, 3, 8, 8)])
     assert scores.shape == (1, 5)
-    assert ". Verified: " in editor.client.messages[-1].message
+    assert editor.client.messages[-1].message.startswith("Verified: ")
