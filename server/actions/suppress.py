@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from ...analyzers.config.suppression import suppression_edit
+from ...analyzers.config.suppression import with_suppression
 from ...analyzers.engine.rule import find_rules
 from ...model.files.saving import replacing
-from ...model.formats import read_text
 from ...model.problems import IrlensError
-from ...model.text import Text, apply_edits, printable
+from ...model.text import printable
 from ..core import Server
 from ..handlers.sync import to_diagnostic
 from ..handlers.watching import refresh_stale
@@ -48,10 +47,9 @@ async def _ignore(server: Server, params: types.ExecuteCommandParams) -> dict[st
     if buffer.path is None:
         raise IrlensError("save the model first: its settings go in a file beside it")
     find_rules(rule)
-    path, text, edit = suppression_edit(buffer.path, rule, layer)
-    encoding = "utf-8" if text is None else read_text(path)[1]
+    path, text = with_suppression(buffer.path, rule, layer)
     with replacing(path, "add the rule to its ignored ones by hand") as file:
-        file.write(Text(apply_edits(text or "", [edit]), encoding).to_bytes())
+        file.write(text.to_bytes())
     refresh_stale(server)
     server.tell(f"Added {rule} to the ignored rules in {path}.")
     return {"written": str(path)}

@@ -6,11 +6,11 @@ import pytest
 
 from irlens.analyzers.config.loading import Config, SettingsError, find_config
 from irlens.analyzers.config.schema import KEYS
-from irlens.analyzers.config.suppression import suppression_edit
+from irlens.analyzers.config.suppression import with_suppression
 from irlens.analyzers.engine.check import run_rules
 from irlens.analyzers.engine.context import Context
 from irlens.model import load
-from irlens.model.text import apply_edits
+from irlens.model.edit.text_changes import spanning_edit
 from support.networks.examples import example
 from support.shared import PROJECT
 
@@ -139,6 +139,9 @@ def test_a_rule_is_suppressed_on_the_named_layers_only(tmp_path, entry, expected
         ("irlens.toml", '[models."pinned-batch.xml"]\nignore = [\n  "cycle", # ]\n]\nseed = 7'),
         ("irlens.toml", '[models."pinned-batch.xml"]\nper-layer-ignores = {}\nignore = []'),
         ("irlens.toml", 'models."pinned-batch.xml".batch = 2\nseed = 7\n'),
+        ("irlens.toml", '\ufeff[models."pinned-batch.xml"]\r\nignore = [\r\n  "cycle",\r\n]\r\n'),
+        ("irlens.toml", 'models.a.batch = 2\nseed = 7\nmodels."pinned-batch.xml".batch = 2\n'),
+        ("pyproject.toml", 'tool.irlens.models."pinned-batch.xml".seed = 7\nx = 1\n[tool.z]\n'),
         ("irlens.toml", "models = { b = { batch = 2 } }\n"),
         ("pyproject.toml", "[tool.irlens]\nseed = 7\n\n[tool.other]\nignore = []\n"),
         ("pyproject.toml", "[tool]\nirlens.seed = 7\nother = 1\n"),
@@ -151,16 +154,25 @@ def test_a_suppression_is_one_insertion_that_silences_the_finding(tmp_path, name
     before = find_config(model)
     assert reported(model) == [RULE]
 
-    path, old, edit = suppression_edit(model, RULE, layer)
-    assert (path, old, edit.start) == (tmp_path / name, text, edit.end)
-    write(path, apply_edits(old or "", [edit]))
+    path, new = with_suppression(model, RULE, layer)
+    path.write_bytes(new.to_bytes())
+    edit = spanning_edit(text or "", path.read_bytes().decode())
+    # tomlkit drops the space before the brace that closes an inline table.
+    assert (path, (text or "")[edit.start : edit.end].strip(" ")) == (tmp_path / name, "")
 
     assert reported(model) == []
     assert find_config(model).inputs == before.inputs
     assert (RULE in find_config(model).settings.ignore) == (layer is None)
     assert RULE not in str(find_config(tmp_path / "other.xml").settings)
-    assert ("\r\n" in edit.replacement) == ("\r\n" in (text or ""))
-    assert suppression_edit(model, RULE, layer).edit.replacement == ""
+    assert new.content.count("\r\n") == (new.content.count("\n") if "\r" in (text or "") else 0)
+    assert with_suppression(model, RULE, layer)[1].content == new.content
+
+
+def test_a_suppression_leaves_a_comment_above_its_table(tmp_path):
+    text = "[tool.irlens]\nseed = 7\n\n# On the other tool.\n[tool.other]\n"
+    write(tmp_path / "pyproject.toml", text)
+    added = f'\n[tool.irlens.models."m.xml"]\nignore = ["{RULE}"]\n'
+    assert with_suppression(tmp_path / "m.xml", RULE)[1].content == text + added
 
 
 def test_the_manual_lists_every_key_and_its_example_is_valid(tmp_path):
