@@ -36,9 +36,8 @@ lint: $(UV)
 vsix: $(NPM_PACKAGES)
 	npm --prefix $(VSCODE) run package
 
-# The editor's own pop-ups can take a click or a key, so a failure gets a second try.
 test-vscode: $(UV) vsix
-	$(RUN) npm --prefix $(VSCODE) test || $(RUN) npm --prefix $(VSCODE) test
+	$(RUN) npm --prefix $(VSCODE) test
 
 lint-vscode: $(NPM_PACKAGES)
 	npm --prefix $(VSCODE) run lint

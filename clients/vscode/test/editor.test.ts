@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { after, before, describe, it } from "node:test";
-import { CHROMIUM, CODE_SERVER, Workbench, again } from "./workbench";
+import { CHROMIUM, CODE_SERVER, Workbench } from "./workbench";
 
 const isRequired = process.env.IRLENS_REQUIRE_EDITORS === "1";
 const skip =
@@ -18,6 +18,7 @@ describe("in code-server", { skip }, () => {
     code.view().getByRole("option", { name, exact: true, selected: true });
   const squiggle = (kind: string) =>
     code.page.locator(`.editor-instance .squiggly-${kind}`).first();
+  const lightBulb = () => code.page.locator(".editor-instance .lightBulbWidget");
   const colourBy = (name: string) => code.view().getByLabel("Colour by").selectOption(name);
   const ran = () => code.page.locator(".statusbar-item", { hasText: /Ran \d+ layers/ }).waitFor();
 
@@ -72,17 +73,20 @@ describe("in code-server", { skip }, () => {
   });
 
   step("a squiggle goes with its quick fix", async () => {
+    // VS Code asks for actions again after new diagnostics or a cursor move, and drops those of an
+    // open menu. The server answers in order, so once its hover is here the diagnostics are final.
+    await code.goTo('name="conv1" ');
+    await code.hover("Convolution");
+    await lightBulb().waitFor({ state: "hidden" });
+    // That layer has no actions, so a bulb is the answer to this move, and nothing is pending.
     await code.goTo("RelL");
     await squiggle("error").waitFor();
-    // VS Code drops an open menu's actions when it asks for them again, just after a cursor move.
-    await again(async (timeout) => {
-      await code.page.keyboard.press("Escape");
-      await code.page.locator(".editor-instance .lightBulbWidget").click({ timeout });
-      const entry = code.page.locator(".action-widget .monaco-list-row", { hasText: "ReLU" });
-      await entry.first().waitFor({ timeout });
-      await code.page.keyboard.press("Enter");
-      await code.text('name="conv1/relu" type="ReLU"').waitFor({ timeout });
-    });
+    await lightBulb().click();
+    await code.page
+      .locator(".action-widget .monaco-list-row.focused", { hasText: "ReLU" })
+      .waitFor();
+    await code.page.keyboard.press("Enter");
+    await code.text('name="conv1/relu" type="ReLU"').waitFor();
     await squiggle("error").waitFor({ state: "detached" });
     await code.save();
   });
@@ -92,10 +96,7 @@ describe("in code-server", { skip }, () => {
     await code.page.locator(".codelens-decoration a", { hasText: /^Run$/ }).click();
     await ran();
     await code.goTo('name="conv1/re');
-    await code.parkMouse();
-    await code.page.keyboard.press("Control+k");
-    await code.page.keyboard.press("Control+i");
-    const hover = code.page.locator(".monaco-hover", { hasText: "Last run" });
+    const hover = await code.hover("Last run");
     assert.match(await hover.innerText(), /min 0\s+max \d.*\sNaN 0/s);
     await code.screenshot("hover");
   });
@@ -156,7 +157,7 @@ describe("in code-server", { skip }, () => {
     await code.text("root = Sqrt(shifted)").waitFor();
     await code.menu("Input...");
     await code.pick("File for image...");
-    await code.pickFile("circles.npy");
+    await code.choose("circles.npy");
     await code.status.filter({ hasText: "circles.npy" }).waitFor();
     await code.menu("Show the graph");
     await colourBy("range");
@@ -194,10 +195,10 @@ describe("in code-server", { skip }, () => {
     await code.openModel("detector.xml");
     await code.menu("Input...");
     await code.pick("File for image...");
-    await code.pickFile("circles.npy");
+    await code.choose("circles.npy");
     await code.status.filter({ hasText: "circles.npy" }).waitFor();
     await code.page.locator(".codelens-decoration a", { hasText: "Compare" }).click();
-    await code.pickFile("detector.onnx");
+    await code.choose("detector.onnx");
     await code.page
       .locator(".codelens-decoration a", { hasText: "Compare with detector.onnx" })
       .waitFor();

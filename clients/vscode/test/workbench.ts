@@ -46,6 +46,8 @@ const SETTINGS = {
   "window.commandCenter": false,
   "window.title": "irlens",
   "workbench.activityBar.location": "hidden",
+  // A tooltip would cover what is to be clicked next.
+  "workbench.hover.delay": 3_600_000,
   "workbench.layoutControl.enabled": false,
   "workbench.quickOpen.closeOnFocusLost": false,
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -136,10 +138,7 @@ export class Workbench {
   /** Types into the open quick pick, and takes the entry with this label. */
   async pick(label: string, typed = label): Promise<void> {
     await this.page.locator(".quick-input-box input").fill(typed);
-    await this.page
-      .locator(".quick-input-list .monaco-list-row", { hasText: label })
-      .first()
-      .click();
+    await this.choose(label);
   }
 
   async command(title: string): Promise<void> {
@@ -151,6 +150,8 @@ export class Workbench {
   async open(name: string): Promise<void> {
     await this.command("View: Close All Editors");
     await this.page.locator(".tabs-container .tab").first().waitFor({ state: "detached" });
+    // Until then the status is still that of the file that was closed.
+    await this.status.waitFor({ state: "hidden" });
     await this.command("Notifications: Clear All Notifications");
     await this.page.keyboard.press("Control+p");
     await this.pick((this.opened = name));
@@ -173,11 +174,14 @@ export class Workbench {
     await this.pick(entry);
   }
 
-  async pickFile(name: string): Promise<void> {
+  /** Takes an entry of the open quick pick or file dialog. */
+  async choose(name: string): Promise<void> {
     await this.page
       .locator(".quick-input-list .monaco-list-row", { hasText: name })
       .first()
       .click();
+    // The list is gone, and the text that was under it would show its hover.
+    await this.parkMouse();
   }
 
   /** Puts the cursor into the first `content` in the file that was opened last. */
@@ -189,6 +193,15 @@ export class Workbench {
     await this.page.keyboard.press("Control+g");
     await this.pick(`line ${line}`, `:${line}:${column}`);
     await this.page.locator(".statusbar-item", { hasText: `Ln ${line},` }).waitFor();
+  }
+
+  /** Shows the hover at the cursor, and waits until it has `content`. */
+  async hover(content: string): Promise<Locator> {
+    await this.page.keyboard.press("Control+k");
+    await this.page.keyboard.press("Control+i");
+    const hover = this.page.locator(".monaco-hover", { hasText: content });
+    await hover.waitFor();
+    return hover;
   }
 
   /** The inside of the view that was opened last. */
@@ -223,13 +236,6 @@ export class Workbench {
       await this.page.screenshot({ path: `build/screenshots/${name}-${theme}.png` });
     }
   }
-}
-
-/** Repeats what the editor may interrupt, as a user would. */
-export async function again(work: (timeout: number) => Promise<void>): Promise<void> {
-  await work(5_000)
-    .catch(() => work(15_000))
-    .catch(() => work(PATIENCE));
 }
 
 async function addressOf(server: ChildProcess): Promise<string> {
