@@ -14,7 +14,7 @@ from irlens.model.files.saving import save_copy
 from irlens.model.problems import IrlensError
 from irlens.runtime import simulate
 from support.formats.onnx_models import random, run_plainly
-from support.networks.examples import EXAMPLES
+from support.networks.examples import EXAMPLES, example
 from support.networks.numerics import brief, build, found_in_run
 from support.oracles.openvino import CORE
 
@@ -31,11 +31,20 @@ def test_values_are_those_of_16_bit_arithmetic(precision, kind, form, tmp_path):
     np.testing.assert_array_equal(actual, positive * W.astype(kind) + positive, strict=True)
 
 
-def test_the_blobs_of_legacy_layers_are_rounded():
-    model = load(EXAMPLES / "legacy-flatten.xml")
-    narrow, wide = (simulate(model, precision=precision) for precision in ("f16", "f32"))
-    assert {output.dtype for layer in narrow.layers for output in layer.outputs} == {"f16"}
-    np.testing.assert_allclose(narrow.outputs[0], wide.outputs[0], atol=5e-3)
+@pytest.mark.parametrize(("precision", "kind"), [("f16", np.float16), ("bf16", ml_dtypes.bfloat16)])
+def test_the_blobs_of_legacy_layers_are_rounded(precision, kind, tmp_path):
+    """The weights of each output cancel once they are rounded, and not before."""
+    path = example("legacy-flatten", tmp_path)
+    ones = np.ones((5, 32), np.float32)
+    dense = np.hstack([ones + 2**-12, -ones])
+    assert not dense.astype(kind).astype(np.float32).sum()
+    # Each window of the convolution has its centre inside the image, so all 64 features are 1.
+    conv = np.zeros((4, 3, 3, 3), np.float32)
+    conv[:, 0, 1, 1] = 1
+    path.with_suffix(".bin").write_bytes(conv.tobytes() + dense.tobytes())
+    model, inputs = load(path), {"image": np.ones((1, 3, 8, 8), np.float32)}
+    assert simulate(model, inputs, precision="f32").outputs[0].tolist() == [[32 * 2**-12] * 5]
+    assert simulate(model, inputs, precision=precision).outputs[0].tolist() == [[0] * 5]
 
 
 @FORMS

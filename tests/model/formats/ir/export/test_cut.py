@@ -146,13 +146,15 @@ def test_the_halves_of_a_legacy_model_give_the_recorded_tensors(case, tmp_path):
 
 @needs_shared
 @pytest.mark.parametrize(
-    "weights", sorted(SHARED.glob("models/v1[01]/*/*.bin")), ids=lambda path: path.parent.name
+    "weights",
+    # OpenVINO reads the tokenizer only with an extension.
+    [p for p in sorted(SHARED.glob("models/v1[01]/*/*.bin")) if p.parent.name != "bge-tokenizer"],
+    ids=lambda path: path.parent.name,
 )
 def test_the_first_half_of_a_public_model_gives_its_tensors(weights, tmp_path):
     path = weights.with_suffix(".xml")
     model = load(path)
-    if not all(layer.lowered.is_known and not layer.lowered.problem for layer in model.layers()):
-        pytest.skip("OpenVINO cannot run this model either")
+    assert [x.label for x in model.layers() if x.lowered.problem or not x.lowered.is_known] == []
     # OpenVINO rounds the f16 tensors of a v10 file in other places than those of a v11 file.
     text = re.sub(r'(<net[^>]*version=)"10"', r'\1"11"', path.read_text())
     whole = CORE.read_model(text.encode(), weights.read_bytes())
