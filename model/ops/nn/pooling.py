@@ -195,7 +195,8 @@ def _combine(operation: np.ufunc, taps: Sequence[Array]) -> Array:
 
 
 def _lowest(data: Array) -> float:
-    return -math.inf if data.dtype.kind == "f" else np.iinfo(data.dtype).min
+    """Not -inf: OpenVINO gives a finite value for a window that holds only padding."""
+    return float(np.finfo(data.dtype).min) if data.dtype.kind == "f" else np.iinfo(data.dtype).min
 
 
 def _bins(data: Array, axis: int, count: int) -> list[Array]:

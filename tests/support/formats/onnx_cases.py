@@ -5,9 +5,17 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from onnx import TensorProto, numpy_helper
 
 # ONNX asks for 1e-7, which is less than float32 resolves in a sum of numbers near 1.
 _MIN_ATOL = 1e-6
+_RAW_TYPES = {
+    "f8e4m3": TensorProto.FLOAT8E4M3FN,
+    "f8e5m2": TensorProto.FLOAT8E5M2,
+    "f8e8m0": TensorProto.FLOAT8E8M0,
+    "i4": TensorProto.INT4,
+    "u4": TensorProto.UINT4,
+}
 
 
 class Case(NamedTuple):
@@ -21,7 +29,6 @@ class Case(NamedTuple):
 
 def collect_cases():
     """The cases whose inputs and outputs are tensors: IR has no sequences or optional values."""
-    from onnx import TensorProto, numpy_helper
     from onnx.backend.test.case.node import collect_testcases
 
     def as_array(value):
@@ -53,7 +60,29 @@ def run_on_openvino(path, inputs):
     from ..oracles.openvino import CORE, run_openvino
 
     model = CORE.read_model(path)
-    return run_openvino(model, select_inputs(inputs, [port.names for port in model.inputs]))
+    arrays = select_inputs(inputs, [port.names for port in model.inputs])
+    outputs = run_openvino(model, list(map(_as_tensor, arrays, model.inputs)))
+    return list(map(_as_array, outputs, model.outputs))
+
+
+def _as_tensor(array, port):
+    """OpenVINO takes the types that numpy lacks as raw bytes."""
+    import openvino as ov
+
+    if port.element_type.to_string() not in _RAW_TYPES:
+        return array
+    tensor = ov.Tensor(port.element_type, array.shape)
+    raw = np.frombuffer(numpy_helper.from_array(array).raw_data, np.uint8)
+    if raw.size:
+        tensor.data.reshape(-1).view(np.uint8)[:] = raw
+    return tensor
+
+
+def _as_array(raw, port):
+    if (kind := _RAW_TYPES.get(port.element_type.to_string())) is None:
+        return raw
+    tensor = TensorProto(data_type=kind, dims=list(port.shape), raw_data=raw.tobytes())
+    return numpy_helper.to_array(tensor)
 
 
 def select_inputs(inputs, names):
