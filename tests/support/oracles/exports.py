@@ -12,7 +12,7 @@ def faults(model):
         for view in model.views
         for position, lowered in enumerate(view.graph.lowered)
         if lowered.problem
-        or lowered.source.defects
+        or lowered.source.read_problems
         or lowered.stale_inputs
         or lowered.stale_outputs
         or position in view.graph.miswired
