@@ -18,7 +18,6 @@ describe("in code-server", { skip }, () => {
     code.view().getByRole("option", { name, exact: true, selected: true });
   const squiggle = (kind: string) =>
     code.page.locator(`.editor-instance .squiggly-${kind}`).first();
-  const lightBulb = () => code.page.locator(".editor-instance .lightBulbWidget");
   const colourBy = (name: string) => code.view().getByLabel("Colour by").selectOption(name);
   const ran = () => code.page.locator(".statusbar-item", { hasText: /Ran \d+ layers/ }).waitFor();
 
@@ -73,17 +72,16 @@ describe("in code-server", { skip }, () => {
   });
 
   step("a squiggle goes with its quick fix", async () => {
-    // VS Code asks for actions again after new diagnostics or a cursor move, and drops those of an
-    // open menu. The server answers in order, so once its hover is here the diagnostics are final.
-    await code.goTo('name="conv1" ');
-    await code.hover("Convolution");
-    await lightBulb().waitFor({ state: "hidden" });
-    // That layer has no actions, so a bulb is the answer to this move, and nothing is pending.
     await code.goTo("RelL");
     await squiggle("error").waitFor();
-    await lightBulb().click();
+    // Lenses move the text when they appear, which closes a hover.
+    await code.page.locator(".codelens-decoration a:visible").first().waitFor();
+    // Not the light bulb: VS Code drops the actions of its open menu whenever it asks for them
+    // again, and nothing shows when it will. The hover's menu keeps its own.
+    const hover = await code.hover("(opset1)");
+    await hover.getByText("Quick Fix...").click();
     await code.page
-      .locator(".action-widget .monaco-list-row.focused", { hasText: "ReLU" })
+      .locator(".action-widget .monaco-list-row.focused", { hasText: "Change the type to ReLU" })
       .waitFor();
     await code.page.keyboard.press("Enter");
     await code.text('name="conv1/relu" type="ReLU"').waitFor();
