@@ -12,8 +12,8 @@ from ..runtime.inputs.prepare import input_sets, split_argument
 
 def input_files(config: Config, *models: Path | None) -> Iterator[Path]:
     """Those of the flags and the settings, and of `models`. It is lazy, since it reads models."""
-    folder = Path(config.inputs.folder)
-    for options in input_sets(config.inputs):
+    folder = Path(config.options.folder)
+    for options in input_sets(config.options):
         yield from (folder / split_argument(each, folder)[1] for each in options.files)
-    for path in filter(None, (*models, config.source)):
-        yield from files_at(path)
+    for path in filter(None, (*models, config.options.source)):
+        yield from files_at(Path(path))

@@ -14,12 +14,13 @@ import atheris
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 with atheris.instrument_imports(include=["irlens"]):
+    from irlens.analyzers.config.settings import Settings
     from irlens.analyzers.engine.check import run_rules
-    from irlens.analyzers.engine.context import Context, Settings
+    from irlens.analyzers.engine.context import Context
     from irlens.analyzers.engine.rule import all_rules
     from irlens.model import Model
-    from irlens.model.formats import FORMATS, is_binary, read_document
-    from irlens.model.formats.caffe import reader as _caffe  # noqa: F401
+    from irlens.model.formats.caffe import document as _caffe  # noqa: F401
+    from irlens.model.formats.loading import FORMATS, is_binary, read_document
     from irlens.model.formats.tensorflow.files import text as _tensorflow  # noqa: F401
     from irlens.model.ops import all_ops
     from irlens.model.problems import IrlensError

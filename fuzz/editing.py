@@ -13,7 +13,7 @@ sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("", "tests")
 from mutations import mutate_text
 
 from benchmarks.client import Client, Message, position
-from irlens.model.formats import FORMATS, is_binary, read_document
+from irlens.model.formats.loading import FORMATS, is_binary, read_document
 from irlens.model.limits import LimitError
 
 LARGEST_SEED = 60_000

@@ -1,10 +1,26 @@
-"""Finds the layers and tensors that a user names."""
+"""Finds layers and tensors by the names that users and converters know them by."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass, field
 
 from .core.graph import Layer, Output
 from .core.model import Model
 from .problems import IrlensError
+
+
+@dataclass
+class NameMapping:
+    by_layer: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """The framework's names, by the name of the IR's layer and the id of its port."""
+    note: str | None = None
+    """Tells the user what could not be used."""
+
+    def names(self, layer: Layer, port: int) -> list[str]:
+        by_port, outputs = self.by_layer.get(layer.name, {}), layer.source.outputs
+        if len(outputs) == 1:
+            return [name for names in by_port.values() for name in names]
+        return by_port.get(outputs[port].id, [])
 
 
 def find_layer(model: Model, name: str) -> Layer | None:

@@ -2,25 +2,9 @@
 
 from __future__ import annotations
 
-from .numerics.precision import FLOAT16_TYPES
 from .run.statistics import Statistics
 
 _BARS = "▁▂▃▄▅▆▇█"
-
-
-def describe_backend(backend: str, precision: str = "declared", used: str | None = None) -> str:
-    """`precision` was asked for, and a device says that it `used` one.
-
-    Only OpenVINO computes in 16 bits itself. With other kernels, irlens does the rounding.
-    """
-    if used and precision == "declared":
-        return f"run by {backend} in {used} with the plugin's defaults"
-    if used:
-        instead = "" if used == precision else f" (the device has no {precision})"
-        return f"run by {backend} in {used}{instead}"
-    if precision in FLOAT16_TYPES and not backend.startswith("openvino"):
-        return f"simulated in {precision}"
-    return "simulated" if backend == "simulator" else f"run by {backend}"
 
 
 def format_number(value: float | None) -> str:

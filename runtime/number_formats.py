@@ -7,12 +7,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..model.core.dtypes import ELEMENT_TYPES, Array, rounded
+from ..model.core.dtypes import ELEMENT_TYPES, FLOAT16_TYPES, Array, rounded
 from ..model.core.graph import Layer, Node
 from ..model.core.model import Model
 from ..model.ops.data.boundary import Constant
 from .kinds import MOVING, WEIGHTED, ops_of
-from .numerics.precision import FLOAT16_TYPES
 from .tolerances import coarsest
 
 FAKE_QUANTIZERS = frozenset(("FakeQuantize", "Quantize", "FakeConvert"))

@@ -18,8 +18,8 @@ from ..analyzers.engine.evidence import Evidence
 from ..analyzers.engine.finding import Finding
 from ..model.core.document import Document
 from ..model.core.model import Model
-from ..model.formats import enforce_limits, expected_contents, is_binary, read_binary, read_document
-from ..model.formats.navigators import navigator_for
+from ..model.formats.loading import enforce_limits, read_binary, read_document
+from ..model.formats.registry import file_type
 from ..model.navigation import Navigator
 from ..model.problems import IrlensError, explain_bug
 from ..model.text import Span, Text, TextEdit
@@ -52,7 +52,7 @@ class Buffer:
         self.uri = item.uri
         self.version = item.version
         self.path = path_of(item.uri)
-        self.is_view = is_binary(self.path)
+        self.is_view = file_type(self.path).is_binary
         """Whether the text only shows a binary file. The file is then read, not the text."""
         self.refusal: str | None = None
         """Why a model is not analysed: it is past a limit, cannot be read, or met a defect."""
@@ -92,11 +92,12 @@ class Buffer:
 
     @property
     def config(self) -> Config:
-        return self._config.overridden(self.folder, **self.choices)
+        return self._config.overridden(self.choices, self.folder)
 
     @property
     def navigator(self) -> Navigator:
-        self._navigator = self._navigator or navigator_for(self.require_model())
+        model = self.require_model()
+        self._navigator = self._navigator or model.format.navigator(model)
         return self._navigator
 
     @property
@@ -117,7 +118,7 @@ class Buffer:
             raise IrlensError(self.refusal)
         if self.model is None:
             name = self.path.name if self.path else self.uri
-            raise IrlensError(f"{name} is not a model: expected {expected_contents(self.path)}")
+            raise IrlensError(f"{name} is not a model: expected {file_type(self.path).expected}")
         return self.model
 
     @contextmanager

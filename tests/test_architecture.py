@@ -1,13 +1,17 @@
-"""Imports go one way, and heavy libraries are loaded only when they are used."""
+"""What docs/architecture.md says that each part never does."""
 
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
+from pathlib import Path
 
 import onnx
 import onnx.parser
 import pytest
 
+from irlens.runtime.backends.registry import BACKENDS
 from support.networks.examples import EXAMPLES
 from support.shared import PROJECT
 
@@ -30,6 +34,82 @@ def test_imports_go_one_way(package):
         forbidden |= {"pygls", "lsprotocol"}
     for path in (PROJECT / package).rglob("*.py"):
         assert not forbidden.intersection(imported_packages(path)), path
+
+
+def modules(*folders):
+    paths = (path for folder in folders or PACKAGES for path in (PROJECT / folder).rglob("*.py"))
+    return {path.relative_to(PROJECT): ast.parse(path.read_text("utf-8")) for path in paths}
+
+
+def imports(path, tree):
+    """Each name that a module takes from the project, with the path of the module that has it."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for alias in node.names:
+                places = (f"{base}/{alias.name}.py", f"{base}.py", f"{base}/__init__.py")
+                yield alias.name, next(Path(p) for p in places if (PROJECT / p).is_file())
+
+
+def comparisons(tree):
+    """Where a module tests what something is."""
+    for node in ast.walk(tree):
+        callee = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+        if isinstance(node, ast.Compare | ast.MatchValue) or callee.endswith(_TESTING):
+            yield node
+
+
+_TESTING = ("isinstance", "startswith")
+_FORMAT_FOLDERS = [
+    p.name for p in (PROJECT / "model/formats").iterdir() if (p / "__init__.py").exists()
+]
+# These commands write IR, whatever they are given.
+_WRITE_IR = {"runtime/verify/export.py", "model/files/saving.py"}
+
+
+def test_only_the_formats_know_which_one_a_model_has():
+    """Rules, device profiles and backends may name formats, to declare those that they are for."""
+    for path, tree in modules().items():
+        if path.is_relative_to("model/formats") or path.as_posix() in _WRITE_IR:
+            continue
+        declared = [
+            k.value for k in ast.walk(tree) if isinstance(k, ast.keyword) and k.arg == "formats"
+        ]
+        is_for_some = path.is_relative_to("analyzers/rules") and declared
+        may_declare = is_for_some or path.parts[1] in ("devices", "backends")
+        names = set()
+        for name, source in imports(path, tree):
+            if source.parts[:2] == ("model", "formats") and source.parts[2] in _FORMAT_FOLDERS:
+                assert may_declare if source.name == "format.py" else is_for_some, (path, source)
+                names |= {name} if source.name == "format.py" or "Document" in name else set()
+        for node in comparisons(tree):
+            used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+            assert not used & names, (path, ast.unparse(node))
+
+
+def test_only_the_backends_know_which_one_runs():
+    names = {backend.name for backend in BACKENDS}
+    for path, tree in modules().items():
+        if path.is_relative_to("runtime/backends") or path.is_relative_to("model/ops"):
+            continue
+        runners = {name for name, source in imports(path, tree) if source.parent.name in names}
+        for node in comparisons(tree):
+            used = {getattr(each, "id", None) for each in ast.walk(node)}
+            texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
+            assert not (texts & names or used & runners), (path, ast.unparse(node))
+
+
+def test_the_analyzers_have_no_import_cycle():
+    trees = modules("analyzers")
+    graph = {path: {source for _, source in imports(path, tree)} for path, tree in trees.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(trees)
+
+
+def test_no_package_is_a_pile_of_files():
+    folders = Counter(
+        path.parent for path in modules(*PACKAGES, "tests") if path.stem != "__init__"
+    )
+    assert [folder for folder, count in folders.items() if count > 12] == []
 
 
 def modules_after_checking(path):

@@ -13,7 +13,7 @@ from ...model.core.model import Model
 from ...model.core.source import Blob
 from ...model.ops.data.boundary import AbsentConstant, Constant
 from ...model.problems import Part
-from ..engine.rule import plural
+from ...model.text import plural
 from .storage import Range, Storage
 
 _SAMPLE_BYTES = 1 << 14

@@ -9,7 +9,7 @@ from ...runtime.formatting import format_number
 from ...runtime.run.statistics import Statistics
 from ..engine.context import Context
 from ..engine.finding import Fix
-from ..engine.rule import Note, Report
+from ..engine.report import Note, Report
 from ..fixes.numeric import LARGEST_F32, SAFE_EPSILON, clamp, keep_epsilons, shrink_mask
 from ..rules.precision.constants import core_name, lost_epsilons, uses_of
 from ..rules.precision.stable_ops import stable_op

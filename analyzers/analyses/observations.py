@@ -10,7 +10,7 @@ from ...model.core.graph import Layer
 from ...runtime.formatting import format_error
 from ..engine.context import Context
 from ..engine.finding import Fix, Severity
-from ..engine.rule import Note, Report
+from ..engine.report import Note, Report
 
 if TYPE_CHECKING:
     from ...runtime.numerics.observations import Kind, Observation
@@ -61,7 +61,7 @@ class LayerObservation(NamedTuple):
         given = files[0] if files else "random input"
         if len(files) > 1:
             given += f" and {len(files) - 1} more of the {total} inputs"
-        is_narrow = self.seen.dtype != "f32" and not self.run.backend.startswith("openvino")
+        is_narrow = self.seen.dtype != "f32" and not self.run.is_from_device
         how = f"Simulated in {self.seen.dtype}" if is_narrow else "Seen in a run"
         severity = severity if files else _MILDER.get(severity, severity)
         message = f"{message} {how} with {given}."

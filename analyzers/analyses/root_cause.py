@@ -14,7 +14,7 @@ from ...model.core.tensor import TensorInfo
 from ...model.edit.rewiring import source_of
 from ...model.ops.movement.reshaping import ShapeOf
 from ...model.problems import BlobProblem, Part, ShapeProblem
-from ..engine.rule import Note
+from ..engine.report import Note
 from ..rules.head.heads import find_misfits
 from .suspect_layers import SuspectLayers
 from .unused_outputs import UnusedOutputs

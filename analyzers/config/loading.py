@@ -7,25 +7,17 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from ...model.formats import read_text
+from ...model.formats.loading import read_text
 from ...model.problems import IrlensError
-from ...runtime.inputs.prepare import InputOptions
-from ..engine.context import Settings
+from ...runtime.options import RunOptions
 from .patterns import matches_path
-
-if TYPE_CHECKING:
-    from ...runtime.backends.simulator import Precision
+from .settings import Settings
 
 OWN_FILE = "irlens.toml"
 SHARED_FILE = "pyproject.toml"
 FILE_NAMES = (OWN_FILE, SHARED_FILE)
-
-_SETTINGS = ("select", "ignore", "batch", "device", "release", "per_layer_ignores")
-_INPUT_FIELDS = {"input": "files", "shape": "shapes"} | {
-    name: name for name in ("seed", "mean", "scale", "color_order")
-}
 
 
 class SettingsError(IrlensError):
@@ -41,38 +33,42 @@ class Config:
     """Everything that is set for one model."""
 
     settings: Settings = field(default_factory=Settings)
-    inputs: InputOptions = field(default_factory=InputOptions)
-    precision: Precision = "declared"
-    source: Path | None = None
-    """The model that this one was converted from, and is compared with."""
-    tolerance: float | None = None
-    """The error that an output may have. None leaves it to the number formats."""
+    options: RunOptions = field(default_factory=RunOptions)
+    given: frozenset[str] = frozenset()
+    """The fields that the user has set, if only to their defaults."""
 
-    def overridden(self, folder: str | Path = "", **given: Any) -> Config:
-        """The settings with flags laid over them.
+    def overridden(
+        self, values: Mapping[str, Any], folder: str | Path = "", prefix: str = ""
+    ) -> Config:
+        """The settings with flags, or an editor's arguments, laid over them.
 
-        The keywords are the file's keys with `_` for `-`. None, or an empty list or table, stands
-        for a flag that was not given. `folder` is what `input` and `source` are relative to.
+        `values` has the keys of a settings file, perhaps with `_` for `-`. None, or an empty list
+        or table, is not a value. Paths start at `folder`. Errors put `prefix` before the key.
         """
-        given = {key: value for key, value in given.items() if value not in (None, (), [], {})}
-        # Whoever asks for rules by a flag wants to see them, whatever the file ignores.
-        settings = replace(self.settings, ignore=()) if "select" in given else self.settings
-        return replace(self, settings=settings)._with_table(folder, given)
+        table = {k.replace("_", "-"): v for k, v in values.items() if v not in (None, (), [], {})}
+        if not table:
+            return self
+        # The validator takes longer to import than a small model takes to check.
+        from .schema import read_table
 
-    def _with_table(self, folder: str | Path, given: dict[str, Any]) -> Config:
-        settings, inputs = self.settings, self.inputs
-        given["ignore"] = (*settings.ignore, *given.get("ignore", ()))
-        given["per_layer_ignores"] = dict(settings.per_layer_ignores) | {
+        # Whoever asks for rules by a flag wants to see them, whatever the file ignores.
+        settings = replace(self.settings, ignore=()) if "select" in table else self.settings
+        return replace(self, settings=settings).merged(read_table(table, prefix=prefix), folder)
+
+    def merged(self, values: Mapping[str, Any], folder: str | Path) -> Config:
+        """`values` have been checked, and are keyed by field. Ignored rules add up."""
+        settings, changes = self.settings, dict(values)
+        changes["ignore"] = (*settings.ignore, *values.get("ignore", ()))
+        changes["per_layer_ignores"] = dict(settings.per_layer_ignores) | {
             layer: (*settings.per_layer_ignores.get(layer, ()), *rules)
-            for layer, rules in given.get("per_layer_ignores", {}).items()
+            for layer, rules in values.get("per_layer_ignores", {}).items()
         }
-        if "input" in given:
-            inputs = replace(inputs, folder=str(folder))
-        settings = replace(settings, **{key: given.pop(key) for key in _SETTINGS if key in given})
-        changes = {name: given.pop(key) for key, name in _INPUT_FIELDS.items() if key in given}
-        if "source" in given:
-            given["source"] = Path(folder, given["source"])
-        return replace(self, settings=settings, inputs=replace(inputs, **changes), **given)
+        if "files" in values:
+            changes["folder"] = str(folder)
+        if "source" in values:
+            changes["source"] = str(Path(folder, values["source"]))
+        settings = replace(settings, **{k: changes.pop(k) for k in vars(settings) if k in changes})
+        return Config(settings, replace(self.options, **changes), self.given.union(values))
 
 
 class SettingsFile(NamedTuple):
@@ -96,7 +92,7 @@ def find_config(model_path: Path | None) -> Config:
     config, folder = Config(), file.path.parent
     for pattern, values in tables:
         if matches_path(pattern, full_path(model_path).relative_to(folder)):
-            config = config._with_table(folder, values)
+            config = config.merged(values, folder)
     return config
 
 

@@ -30,7 +30,7 @@ PROFILE = Profile(
             "date in places. If loading fails, use HETERO:GPU,CPU.",
             "openvinotoolkit/openvino 2021.4, Supported_Devices.md",
             is_confirmed=False,
-            files=LEGACY,
+            formats=LEGACY,
         ),
     ),
     shapes=(
@@ -63,24 +63,24 @@ LEGACY_PROFILE = replace(
     examined_until=Release(2021, 4),
     batching=(
         Restriction(
-            types(f"Flatten Permute SimplerNMS {_DETECTION}"), _TYPE, _SOURCE, files=LEGACY
+            types(f"Flatten Permute SimplerNMS {_DETECTION}"), _TYPE, _SOURCE, formats=LEGACY
         ),
-        Restriction(types("Reshape"), _TYPE, _SOURCE, files=LEGACY, until=Release(2020, 1)),
-        Restriction(moving_the_batch(types("Reshape")), _MOVED, _SOURCE, files=LEGACY),
+        Restriction(types("Reshape"), _TYPE, _SOURCE, formats=LEGACY, until=Release(2020, 1)),
+        Restriction(moving_the_batch(types("Reshape")), _MOVED, _SOURCE, formats=LEGACY),
         Restriction(
             lambda work, _: not work.layer.lowered.is_known,
             f"{_REFUSAL} a custom layer. {_ADVICE}",
             _SOURCE,
-            files=LEGACY,
+            formats=LEGACY,
         ),
-        Restriction(ops(f"Transpose {_DETECTION}"), _TYPE, _SOURCE, files=NOT_LEGACY),
-        Restriction(ops("Reshape"), _TYPE, _SOURCE, files=NOT_LEGACY, until=Release(2020, 1)),
-        Restriction(moving_the_batch(ops("Reshape")), _MOVED, _SOURCE, files=NOT_LEGACY),
+        Restriction(ops(f"Transpose {_DETECTION}"), _TYPE, _SOURCE, formats=NOT_LEGACY),
+        Restriction(ops("Reshape"), _TYPE, _SOURCE, formats=NOT_LEGACY, until=Release(2020, 1)),
+        Restriction(moving_the_batch(ops("Reshape")), _MOVED, _SOURCE, formats=NOT_LEGACY),
         Restriction(
             ops("Squeeze Unsqueeze NonMaxSuppression"),
             _TYPE,
             _SOURCE,
-            files=NOT_LEGACY,
+            formats=NOT_LEGACY,
             since=Release(2021, 3),
         ),
     ),

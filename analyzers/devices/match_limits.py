@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from ...model.core.dims import format_shape, unnamed
 from ..engine.context import Context
-from ..engine.rule import MAX_MARKED, Report, summarized
-from .profile import FileKind, Restriction
+from ..engine.report import MAX_MARKED, Report, summarized
+from .profile import Restriction
 from .work import Work
 
 
 def judge(context: Context, limits: Sequence[Restriction]) -> Iterator[Report]:
-    profile, kind = context.profile, _file_kind(context)
+    profile, file_format = context.profile, context.model.format
     release = context.release or profile.default_release
-    limits = [limit for limit in limits if limit.applies(kind, release)]
+    limits = [limit for limit in limits if limit.applies(file_format, release)]
     groups: dict[tuple[Restriction, str], list[Work]] = {}
     for work in context.device_work if limits else ():
         if limit := next((each for each in limits if each.matches(work, release)), None):
@@ -24,7 +24,7 @@ def judge(context: Context, limits: Sequence[Restriction]) -> Iterator[Report]:
     named = str(profile.examined_until if is_later else release or "any release")
     doubt = " Later releases were not examined." if is_later else ""
     # A converter may rewrite a framework's layer into ones that the device takes.
-    is_proof = kind in ("legacy", "modern") and not is_later
+    is_proof = not (file_format.is_source or is_later)
     for (limit, _), works in groups.items():
         reports = [
             Report(
@@ -39,12 +39,6 @@ def judge(context: Context, limits: Sequence[Restriction]) -> Iterator[Report]:
             yield from reports
         else:
             yield summarized(reports[0], [work.layer for work in works[1:]])
-
-
-def _file_kind(context: Context) -> FileKind:
-    if context.ir is not None:
-        return "legacy" if context.ir.is_legacy else "modern"
-    return "caffe" if context.model.document.backend == "simulator" else "framework"
 
 
 def _output_shape(work: Work) -> str:

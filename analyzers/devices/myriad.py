@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...model.core.graph import Node
+from ...model.formats.ir.format import MODERN_IR
 from ..config.releases import Release
 from .masking import select_by_mask
 from .profile import (
@@ -71,21 +72,25 @@ PROFILE = Profile(
             types_other_than(_PARSED_TYPES),
             f"this layer type is not in the Myriad compiler of {{release}}. {_ADVICE}",
             _PARSER,
-            files=LEGACY,
+            formats=LEGACY,
         ),
         Restriction(
             types("ArgMax"),
             "the Myriad compiler lost this layer type in 2020.2. Use TopK, or an earlier release.",
             _PARSER,
-            files=LEGACY,
+            formats=LEGACY,
             since=Release(2020, 2),
         ),
         Restriction(
-            ops("ScatterNDUpdate"), _UNSUPPORTED, _MEASURED, files=("modern",), fix=select_by_mask
+            ops("ScatterNDUpdate"),
+            _UNSUPPORTED,
+            _MEASURED,
+            formats=(MODERN_IR,),
+            fix=select_by_mask,
         ),
-        Restriction(ops(_UNSUPPORTED_OPS), _UNSUPPORTED, _MEASURED, files=NOT_LEGACY),
+        Restriction(ops(_UNSUPPORTED_OPS), _UNSUPPORTED, _MEASURED, formats=NOT_LEGACY),
         Restriction(
-            ops("Assign ReadValue BinaryConvolution"), _UNSUPPORTED, _PARSER, files=NOT_LEGACY
+            ops("Assign ReadValue BinaryConvolution"), _UNSUPPORTED, _PARSER, formats=NOT_LEGACY
         ),
         Restriction(
             ops("Interpolate", lambda node: node.op.spelled()["mode"] == "cubic"),
@@ -99,14 +104,14 @@ PROFILE = Profile(
             "use the form of opset6, which has the axes as an input.",
             _MEASURED,
             is_confirmed=False,
-            files=("modern",),
+            formats=(MODERN_IR,),
         ),
         Restriction(
             ops("Pad", lambda node: rank_of(node) not in (None, 3, 4)),
             "it gives {shape}, and the Myriad compiler pads only tensors of 3 or 4 dims. Reshape "
             "before and after it.",
             _MEASURED,
-            files=NOT_LEGACY,
+            formats=NOT_LEGACY,
         ),
         Restriction(
             ops(
@@ -116,7 +121,7 @@ PROFILE = Profile(
             "the Myriad compiler takes this op only with sort_result_descending=false. Sort the "
             "boxes on the host.",
             _MEASURED,
-            files=("modern",),
+            formats=(MODERN_IR,),
         ),
         Restriction(
             _has_varying_weights,

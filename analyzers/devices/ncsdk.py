@@ -9,6 +9,9 @@ from ...model.core.graph import Layer, Node
 from ...model.core.weights import Weights
 from ...model.edit.edits import Apply, Feed
 from ...model.edit.rewiring import source_of
+from ...model.formats.ir.format import IR
+from ...model.formats.onnx.format import ONNX
+from ...model.formats.tensorflow.format import TENSORFLOW
 from ...model.ops.nn.pooling import MaxPool, MaxPool8
 from ..config.releases import Release
 from ..engine.finding import Fix
@@ -126,7 +129,7 @@ PROFILE = Profile(
             "but that is another model and needs retraining.",
             'Intel forum, "Wrong output shape in compiled tanh layer"',
             is_confirmed=False,
-            files=("legacy", "modern", "framework"),
+            formats=(*IR, ONNX, TENSORFLOW),
         ),
         Restriction(
             ops("GroupConvolution", _multiplies_channels),

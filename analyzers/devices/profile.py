@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from ...model.core.dims import Shape, differ
 from ...model.core.graph import Node
 from ...model.core.weights import Weights
+from ...model.formats.format import Format
+from ...model.formats.ir.format import LEGACY_IR
+from ...model.formats.registry import FORMATS, formats_that
 from ..config.releases import Release
 from ..engine.finding import Fix
 from .work import Work
 
 Test: TypeAlias = Callable[[Work, Release | None], bool]
-FileKind: TypeAlias = Literal["legacy", "modern", "caffe", "framework"]
-"""Legacy IR, IR v10 and v11, Caffe, and ONNX or TensorFlow."""
 
-LEGACY: tuple[FileKind, ...] = ("legacy",)
-NOT_LEGACY: tuple[FileKind, ...] = ("modern", "caffe", "framework")
+LEGACY = (LEGACY_IR,)
+NOT_LEGACY = formats_that(lambda each: each.is_current)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +32,17 @@ class Restriction:
     source: str
     """Where this is published, or how it was measured."""
     is_confirmed: bool = True
-    files: tuple[FileKind, ...] = (*LEGACY, *NOT_LEGACY)
+    formats: tuple[Format, ...] = FORMATS
     since: Release | None = None
     until: Release | None = None
     fix: Callable[[Work, Weights], Fix | None] | None = None
 
-    def applies(self, kind: FileKind, release: Release | None) -> bool:
-        if kind not in self.files:
+    def applies(self, file_format: Format, release: Release | None) -> bool:
+        if file_format not in self.formats:
             return False
         if release is None:
             # Only an old release can be meant for a legacy file.
-            return self.since is None and (self.until is None or kind == "legacy")
+            return self.since is None and (self.until is None or not file_format.is_current)
         return (self.since or release) <= release <= (self.until or release)
 
 

@@ -10,9 +10,11 @@ from ...model.core.model import Model
 from ...model.problems import AttributeProblem, IrlensError, Part, PortProblem, explain_bug
 from ...model.text import Span, printable
 from ..config.patterns import matches
-from .context import Context, Settings
+from ..config.settings import Settings
+from .context import Context
 from .finding import Finding, Fix, Related
-from .rule import MAX_RELATED, Note, Report, Rule, all_rules, find_rules
+from .report import MAX_RELATED, Note, Report
+from .rule import EvidenceKind, Rule, all_rules, find_rules
 
 _MAX_IN_EDITOR = 100
 _MAX_WITHOUT_FIX = 500
@@ -37,10 +39,15 @@ def check(
     return run_rules(Context(model, Settings(select, ignore, batch, device, release)))
 
 
-def run_rules(context: Context, *, for_editor: bool = False) -> list[Finding]:
+def run_rules(
+    context: Context, *, using: EvidenceKind | None = None, for_editor: bool = False
+) -> list[Finding]:
+    """With `using`, only the rules that draw on a run, or on a comparison."""
     findings: list[Finding] = []
     defects: dict[str, Report] = {}
     for rule in selected_rules(context.settings):
+        if not rule.applies_to(context) or using not in (None, rule.uses):
+            continue
         try:
             findings += _capped(context, rule, for_editor)
         except IrlensError:

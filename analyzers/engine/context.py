@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from ...model.batch import BatchFlow
 from ...model.core.graph import Layer
@@ -17,35 +16,15 @@ from ..analyses.root_cause import RootCauses
 from ..analyses.suspect_layers import SuspectLayers
 from ..analyses.unused_outputs import UnusedOutputs
 from ..config.releases import Release
+from ..config.settings import Settings
 from ..devices import find_profile
 from ..devices.work import Work, find_work
 from .evidence import Evidence
 from .local import LocalChecks
 
 if TYPE_CHECKING:
-    from ...model.formats.ir.document import IrDocument
     from ...runtime.compare.messages import Comparison
     from ...runtime.worker.protocol import RunResult
-
-
-@dataclass(frozen=True)
-class Settings:
-    select: Sequence[str] = ()
-    """Names of rules or categories; empty for all."""
-    ignore: Sequence[str] = ()
-    batch: int | None = None
-    """A batch size that the model must take."""
-    device: str = "cpu"
-    release: str | None = None
-    """The OpenVINO release that must load the model, such as "2021.4"."""
-    per_layer_ignores: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The rules or categories to leave out on a layer, by its name or a pattern of names."""
-
-    def __post_init__(self) -> None:
-        """Refuses an unknown device or release before any model is read."""
-        find_profile(self.device)
-        if self.release is not None:
-            Release.parse(self.release)
 
 
 class Context:
@@ -70,17 +49,6 @@ class Context:
         cached = vars(previous) if previous else {}
         self._earlier_flow: BatchFlow | None = cached.get("batch_flow")
         self._earlier_suspects: SuspectLayers | None = cached.get("suspects")
-
-    @property
-    def ir(self) -> IrDocument | None:
-        document = self.model.document
-        return cast("IrDocument", document) if document.is_ir else None
-
-    @property
-    def computes_shapes(self) -> bool:
-        """Whether a fix can add layers that work a size out when the model runs."""
-        ir = self.ir
-        return not ir.is_legacy if ir else self.model.document.backend != "simulator"
 
     @cached_property
     def suspects(self) -> SuspectLayers:

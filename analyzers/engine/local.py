@@ -9,7 +9,7 @@ from typing import TypeAlias
 from ...model.core.graph import Layer
 from ...model.core.model import Model
 from ...model.ops import Op
-from .rule import Report
+from .report import Report
 
 REACH = 5
 """How many edges upstream or downstream of its layer a check may look."""

@@ -1,54 +1,26 @@
-"""What a rule is. Each module of `rules` holds one: its documentation, its check and its fix."""
+"""Registers rules. Each lives in a module below `rules`, with its documentation and its fix."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
-from ...model.core.graph import Layer
-from ...model.core.model import Model
-from ...model.core.source import SyntaxProblem
 from ...model.discovery import import_all
-from ...model.problems import IrlensError, Part, Problem
-from ...model.text import Span, printable
+from ...model.formats.format import Format
+from ...model.formats.registry import FORMATS
+from ...model.problems import IrlensError
+from ...model.text import printable
 from .. import rules
-from .finding import Category, Fix, Severity
+from .context import Context
+from .finding import Category, Severity
+from .report import Report
 
-if TYPE_CHECKING:
-    from .context import Context
-
-MAX_RELATED = 8
-"""How many of a report's notes are shown."""
-MAX_MARKED = 5
-"""A few layers are each worth a mark; more with one cause are `summarized`."""
-
-
-class Note(NamedTuple):
-    """The other party of a disagreement."""
-
-    layer: Layer | None
-    message: str
-    at: Part | Span | None = None
-
-
-class Report(NamedTuple):
-    """A finding as a rule states it. The message gets the layer's type and name put before it."""
-
-    layer: Layer | None
-    message: str
-    at: Part | Span | None = None
-    """By default the layer's start tag, or the file's."""
-    related: Sequence[Note] = ()
-    fix: Fix | None = None
-    severity: Severity | None = None
-    """By default the rule's."""
-
-
-Check: TypeAlias = Callable[["Context"], Iterable[Report]]
+EvidenceKind: TypeAlias = Literal["run", "comparison"]
+Check: TypeAlias = Callable[[Context], Iterable[Report]]
 
 
 @dataclass(frozen=True)
@@ -57,7 +29,14 @@ class Rule:
     category: Category
     severity: Severity
     check: Check
+    formats: Collection[Format]
+    needs: EvidenceKind | None
+    uses: EvidenceKind | None
     spares_dead_layers: bool
+
+    def applies_to(self, context: Context) -> bool:
+        evidence = {None: True, "run": context.run, "comparison": context.comparison}
+        return context.model.format in self.formats and bool(evidence[self.needs])
 
     @property
     def documentation(self) -> str:
@@ -72,16 +51,28 @@ _RULES: dict[str, Rule] = {}
 
 
 def rule(
-    name: str, category: Category, severity: Severity, *, spares_dead_layers: bool = False
+    name: str,
+    category: Category,
+    severity: Severity,
+    *,
+    formats: Collection[Format] = FORMATS,
+    needs: EvidenceKind | None = None,
+    uses: EvidenceKind | None = None,
+    spares_dead_layers: bool = False,
 ) -> Callable[[Check], Check]:
     """Registers a check, whose docstring is the rule's page.
+
+    It is called only for a model in one of `formats`, and only if the run or the comparison that
+    it `needs` has been made. One that merely `uses` them also reports without.
 
     OpenVINO never builds a layer that no output needs. With `spares_dead_layers`, an error in
     such a layer is only a warning.
     """
 
     def decorate(check: Check) -> Check:
-        _RULES[name] = Rule(name, category, severity, check, spares_dead_layers)
+        _RULES[name] = Rule(
+            name, category, severity, check, formats, needs, uses or needs, spares_dead_layers
+        )
         return check
 
     return decorate
@@ -102,35 +93,3 @@ def find_rules(name: str) -> list[Rule]:
         shown = printable(name[:60])
         raise IrlensError(f"there is no rule or category called '{shown}'; {advice}")
     return found
-
-
-def report_problem(layer: Layer, problem: Problem, advice: str) -> Report:
-    """Reports a problem where it lies, linking the layer that feeds the input at fault."""
-    related = []
-    if problem.input is not None and (
-        source := layer.view.graph.sources[layer.position][problem.input]
-    ):
-        producer = layer.view.layer(source.layer)
-        given = producer.lowered.outputs[source.port]
-        related.append(Note(producer, f"gives {given} to input {problem.input}"))
-    return Report(layer, f"{problem.message}. {problem.advice or advice}", problem.part, related)
-
-
-def report_syntax(model: Model, problem: SyntaxProblem, message: str) -> Report:
-    """Reports text that could not be read, on its layer if it lies in one."""
-    layer = model.layer_at(problem.span.start) if problem.is_in_layer else None
-    return Report(layer, message, problem.span)
-
-
-def summarized(first: Report, others: Sequence[Layer]) -> Report:
-    """One report for a cause that many layers share."""
-    if not others:
-        return first
-    return first._replace(
-        message=f"{first.message} The same goes for {plural(len(others), 'more layer')}.",
-        related=[*first.related, *(Note(layer, "is affected too") for layer in others)],
-    )
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

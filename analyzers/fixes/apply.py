@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ...model.core.graph import Layer
@@ -10,12 +10,14 @@ from ...model.core.model import Model
 from ...model.edit.edits import Bypass, Edit
 from ...model.edit.resizing import with_fresh_dims
 from ...model.problems import IrlensError
+from ..config.settings import Settings
 from ..engine.check import run_rules
-from ..engine.context import Context, Settings
+from ..engine.context import Context
 from ..engine.finding import Finding
 
-# Each round uncovers what the last one hid. Real models settle in two or three.
-_MAX_ROUNDS = 24
+# Each round uncovers what the last one hid. Most models settle in two or three, but one overflow
+# hides the next, so a deep model may need a round for each of its blocks.
+_MAX_ROUNDS = 32
 
 
 @dataclass
@@ -37,6 +39,19 @@ class Fixed:
     def may_differ(self) -> bool:
         """Whether a fix does not claim to keep the outputs."""
         return any(finding.fix == "unsafe" for finding in self.applied)
+
+    def settle(self, find: Callable[[Model], Sequence[Finding]]) -> bool:
+        """Applies the fixes that `find` gives for the model, round by round, until there are none.
+
+        False if they do not come to an end.
+        """
+        for _ in range(_MAX_ROUNDS):
+            count = len(self.applied)
+            if findings := find(self.after):
+                self.apply(findings)
+            if len(self.applied) == count:
+                return True
+        return False
 
     def apply(self, findings: Sequence[Finding]) -> None:
         """Applies as many of the fixes, which are for `after`, as touch different layers."""
@@ -65,15 +80,14 @@ class Fixed:
 
 def fix_all(model: Model, settings: Settings, *, unsafe: bool) -> Fixed:
     """Applies fixes until none is left, so that fixing again changes nothing."""
+
+    def find(model: Model) -> list[Finding]:
+        findings = run_rules(Context(model, settings))
+        return [f for f in findings if f.is_fixed_in_bulk(settings.select, unsafe=unsafe)]
+
     fixed = Fixed(model, model)
-    for _ in range(_MAX_ROUNDS):
-        findings = run_rules(Context(fixed.after, settings))
-        wanted = [f for f in findings if f.is_fixed_in_bulk(settings.select, unsafe=unsafe)]
-        count = len(fixed.applied)
-        if wanted:
-            fixed.apply(wanted)
-        if len(fixed.applied) == count:
-            return fixed
+    if fixed.settle(find):
+        return fixed
     raise IrlensError(
         f"the fixes for {fixed.applied[-1].rule} do not settle; leave it out with --ignore"
     )

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ...model.batch import BatchFlow
+from ...model.core.dtypes import FLOAT16_TYPES
 from ...model.core.model import Model
+from ...model.text import plural
 from ...runtime.compare.messages import CompareSetup
-from ...runtime.numerics.precision import FLOAT16_TYPES
+from ...runtime.options import RunOptions
 from ...runtime.verify.requests import BatchPlan, VerifyRequest
 from ...runtime.verify.verdict import Verdict
-from ...runtime.worker.protocol import ModelSource, RunSetup
+from ...runtime.worker.protocol import ModelSource
 from ..config.loading import Config
-from ..engine.context import Settings
+from ..config.settings import Settings
 from ..engine.finding import Finding
-from ..engine.rule import plural
 from .apply import Fixed, fix_all
 from .batch_plan import plan_batch
 from .rebatching import Batch, rebatch
 from .verify_comparison import fix_divergences, is_for_divergence, verify_comparison
-from .verify_precision import CallWorker, fix_numerics, is_numeric, prove
+from .verify_precision import CallWorker, fix_numerics, is_numeric, verify_numerics
 
 Goal: TypeAlias = Literal["source", "precision", "batch"]
 
@@ -65,7 +65,7 @@ class FixDriver:
         call: CallWorker,
         *,
         unsafe: bool,
-        run: RunSetup | None = None,
+        run: RunOptions | None = None,
         comparison: CompareSetup | None = None,
     ) -> None:
         """Numeric fixes are checked by repeating `run`, and those for a divergence `comparison`."""
@@ -78,7 +78,9 @@ class FixDriver:
         self._config = config
         self._call = call
         self._unsafe = unsafe
-        self._run = run or RunSetup(config.inputs, config.precision)
+        # A fix is verified as a whole, on the format's own backend and on the real engine.
+        self._options = replace(config.options, backend=None, outputs=())
+        self._run = replace(run or self._options, backend=None, tolerance=config.options.tolerance)
         self._comparison = comparison
         self._source: CompareSetup | None = None
         self._rows: Verdict | None = None
@@ -142,10 +144,10 @@ class FixDriver:
             self._add(fixed.after, FixStage(verdict, fixed.applied))
         self._compare_with_source_again(has_changed=bool(fixed.applied))
 
-    def match_source(self, source: Path) -> None:
+    def match_source(self, source: str) -> None:
         """Applies the fixes for the causes that a comparison with `source` proves."""
         config, fixed = self._config, Fixed(self.model, self.model)
-        self._source = CompareSetup(str(source), config.inputs, tolerance=config.tolerance)
+        self._source = CompareSetup(source, replace(self._options, precision="declared"))
         self.goals["source"] = verdict = fix_divergences(
             fixed, config.settings, self._source, self._call
         )
@@ -154,13 +156,13 @@ class FixDriver:
     def resize(self, batch: Batch | None, shapes: Mapping[str, Sequence[int]]) -> None:
         if self.refusal:
             return
-        result = rebatch(self.model, batch, shapes, self._config.inputs)
+        result = rebatch(self.model, batch, shapes, self._options)
         if result.obstacles:
             self._refuse_for(result.obstacles)
             return
         trial, verdicts = None, list[Verdict]()
         for request in result.verifications:
-            verdicts.append(self._call(replace(request, tolerance=self._config.tolerance)))
+            verdicts.append(self._call(request))
             trial = request.batch
         if not verdicts:
             return
@@ -216,15 +218,11 @@ class FixDriver:
         self._add(fixed.after, FixStage(verdict, fixed.applied))
 
     def _verify_numerics(self, fixed: Fixed) -> Verdict:
-        config = self._config
-        return prove(fixed, config.settings, self._run, self._call, config.tolerance)
+        return verify_numerics(fixed, self._config.settings, self._run, self._call)
 
     def _verify_outputs(self, fixed: Fixed, trial: BatchPlan | None = None) -> Verdict:
         sources = ModelSource.of(fixed.before), ModelSource.of(fixed.after)
-        config = self._config
-        return self._call(
-            VerifyRequest(*sources, config.inputs, trial, config.tolerance, fixed.may_differ)
-        )
+        return self._call(VerifyRequest(*sources, self._options, trial, fixed.may_differ))
 
     def _verify_rows(self, fixed: Fixed) -> Verdict:
         flow = BatchFlow(fixed.after)

@@ -6,15 +6,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ...model.core.dtypes import FLOAT16_TYPES
 from ...model.core.graph import Layer
 from ...model.edit.edits import Apply, Edit, Existing, Feed, MarkPrecise
 from ...model.edit.rewiring import source_of
 from ...model.ops.math.linear import MatMul
+from ...model.text import plural
 from ...runtime.formatting import format_number
-from ...runtime.numerics.precision import FLOAT16_TYPES, SMALLEST_NORMAL, narrowed
+from ...runtime.numerics.precision import SMALLEST_NORMAL, narrowed
 from ..engine.context import Context
 from ..engine.finding import Fix, Safety
-from ..engine.rule import plural
 from ..rules.precision.constants import ConstantUse, contents_of, core_name
 
 SAFE_EPSILON = SMALLEST_NORMAL["f16"]
@@ -23,24 +24,21 @@ SAFE_MASK = 1e4
 LARGEST_F32 = float(np.finfo(np.float32).max)
 
 
-def takes_new_layers(context: Context) -> bool:
-    ir = context.ir
-    return not ir.is_legacy if ir else context.model.document.backend == "onnxruntime"
-
-
 def keep_in_f32(context: Context, region: Sequence[Layer], dtype: str = "f16") -> Fix | None:
     """Layers that are declared as 16-bit get conversions around them; f32 layers get a mark."""
-    if not region or not takes_new_layers(context) or any(None in at.producers for at in region):
+    if not region or any(None in at.producers for at in region):
         return None
     others = f" and {plural(len(region) - 1, 'more layer')}" if len(region) > 1 else ""
     named = f"'{region[0].name}'{others}"
     if any(info.dtype in FLOAT16_TYPES for layer in region for info in layer.lowered.outputs):
+        if not (context.model.format.can_write("Convert") and context.model.format.infers_types):
+            return None
         inner = [layer for layer in region if layer.source.inputs]
         if any(layer.lowered.bodies or core_name(layer) == "Convert" for layer in inner):
             return None
         return _fix(f"Compute {named} in f32", lambda: _widen(inner)) if inner else None
     # OpenVINO's mark is about f16 alone: its CPU plugin runs a marked layer in bf16 all the same.
-    if context.ir is None or dtype != "f16":
+    if not context.model.format.marks_precise or dtype != "f16":
         return None
     return _fix(f"Mark {named} as precise", lambda: _mark(region))
 
@@ -48,7 +46,7 @@ def keep_in_f32(context: Context, region: Sequence[Layer], dtype: str = "f16") -
 def clamp(
     context: Context, layer: Layer, index: int, bounds: tuple[float, float], safety: Safety
 ) -> Fix | None:
-    if not (takes_new_layers(context) or context.ir) or layer.producers[index] is None:
+    if not context.model.format.can_write("Clamp") or layer.producers[index] is None:
         return None
     low, high = bounds
     span = f"at {format_number(low)}" if high == LARGEST_F32 else f"to [{low:g}, {high:g}]"
@@ -76,7 +74,8 @@ def subtract_offset(
 ) -> Fix | None:
     """`x @ W + b` becomes `(x - offset) @ W + (offset @ W + b)`, which is the same for any x."""
     node, biases = product.node(MatMul), [p for p in adding.producers if p and p.is_constant]
-    if not (takes_new_layers(context) and offset and node and isinstance(node.op, MatMul)):
+    can_write = context.model.format.can_write("Constant", "Subtract")
+    if not (can_write and offset and node and isinstance(node.op, MatMul)):
         return None
     matrix, is_flipped = product.producers[1], node.op.transpose_b
     is_plain = len(product.lowered.nodes) == 1 and not node.op.transpose_a
@@ -113,7 +112,11 @@ def _rewrite(
             if (values := contents_of(context.model, use.constant)) is not None
         ]
 
-    return _fix(title, edits, "unsafe") if takes_new_layers(context) and uses else None
+    return (
+        _fix(title, edits, "unsafe")
+        if uses and context.model.format.can_write("Constant")
+        else None
+    )
 
 
 def _mark(region: Sequence[Layer]) -> list[Edit]:

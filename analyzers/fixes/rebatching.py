@@ -13,11 +13,13 @@ from ...model.core.model import Model
 from ...model.edit.resizing import resize
 from ...model.ops.movement.indexing import with_dim
 from ...model.problems import IrlensError
-from ...runtime.inputs.prepare import InputOptions, find_input
+from ...runtime.inputs.prepare import find_input
+from ...runtime.options import RunOptions
 from ...runtime.verify.requests import VerifyRequest
 from ...runtime.worker.protocol import ModelSource
+from ..config.settings import Settings
 from ..engine.check import run_rules
-from ..engine.context import Context, Settings
+from ..engine.context import Context
 from ..engine.finding import Finding
 from .batch_plan import plan_batch, with_batch
 
@@ -38,7 +40,7 @@ class Rebatched:
 
 
 def rebatch(
-    model: Model, batch: Batch | None, shapes: Mapping[str, Sequence[int]], inputs: InputOptions
+    model: Model, batch: Batch | None, shapes: Mapping[str, Sequence[int]], options: RunOptions
 ) -> Rebatched:
     """The fixes for the blockers have to be applied first."""
     context = Context(model, Settings(select=["batch"], batch=_ANY_BATCH))
@@ -62,16 +64,16 @@ def rebatch(
             result.changes.append(f"{new.name}: Change the input from {before} to {after}")
     if result.obstacles:
         return result
-    inputs = replace(inputs, files=(), shapes={}) if has_new_size else inputs
+    options = replace(options, files=(), shapes={}) if has_new_size else options
     single, has_new_batch = result.after, batch not in (None, flow.present)
     if has_new_batch:
         single = _at_present_batch(model, flow, wanted) if has_new_size else model
     source = ModelSource.of(single)
     if single is not model:
-        result.verifications.append(VerifyRequest(ModelSource.of(model), source, inputs))
+        result.verifications.append(VerifyRequest(ModelSource.of(model), source, options))
     if has_new_batch:
         trial = plan_batch(single, BatchFlow(single) if has_new_size else flow, result.after)
-        result.verifications.append(VerifyRequest(source, source, inputs, trial))
+        result.verifications.append(VerifyRequest(source, source, options, trial))
     return result
 
 
@@ -104,7 +106,7 @@ def _with_batch(context: Context, batch: Batch) -> Rebatched:
     obstacles = [finding for finding in run_rules(context) if finding.severity == "error"]
     if obstacles and batch != flow.present:
         return Rebatched(model, obstacles=obstacles)
-    if batch != "dynamic" or context.computes_shapes:
+    if batch != "dynamic" or model.format.has_open_dims:
         return Rebatched(with_batch(model, flow, UNKNOWN if batch == "dynamic" else batch))
     remark = (
         f"{model.document.description} has no open dims, so the inputs stay as they are: set "

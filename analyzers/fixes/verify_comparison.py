@@ -7,29 +7,25 @@ from dataclasses import replace
 
 from ...model.core.model import Model
 from ...model.problems import IrlensError
+from ...runtime.backends.registry import choose_backend
 from ...runtime.compare.messages import CompareRequest, CompareSetup, Comparison, is_recording
 from ...runtime.verify.engines import describe_engines, own_engine, real_engine
 from ...runtime.verify.verdict import Verdict
 from ...runtime.worker.protocol import ModelSource
-from ..engine.check import run_rules, selected_rules
-from ..engine.context import Context, Settings
+from ..config.settings import Settings
+from ..engine.check import run_rules
+from ..engine.context import Context
 from ..engine.evidence import Evidence
 from ..engine.finding import Finding
 from .apply import Fixed
 from .verify_precision import CallWorker, numeric_findings
 
-_RULES = ("model-divergence", "device-divergence", "rounding-divergence")
-# A fault that changes a shape hides those after it.
-_MAX_ROUNDS = 16
-
 
 def comparison_findings(model: Model, comparison: Comparison, settings: Settings) -> list[Finding]:
     """What the comparison has shown, and nothing that `check` finds without one."""
-    names = [rule.name for rule in selected_rules(settings) if rule.name in _RULES]
-    context = Context(
-        model, replace(settings, select=names), comparison=Evidence(model, comparison)
+    drift = run_rules(
+        Context(model, settings, comparison=Evidence(model, comparison)), using="comparison"
     )
-    drift = run_rules(context) if names else []
     order = {each.key or each.seen_at: at for at, each in enumerate(comparison.divergences)}
     drift.sort(key=lambda finding: order.get(finding.subject and finding.subject.key, len(order)))
     numeric = numeric_findings(model, comparison.run, settings) if comparison.run else []
@@ -46,18 +42,16 @@ def fix_divergences(
 
     The verdict is on the model that results, also if there was nothing to fix.
     """
-    count = len(fixed.applied)
-    comparison = _compare(fixed.after, setup, call)
-    for _ in range(_MAX_ROUNDS):
-        findings = comparison_findings(fixed.after, comparison, settings)
-        first = next(
-            (f for f in findings if f.offered_fix and f.offered_fix.proof == "comparison"), None
-        )
-        if first is None:
-            break
-        fixed.apply([first])
-        comparison = _compare(fixed.after, setup, call)
-    return _verdict(fixed.after, fixed.applied[count:], setup, comparison, call)
+    count, comparisons = len(fixed.applied), list[Comparison]()
+
+    def find(model: Model) -> list[Finding]:
+        comparisons[:] = [_compare(model, setup, call)]
+        findings = comparison_findings(model, comparisons[0], settings)
+        # One at a time, since a fault that changes a shape hides those after it.
+        return [f for f in findings if f.offered_fix and f.offered_fix.proof == "comparison"][:1]
+
+    last = comparisons[0] if fixed.settle(find) else _compare(fixed.after, setup, call)
+    return _verdict(fixed.after, fixed.applied[count:], setup, last, call)
 
 
 def is_for_divergence(fixed: Fixed) -> bool:
@@ -86,18 +80,24 @@ def _verdict(
     call: CallWorker,
 ) -> Verdict:
     """`first` has compared the model as it is now, on the inputs that its fixes were fitted to."""
-    engines = (setup.backend or model.document.backend,)
+    engines = (str(choose_backend(model, setup.options.backend)),)
     if first.verdict != "agree":
         return _shortfall(model, applied, first, engines)
-    if applied and setup.inputs.files and not (setup.recording or is_recording(setup.reference)):
+    if applied and setup.options.files and not (setup.recording or is_recording(setup.reference)):
         fresh = _on_generated_inputs(model, setup, call)
         if fresh and not all(each.is_rounding for each in fresh.divergences):
             detail = f"the model agrees on the given input, but on another {_left(fresh)}"
             return Verdict("incomplete", detail, None, engines)
-    if (engine := real_engine(model)) and not (setup.backend or setup.recording):
+    if (engine := real_engine(model)) and not (setup.options.backend or setup.recording):
         engines = tuple(dict.fromkeys([*engines, engine.name]))
         try:
-            real = _compare(model, replace(setup, precision="f32", is_on_real_engine=True), call)
+            real = _compare(
+                model,
+                replace(
+                    setup, options=replace(setup.options, precision="f32"), is_on_real_engine=True
+                ),
+                call,
+            )
         except IrlensError as error:
             return Verdict("failed" if applied else "not-run", str(error), None, engines)
         if real.verdict != "agree":
@@ -122,14 +122,14 @@ def _shortfall(
         return Verdict("not-run", left, difference, engines)
     fixed = {finding.subject.key for finding in applied if finding.subject}
     # A layer may have had two faults, and keep the one that has no fix.
-    is_back = any(each.key in fixed and each.changes for each in comparison.divergences)
+    is_back = any(each.key in fixed and each.edits for each in comparison.divergences)
     return Verdict("failed" if is_back or not applied else "incomplete", left, difference, engines)
 
 
 def _on_generated_inputs(model: Model, setup: CompareSetup, call: CallWorker) -> Comparison | None:
     """None for a model that generated inputs do not suit."""
     try:
-        return _compare(model, replace(setup, inputs=replace(setup.inputs, files=())), call)
+        return _compare(model, replace(setup, options=replace(setup.options, files=())), call)
     except IrlensError:
         return None
 

@@ -6,58 +6,53 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from ...model.core.dtypes import FLOAT16_TYPES
 from ...model.core.model import Model
 from ...model.problems import IrlensError
+from ...model.text import plural
 from ...runtime.measures import finite
-from ...runtime.numerics.precision import FLOAT16_TYPES
+from ...runtime.options import RunOptions
 from ...runtime.verify.engines import STATE_STEPS, has_state
 from ...runtime.verify.requests import VerifyPrecisionRequest, VerifyPrecisionResult
 from ...runtime.verify.verdict import Status, Verdict
-from ...runtime.worker.protocol import ModelSource, RunResult, RunSetup
+from ...runtime.worker.protocol import ModelSource, RunRequest, RunResult
 from ..analyses.observations import describe_error
-from ..engine.check import run_rules, selected_rules
-from ..engine.context import Context, Settings
+from ..config.settings import Settings
+from ..engine.check import run_rules
+from ..engine.context import Context
 from ..engine.evidence import Evidence
 from ..engine.finding import Finding
-from ..engine.rule import plural
 from .apply import Fixed
 
 CallWorker: TypeAlias = Callable[[Any], Any]
 """Has the worker answer a request."""
 
-CATEGORIES = ("nan", "precision")
 _ABOUT_F16 = ("epsilon-lost", "constant-overflow")
-# One overflow hides the next, so a deep model needs a round for each.
-_MAX_ROUNDS = 32
 
 
 def numeric_findings(model: Model, result: RunResult, settings: Settings) -> list[Finding]:
     """What the run has shown, and nothing that `check` finds without one."""
-    names = [rule.name for rule in selected_rules(settings) if rule.category in CATEGORIES]
-    if not names:
-        return []
-    own = replace(settings, select=names, device="cpu")
-    return run_rules(Context(model, own, run=Evidence(model, result)))
+    context = Context(model, replace(settings, device="cpu"), run=Evidence(model, result))
+    return run_rules(context, using="run")
 
 
 def fix_numerics(
-    fixed: Fixed, settings: Settings, setup: RunSetup, call: CallWorker, *, unsafe: bool
+    fixed: Fixed, settings: Settings, options: RunOptions, call: CallWorker, *, unsafe: bool
 ) -> None:
     """Runs `fixed.after` and adds the fixes for what that shows, until none is left."""
-    setup = _with_enough_steps(setup, fixed.after)
-    tried: set[tuple[str, str | None]] = set()
-    for _ in range(_MAX_ROUNDS):
-        findings = numeric_findings(fixed.after, call(setup.request(fixed.after)), settings)
-        wanted = [
+    options = _with_enough_steps(options, fixed.after)
+
+    def find(model: Model) -> list[Finding]:
+        tried = set(map(_identity, fixed.applied))
+        result = call(RunRequest(ModelSource.of(model), options))
+        return [
             finding
-            for finding in findings
-            if finding.fix == "safe" or (unsafe and finding.fix == "unsafe")
+            for finding in numeric_findings(model, result, settings)
+            if finding.is_fixed_in_bulk(unsafe=unsafe)
             if _identity(finding) not in tried and finding.severity != "info"
         ]
-        if not wanted:
-            return
-        fixed.apply(wanted)
-        tried.update(map(_identity, fixed.applied))
+
+    fixed.settle(find)
 
 
 def is_numeric(fixed: Fixed) -> bool:
@@ -66,24 +61,25 @@ def is_numeric(fixed: Fixed) -> bool:
     }
 
 
-def prove(
+def verify_numerics(
     fixed: Fixed,
     settings: Settings,
-    setup: RunSetup,
+    options: RunOptions,
     call: CallWorker,
-    tolerance: float | None = None,
 ) -> Verdict:
     """The findings must be gone from a new run, and its outputs close to the original's in f32.
 
     Without any fix, it is the outputs alone that are judged.
     """
-    setup = _with_enough_steps(setup, fixed.after)
-    if setup.precision not in FLOAT16_TYPES and any(f.rule in _ABOUT_F16 for f in fixed.applied):
-        setup = replace(setup, precision="f16")
+    options = _with_enough_steps(options, fixed.after)
+    if options.precision not in FLOAT16_TYPES and any(f.rule in _ABOUT_F16 for f in fixed.applied):
+        options = replace(options, precision="f16")
 
     def attempt(model: Model) -> VerifyPrecisionResult:
         return call(
-            VerifyPrecisionRequest(ModelSource.of(fixed.before), setup.request(model), tolerance)
+            VerifyPrecisionRequest(
+                ModelSource.of(fixed.before), RunRequest(ModelSource.of(model), options)
+            )
         )
 
     try:
@@ -101,7 +97,9 @@ def prove(
     if real and real.status == "failed":
         return verdict("failed", real.detail)
     run = (
-        f"a run simulated in {setup.precision}" if setup.precision in FLOAT16_TYPES else "a new run"
+        f"a run simulated in {options.precision}"
+        if options.precision in FLOAT16_TYPES
+        else "a new run"
     )
     left = [f for f in numeric_findings(fixed.after, trial.run, settings) if f.severity != "info"]
     mended = set(map(_identity, fixed.applied))
@@ -127,8 +125,8 @@ def prove(
     return verdict(real.status, f"{detail}; {real.detail}") if real else verdict("verified", detail)
 
 
-def _with_enough_steps(setup: RunSetup, model: Model) -> RunSetup:
-    return replace(setup, steps=max(setup.steps, STATE_STEPS)) if has_state(model) else setup
+def _with_enough_steps(options: RunOptions, model: Model) -> RunOptions:
+    return replace(options, steps=max(options.steps, STATE_STEPS)) if has_state(model) else options
 
 
 def _is_closer(after: VerifyPrecisionResult, before: VerifyPrecisionResult) -> bool:

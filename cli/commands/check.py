@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,28 +14,25 @@ from ...analyzers.config.loading import SettingsError
 from ...analyzers.engine.check import run_rules
 from ...analyzers.engine.context import Context
 from ...analyzers.engine.finding import Finding
-from ...analyzers.engine.rule import plural
 from ...model.core.model import Model
-from ...model.formats import FORMATS, NotAModelError, load
+from ...model.formats.loading import NotAModelError, load
+from ...model.formats.registry import SUFFIXES
 from ...model.problems import IrlensError
-from ..options import Device, Ignore, Release, Select, Strict, configure
+from ...model.text import plural
+from ..flags import Flags, with_flags
+from ..options import Strict
 from ..output.ci.github import annotate
 from ..output.ci.sarif import sarif_log, sarif_result
 from ..output.console import CANNOT_DO, FOUND_FAULT, complain, print_json
 from ..output.findings import is_failure, render, summarize
 
 
+@with_flags("batch", "device", "release", "select", "ignore")
 def check(
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="Models or folders.", readable=False)
     ],
-    batch: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Make what blocks this batch an error.")
-    ] = None,
-    device: Device = None,
-    release: Release = None,
-    select: Select = None,
-    ignore: Ignore = None,
+    flags: Flags,
     strict: Strict = False,
     skip_non_models: Annotated[
         bool, typer.Option("--skip-non-models", help="Pass over named files that are no models.")
@@ -46,11 +42,8 @@ def check(
     ] = "text",
 ) -> None:
     """Report what is wrong with models, without running them."""
-    config_of = partial(
-        configure, select=select, ignore=ignore, batch=batch, device=device, release=release
-    )
     # A wrong flag is refused before any model is read.
-    config_of(None)
+    flags.configure(None)
     findings: list[Finding] = []
     results: list[dict[str, Any]] = []
     refusals: list[str] = []
@@ -67,7 +60,7 @@ def check(
             refuse(model)
             continue
         try:
-            settings = config_of(model.path).settings
+            settings = flags.configure(model.path).settings
         except SettingsError as error:
             refuse(error)
             continue
@@ -120,6 +113,4 @@ def _models(path: Path, skip_non_models: bool) -> Iterator[Model | IrlensError]:
 def _files(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (
-            Path(parent, name) for name in sorted(names) if name.lower().endswith(tuple(FORMATS))
-        )
+        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith(SUFFIXES))

@@ -7,37 +7,28 @@ from typing import Annotated
 
 import typer
 
-from ...model.formats import load
+from ...model.formats.loading import load
 from .. import options
+from ..flags import INPUT_FLAGS, Flags, with_flags
 from ..output.console import CANNOT_DO, FOUND_FAULT, print_json, progress_bar
 
 _SIDE = "A model, or an .npz recorded on a device."
 
 
+@with_flags(
+    *INPUT_FLAGS,
+    "shape",
+    "tolerance",
+    precision="What the candidate computes in, or was recorded in. Default: declared.",
+    backend="For the candidate: simulator, onnxruntime, tensorflow, openvino[:DEVICE].",
+)
 def compare(
     reference: Annotated[Path, typer.Argument(metavar="REFERENCE", help=_SIDE, readable=False)],
     candidate: Annotated[Path, typer.Argument(metavar="CANDIDATE", help=_SIDE, readable=False)],
-    inputs: options.Inputs = None,
-    shapes: options.Shapes = None,
-    seed: options.Seed = None,
-    mean: options.Mean = None,
-    scale: options.Scale = None,
-    color_order: options.Colors = None,
-    precision: Annotated[
-        options.PrecisionName | None,
-        typer.Option(help="What the candidate computes in, or was recorded in. Default: declared."),
-    ] = None,
-    backend: Annotated[
-        str | None,
-        typer.Option(
-            metavar="B",
-            help="For the candidate: simulator, onnxruntime, tensorflow, openvino[:DEVICE].",
-        ),
-    ] = None,
-    tolerance: options.Tolerance = None,
+    flags: Flags,
     report: options.HtmlReport = None,
     strict: options.Strict = False,
-    output_format: options.Format = "text",
+    output_format: options.OutputFormat = "text",
 ) -> None:
     """Tell whether two models agree, and find the layer where they diverge."""
     from ...analyzers.fixes.verify_comparison import comparison_findings
@@ -50,23 +41,11 @@ def compare(
     from ..output.findings import is_failure
 
     blamed = next((path for path in (candidate, reference) if not is_recording(str(path))), None)
-    config = options.configure(
-        blamed,
-        inputs=inputs,
-        shapes=shapes,
-        seed=seed,
-        mean=mean,
-        scale=scale,
-        color_order=color_order,
-        precision=precision,
-        tolerance=tolerance,
-    )
+    config = flags.configure(blamed)
     if report:
         check_output(report, REPORT_SUFFIXES, input_files(config, reference, candidate))
     recording = str(candidate) if is_recording(str(candidate)) else None
-    setup = CompareSetup(
-        str(reference), config.inputs, config.precision, backend, recording, config.tolerance
-    )
+    setup = CompareSetup(str(reference), config.options, recording)
     with Worker() as worker:
         model = blamed and load(blamed)
         with progress_bar("Comparing") as show:

@@ -7,15 +7,15 @@ from typing import Annotated
 
 import typer
 
-from ...model.formats import load
-from ..options import Format
+from ...model.formats.loading import load
+from ..options import OutputFormat
 from ..output.console import FOUND_FAULT
 
 
 def diff(
     a: Annotated[Path, typer.Argument(metavar="A", help="A model.", readable=False)],
     b: Annotated[Path, typer.Argument(metavar="B", help="Another model.", readable=False)],
-    output_format: Format = "text",
+    output_format: OutputFormat = "text",
 ) -> None:
     """Show which layers, attributes, shapes and weights differ.
 

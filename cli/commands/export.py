@@ -9,11 +9,12 @@ from typing import Annotated
 
 import typer
 
-from ...analyzers.config.loading import Config
-from ...model.formats import load
+from ...analyzers.config.loading import Config, find_config
+from ...model.formats.loading import load
 from ...model.problems import IrlensError
 from ...model.text import printable
-from ..options import Format, Inputs, ModelPath, configure
+from ..flags import Flags, with_flags
+from ..options import ModelPath, OutputFormat
 from ..output.console import FOUND_FAULT, print_json, progress_bar
 
 Out = Annotated[
@@ -21,11 +22,10 @@ Out = Annotated[
 ]
 
 
-def upgrade(
-    path: ModelPath, out: Out, inputs: Inputs = None, output_format: Format = "text"
-) -> None:
+@with_flags("input")
+def upgrade(path: ModelPath, out: Out, flags: Flags, output_format: OutputFormat = "text") -> None:
     """Convert legacy IR to IR v11, and verify it by running both."""
-    _export(path, out, configure(path, inputs=inputs), output_format)
+    _export(path, out, flags.configure(path), output_format)
 
 
 def cut(
@@ -37,12 +37,12 @@ def cut(
     end: Annotated[
         list[str] | None, typer.Option("--to", metavar="LAYER", help="A last layer to keep.")
     ] = None,
-    output_format: Format = "text",
+    output_format: OutputFormat = "text",
 ) -> None:
     """Write a part of a model as an IR v11 model."""
     if not start and not end:
         raise IrlensError("say where to cut: --from LAYER, --to LAYER or both")
-    _export(path, out, configure(path), output_format, start or (), end or ())
+    _export(path, out, find_config(path), output_format, start or (), end or ())
 
 
 def _export(
@@ -54,14 +54,15 @@ def _export(
     end: Sequence[str] = (),
 ) -> None:
     from ...model.files.saving import drafting_export
-    from ...runtime.inputs.prepare import InputOptions, input_sets
+    from ...runtime.inputs.prepare import input_sets
+    from ...runtime.options import RunOptions
     from ...runtime.worker.client import Worker
     from ...runtime.worker.protocol import ExportRequest, ModelSource
     from ..input_files import input_files
 
     model = load(path)
     # A cut runs nothing.
-    inputs = InputOptions() if start or end else input_sets(config.inputs)[0]
+    inputs = RunOptions() if start or end else input_sets(config.options)[0]
     with (
         drafting_export(model, out, input_files(config)) as draft,
         Worker() as worker,

@@ -9,15 +9,23 @@ import typer
 
 from ...analyzers.engine.check import run_rules
 from ...analyzers.engine.context import Context
-from ...model.formats import load
+from ...model.formats.loading import load
 from ...model.problems import IrlensError
 from ...model.text import printable
 from .. import options
+from ..flags import INPUT_FLAGS, Flags, parse_shapes, with_flags
 from ..output.console import progress_bar
 
 
+@with_flags(
+    *INPUT_FLAGS,
+    *("select", "ignore", "device", "release", "tolerance"),
+    source="Fix what differs from this model. Needs --unsafe.",
+    precision="Also fix what a run at this precision shows.",
+)
 def fix(
     path: options.ModelPath,
+    flags: Flags,
     out: Annotated[
         Path | None, typer.Option("-o", "--out", metavar="OUT", help="Write the result here.")
     ] = None,
@@ -30,72 +38,42 @@ def fix(
         list[str] | None,
         typer.Option("--shape", metavar="NAME=DIMS", help="Give an input this shape."),
     ] = None,
-    source: Annotated[
-        Path | None,
-        typer.Option(metavar="MODEL", help="Mend what differs from this one. Needs --unsafe."),
-    ] = None,
-    precision: Annotated[
-        options.PrecisionName | None,
-        typer.Option(help="Also mend what a run at this precision shows."),
-    ] = None,
-    tolerance: options.Tolerance = None,
-    device: options.Device = None,
-    release: options.Release = None,
-    select: options.Select = None,
-    ignore: options.Ignore = None,
     unsafe: Annotated[
         bool, typer.Option("--unsafe", help="Also fixes that may change numbers or interface.")
     ] = False,
-    inputs: options.Inputs = None,
-    mean: options.Mean = None,
-    scale: options.Scale = None,
-    color_order: options.Colors = None,
-    seed: options.Seed = None,
     strict: options.Strict = False,
-    output_format: options.Format = "text",
+    output_format: options.OutputFormat = "text",
 ) -> None:
     """Apply fixes, and verify them by running before and after."""
     from ...analyzers.fixes.driver import FixDriver
     from ...model.files.destinations import check_in_place, plan_copy
     from ...model.files.saving import save_copy, save_in_place
-    from ...runtime.inputs.prepare import input_sets, prepare_inputs
+    from ...runtime.inputs.prepare import prepare_inputs
     from ...runtime.worker.client import Worker
     from ..input_files import input_files
     from ..output.fix_report import exit_status, print_outcome
 
     if (out is not None) + in_place + diff != 1:
         raise IrlensError("say where the result goes: one of -o OUT, --in-place and --diff")
-    if source and not unsafe:
+    if "source" in flags.given and not unsafe:
         raise IrlensError("matching a source changes the model's outputs; add --unsafe")
-    config = options.configure(
-        path,
-        select=select,
-        ignore=ignore,
-        inputs=inputs,
-        mean=mean,
-        scale=scale,
-        color_order=color_order,
-        seed=seed,
-        precision=precision,
-        tolerance=tolerance,
-        device=device,
-        release=release,
-    )
-    new_batch, new_shapes = _parse_batch(batch), options.parse_shapes(shapes)
+    config = flags.configure(path)
+    source = config.options.source if unsafe else None
+    new_batch, new_shapes = _parse_batch(batch), parse_shapes(shapes or ())
     model = load(path)
     if out:
-        plan_copy(model, out, input_files(config, source))
+        plan_copy(model, out, input_files(config))
     elif in_place:
         check_in_place(model.path or path)
-    if inputs:
-        for note in prepare_inputs(model, input_sets(config.inputs)[0]).notes:
+    if config.options.files:
+        for note in prepare_inputs(model, config.options).notes:
             typer.echo(printable(note), err=True)
     with Worker() as worker, progress_bar("Verifying") as show:
         driver = FixDriver(model, config, lambda request: worker.call(request, show), unsafe=unsafe)
         if source:
             driver.match_source(source)
         driver.apply_fixes()
-        if precision or (inputs and unsafe):
+        if "precision" in config.given or (config.options.files and unsafe):
             driver.apply_numeric_fixes()
         if new_batch or new_shapes:
             driver.resize(new_batch, new_shapes)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...analyzers.engine.rule import all_rules, find_rules
-from ..options import Format
+from ..options import OutputFormat
 from ..output.console import print_json
 
 
@@ -15,7 +15,7 @@ def rule(
     name: Annotated[
         str | None, typer.Argument(metavar="NAME", help="A rule or a category.")
     ] = None,
-    output_format: Format = "text",
+    output_format: OutputFormat = "text",
 ) -> None:
     """List the rules, or explain one."""
     rules = find_rules(name) if name else list(all_rules().values())

@@ -8,40 +8,23 @@ from typing import Annotated
 
 import typer
 
-from ...model.formats import load
+from ...model.formats.loading import load
 from ...model.problems import IrlensError
 from .. import options
+from ..flags import INPUT_FLAGS, Flags, with_flags
 from ..output.console import FOUND_FAULT, print_json, progress_bar
 
 
+@with_flags(*INPUT_FLAGS, "shape", "precision", "backend", "output", "steps")
 def run(
     path: options.ModelPath,
-    inputs: options.Inputs = None,
-    mean: options.Mean = None,
-    scale: options.Scale = None,
-    color_order: options.Colors = None,
-    shapes: options.Shapes = None,
-    seed: options.Seed = None,
-    precision: Annotated[
-        options.PrecisionName | None,
-        typer.Option(help="The file's own types, f32 throughout, or simulated 16-bit floats."),
-    ] = None,
-    backend: Annotated[
-        str | None,
-        typer.Option(metavar="B", help="simulator, onnxruntime, tensorflow or openvino[:DEVICE]."),
-    ] = None,
-    outputs: Annotated[
-        list[str] | None, typer.Option("--output", metavar="LAYER", help="Stop at this layer.")
-    ] = None,
-    steps: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Inferences, with state carried over.")
-    ] = 1,
+    flags: Flags,
     save: Annotated[
         Path | None, typer.Option(metavar="OUT.npz", help="Save every layer's output.")
     ] = None,
     report: options.HtmlReport = None,
     strict: options.Strict = False,
-    output_format: options.Format = "text",
+    output_format: options.OutputFormat = "text",
 ) -> None:
     """Run a model, and show each layer's statistics and cost.
 
@@ -57,31 +40,14 @@ def run(
     from ..output.html import write_run_report
     from ..output.run_report import print_layers
 
-    config = options.configure(
-        path,
-        inputs=inputs,
-        mean=mean,
-        scale=scale,
-        color_order=color_order,
-        shapes=shapes,
-        seed=seed,
-        precision=precision,
-    )
+    config = flags.configure(path)
     if report:
         check_output(report, REPORT_SUFFIXES, input_files(config, path))
     saving = drafting(save, RECORDING_SUFFIXES, input_files(config, path)) if save else None
     # The worker starts up while the model is read.
     with saving or nullcontext() as draft, Worker() as worker:
         source = ModelSource.of(model := load(path))
-        request = RunRequest(
-            source,
-            config.inputs,
-            config.precision,
-            outputs or (),
-            steps,
-            draft and str(draft),
-            backend,
-        )
+        request = RunRequest(source, config.options, str(draft) if draft else None)
         with progress_bar("Running") as show:
             result = worker.call(request, show)
     findings = numeric_findings(model, result, config.settings)

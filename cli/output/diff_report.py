@@ -8,10 +8,9 @@ from typing import Any
 
 import typer
 
-from ...analyzers.engine.rule import plural
 from ...model.core.model import Model
 from ...model.diff import Change, Difference, WeightChange
-from ...model.text import printable
+from ...model.text import plural, printable
 from .console import print_json
 
 _MAX_CHANGES = 20

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from ...analyzers.engine.finding import Finding
-from ...analyzers.engine.rule import plural
-from ...model.text import Text, printable
+from ...model.text import Text, plural, printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue", "hint": "cyan"}
 _WIDEST_EXCERPT = 160

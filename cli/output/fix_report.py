@@ -9,9 +9,8 @@ from typing import Any
 import typer
 
 from ...analyzers.engine.finding import Finding
-from ...analyzers.engine.rule import plural
 from ...analyzers.fixes.driver import FixDriver
-from ...model.text import printable
+from ...model.text import plural, printable
 from .console import CANNOT_DO, FOUND_FAULT, print_json
 from .findings import is_failure, summarize
 from .unified_diff import diff_of, print_diff

@@ -41,7 +41,7 @@ def print_layers(result: RunResult) -> None:
         typer.echo(line)
     how = result.method
     pooled = f" over {result.input_count} inputs" if result.input_count > 1 else ""
-    device = "Another device" if result.backend.startswith("openvino") else "A device"
+    device = "Another device" if result.is_from_device else "A device"
     typer.echo(f"\n{how[0].upper()}{how[1:]}{pooled}, on this computer. {device} will differ.")
     for note in result.notes:
         typer.echo(printable(note))

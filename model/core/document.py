@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..edit.edits import Edit, Patch
+from ..formats.format import Format
 from ..inference.dialect import Dialect
 from ..problems import IrlensError, Part
 from ..text import Span, Text, TextEdit, merge_edits
@@ -17,18 +18,18 @@ from .weights import Weights
 class Document(ABC):
     """Immutable. Only a `LimitError` stops reading: what was not understood is in `problems`."""
 
+    format: Format
     text: Text
     scope: Scope
     dialect: Dialect
     problems: Sequence[SyntaxProblem]
     description: str
     """The format and its version, such as "IR v11"."""
-    backend: str = "simulator"
-    """What runs the format unless the user says otherwise."""
+    version: int | None = None
+    stated_version: str | None = None
+    """The version as it is written, which need not be a number."""
     contents: bytes | None = None
     """The bytes of a binary file. Its `text` is then only a view of it."""
-    is_ir: bool = False
-    """Tells an `IrDocument` without importing the XML reader, which other formats do not need."""
     is_recognized: bool = True
     """False if nothing in the file, or in the text after an edit, looks like a model."""
 
@@ -51,6 +52,17 @@ class Document(ABC):
 
     def data_files(self) -> list[Path]:
         """The files in the model's folder that it refers to by name."""
+        return []
+
+    def outside_data(self) -> str | None:
+        """The name of a data file that is not in the model's folder.
+
+        Such a model must not be given to an engine that opens the files itself.
+        """
+        return None
+
+    def fused_names(self, position: int) -> list[str]:
+        """The names of the source's layers that a converter has merged into this one."""
         return []
 
     def with_data_locations(self, locations: Mapping[Path, str]) -> Document:

@@ -53,6 +53,9 @@ NF4_LEVELS = np.array(
 _BY_STORAGE = {t.storage: name for name, t in ELEMENT_TYPES.items() if t.bits >= 8}
 
 
+FLOAT16_TYPES = ("f16", "bf16")
+
+
 def is_float(dtype: str | None) -> bool:
     return dtype is not None and dtype.startswith(("f", "bf", "nf"))
 

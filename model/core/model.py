@@ -24,6 +24,7 @@ class Model:
     ) -> None:
         self.path = path
         self.document = document
+        self.format = document.format
         self.weights = weights
         self.inference = Inference(document.dialect, weights)
         is_reusable = previous is not None and previous.inference == self.inference

@@ -41,7 +41,7 @@ def resize(model: Model, shapes: Mapping[int, Shape], *, retarget: bool = False)
 def with_fresh_dims(model: Model, *, stale_only: bool = False) -> Model:
     """Unless `stale_only`, a number also gives way where the inferred dim is open."""
     is_outdated = shapes_conflict if stale_only else _differs
-    for _ in range(_MAX_REFRESHES if model.document.is_ir else 0):
+    for _ in range(_MAX_REFRESHES if model.format.declares_dims else 0):
         edits = [edit for layer in model.layers() for edit in _refreshed(layer, is_outdated)]
         if not edits:
             break

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.model import Model
-from ..formats import SAVED_MODEL, load, output_suffix, read_document
+from ..formats.loading import load, read_document
+from ..formats.registry import FOLDER_FILES, suffix_of
 from ..problems import IrlensError
 from .staging import writing
 
@@ -89,10 +90,11 @@ def plan_copy(model: Model, path: Path, inputs: Iterable[Path] = ()) -> CopyPlan
     if weights.state == "unreadable":
         raise IrlensError(f"cannot copy the model: {weights.explain_absence()}")
     with writing(path):
-        _check_suffix(path, [output_suffix(model.path)])
-        if (path.name == SAVED_MODEL) != (model.path.name == SAVED_MODEL):
+        _check_suffix(path, [suffix_of(model.path)])
+        folder_file = model.format.folder_file
+        if (path.name == folder_file) != (model.path.name == folder_file):
             raise IrlensError(
-                f"TensorFlow expects a SavedModel, and nothing else, to be FOLDER/{SAVED_MODEL}; "
+                f"TensorFlow expects a SavedModel, and nothing else, to be FOLDER/{folder_file}; "
                 f"found {path} for a {model.document.description}"
             )
         weights_path = weights.path and path.with_suffix(weights.path.suffix)
@@ -123,9 +125,9 @@ def free_name(path: Path, mark: str) -> Path:
         taken = {file.stem.lower() for file in path.parent.iterdir()}
     stems = (f"{path.stem}-{mark}" if n == 1 else f"{path.stem}-{mark}-{n}" for n in count(1))
     stem = next(stem for stem in stems if stem.lower() not in taken)
-    if path.name == SAVED_MODEL:
-        return path.with_name(stem) / SAVED_MODEL
-    return path.with_name(stem + output_suffix(path))
+    if path.name in FOLDER_FILES:
+        return path.with_name(stem) / path.name
+    return path.with_name(stem + suffix_of(path))
 
 
 def _check_suffix(path: Path, suffixes: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from ..core.model import Model
 from ..core.weights import Weights
-from ..formats import read_content
+from ..formats.loading import read_content
 from ..problems import IrlensError
 from .destinations import (
     ANOTHER_NAME,

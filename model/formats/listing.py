@@ -26,13 +26,6 @@ class BinaryDocument(Document):
     """A subclass sets `contents`, `scope`, `dialect`, `problems` and `description`."""
 
     @abstractmethod
-    def outside_data(self) -> str | None:
-        """The name of a data file that is not in the model's folder.
-
-        Such a model must not be given to an engine that opens the files itself.
-        """
-
-    @abstractmethod
     def with_contents(self, contents: bytes) -> BinaryDocument:
         """Reads other bytes as if they were at the same path."""
 

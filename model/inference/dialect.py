@@ -27,6 +27,8 @@ class Dialect(ABC):
     """False where every output without a consumer is an output of the model."""
     obeys_declared_dims: ClassVar[bool] = False
     """Whether the engine believes the dims on ports, instead of inferring its own."""
+    shared_bodies: ClassVar[Collection[str]] = ()
+    """The names of bodies that several layers call, so that an edit in one changes them all."""
 
     @abstractmethod
     def lower(self, builder: Builder) -> Sequence[Value] | None:
@@ -37,6 +39,10 @@ class Dialect(ABC):
 
     def standard_types(self, layer: SourceLayer) -> Collection[str]:
         """The types that `layer` could have; empty if it declares itself an extension."""
+        return ()
+
+    def required_values(self, layer: SourceLayer) -> Collection[str]:
+        """The attributes that the engine accepts empty, although only a value makes sense."""
         return ()
 
     def unconvertible(self, layer: SourceLayer) -> Unconvertible | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import TypeVar
@@ -39,3 +40,9 @@ def find_op(name: str, opset: int = LATEST_OPSET) -> type[Op] | None:
     """The newest version that is not later than `opset`. Letter case does not matter."""
     versions = all_ops().get(name.lower(), [])
     return next((op for op in reversed(versions) if op.since <= opset), None)
+
+
+def opset_of(version: str | None) -> int | None:
+    """The number in a version such as "opset13"."""
+    match = re.fullmatch(r"opset(\d{1,3})", version or "")
+    return int(match[1]) if match else None

@@ -1,53 +1,64 @@
-"""What can run a model. Every runner yields the tensors of the user's own layers."""
+"""The list of backends, and the choice among them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol
-
-from ...model.core.dtypes import Array
-from ...model.core.graph import Output, View
 from ...model.core.model import Model
 from ...model.problems import IrlensError
+from ...model.text import printable
+from ..options import Precision
+from .backend import Backend, Runner
 from .computed import Observer
-from .simulator import Precision, Simulator
+from .onnxruntime import OnnxRuntimeBackend
+from .openvino import OpenVinoBackend
+from .simulator import SimulatorBackend
+from .tensorflow import TensorFlowBackend
+
+BACKENDS: tuple[type[Backend], ...] = (
+    OnnxRuntimeBackend,
+    TensorFlowBackend,
+    SimulatorBackend,
+    OpenVinoBackend,
+)
 
 
-class Runner(Protocol):
-    def infer(
-        self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
-    ) -> list[Array]:
-        """One inference, telling the observer of each layer. Raises `LayerError`.
+def find_backend(text: str) -> Backend:
+    """`text` is a name, perhaps with a device: `openvino:GPU`."""
+    name, _, device = text.partition(":")
+    kind = next((each for each in BACKENDS if each.name == name), None)
+    if kind is None:
+        names = ", ".join(each.name for each in BACKENDS)
+        raise IrlensError(f"expected one of the backends {names}, found '{printable(text[:60])}'")
+    if device and not kind.is_device:
+        raise IrlensError(f"the backend {name} takes no device; leave out ':{printable(device)}'")
+    return kind(device)
 
-        `inputs` is keyed by layer position, may replace any layer that has one output, and need
-        not have the shapes that the model declares.
-        """
-        ...
+
+def choose_backend(model: Model, name: str | None = None, precision: Precision = "f32") -> Backend:
+    """By default a framework runs its own graphs: a comparison must not share our kernels."""
+    backend = find_backend(name or model.format.default_backend)
+    if model.format not in backend.formats:
+        names = " or ".join(each.name for each in BACKENDS if model.format in each.formats)
+        raise IrlensError(
+            f"{backend.title} cannot run {model.document.description}; use the backend {names}"
+        )
+    if backend.computes_in(precision):
+        return backend
+    if name:
+        raise IrlensError(
+            f"{backend.title} cannot simulate {precision}; leave the backend out, "
+            "and the simulator is used"
+        )
+    return SimulatorBackend()
+
+
+def stepping_backend(model: Model) -> Backend:
+    """One that irlens calls layer by layer: the format's own if it can be, else the simulator."""
+    own = choose_backend(model)
+    return own if own.steps_layers else SimulatorBackend()
 
 
 def create_runner(
     model: Model, precision: Precision, observe: Observer | None = None, backend: str | None = None
 ) -> Runner:
-    """By default a framework runs its own graphs: a comparison must not share our kernels."""
     model.document.ensure_intact("run")
-    own = model.document.backend
-    name, _, device = (backend or own).partition(":")
-    if name not in (own, "simulator", "openvino"):
-        choices = " or ".join(dict.fromkeys([own, "simulator", "openvino"]))
-        raise IrlensError(f"expected the backend {choices} for this model, found '{backend}'")
-    if device and name != "openvino":
-        raise IrlensError(f"only the backend openvino takes a device; leave out ':{device}'")
-    # The frameworks are slow to import, and may be missing.
-    if name == "openvino":
-        from .openvino.runner import OpenVinoRunner
-
-        return OpenVinoRunner(model, precision, observe, device.upper() or "CPU")
-    if name == "onnxruntime":
-        from .onnxruntime.runner import OnnxRunner
-
-        return OnnxRunner(model.weights, precision, observe)
-    if name == "tensorflow":
-        from .tensorflow.runner import TensorFlowRunner
-
-        return TensorFlowRunner(model, precision, observe)
-    return Simulator(model.weights, precision, observe)
+    return choose_backend(model, backend, precision).create_runner(model, precision, observe)

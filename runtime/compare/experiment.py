@@ -6,21 +6,22 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from ...model.core.dtypes import Array
+from ...model.core.dtypes import FLOAT16_TYPES, Array
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
-from ...model.formats import load
+from ...model.edit.packing import PackedEdits, unpack_edits
+from ...model.formats.loading import load
 from ...model.problems import IrlensError
-from ..backends.simulator import Adjuster, Precision
-from ..inputs.prepare import InputOptions, input_sets, prepare_inputs
+from ..backends.backend import Adjuster
+from ..backends.registry import find_backend
+from ..inputs.prepare import input_sets, prepare_inputs
 from ..number_formats import model_format, recording_format
-from ..numerics.precision import FLOAT16_TYPES
+from ..options import Precision, RunOptions
 from ..tolerances import TOLERANCES, coarsest
 from ..verify.engines import real_engine
 from ..worker.protocol import ModelSource, ReportProgress
-from .changes import changed_model
 from .feeding import feed_beside, feed_both
-from .messages import Change, CompareRequest, is_recording
+from .messages import CompareRequest, is_recording
 from .pairing.pairs import Pairing, TensorLink
 from .random_layers import SharedNoise, noise_tensors
 from .sides import Side, read_recording, run_side, run_whole
@@ -30,7 +31,7 @@ from .verdict.rounding_noise import Roundings
 def read_models(request: CompareRequest) -> tuple[Model | None, Model | None]:
     """The model to blame, and the reference if that is another model. One file is read once."""
     setup = request.setup
-    if setup.recording and setup.backend:
+    if setup.recording and setup.options.backend:
         raise IrlensError("a recording has been run already; leave out --backend")
     model = request.model and request.model.read()
     if model is None or is_recording(setup.recording or setup.reference):
@@ -57,7 +58,7 @@ class Experiment:
         self.report, self.steps = report, steps
         self.is_recorded = bool(setup.recording and request.model)
         """Whether the candidate is a recording, which makes `own` the reference."""
-        self.is_generated = not setup.inputs.files
+        self.is_generated = not setup.options.files
         """Whether the inputs are random values."""
         self.input_notes: Sequence[str] = ()
         self.device: Side | None = None
@@ -65,24 +66,24 @@ class Experiment:
         self.shared_roundings: set[Hashable] = set()
         """The narrow constants and the quantizers that both models have."""
         model, reference = models
-        is_device = (setup.backend or "").partition(":")[0] == "openvino"
-        backend = None if is_device else setup.backend
+        is_device = bool(setup.options.backend and find_backend(setup.options.backend).is_device)
+        backend = None if is_device else setup.options.backend
         if model is None:
             self.own, self.other = map(read_recording, (setup.recording or "", setup.reference))
             self.is_generated = False
             return
         if reference is None:
             self.other = read_recording(setup.recording or setup.reference)
-            inputs, self.is_generated = feed_beside(model, self.other, setup.inputs)
+            inputs, self.is_generated = feed_beside(model, self.other, setup.options)
             self.own = self.run(model, inputs, "f32", backend)
         else:
-            theirs, inputs = feed_both(reference, model, setup.inputs, is_signed=setup.is_signed)
+            theirs, inputs = feed_both(reference, model, setup.options, is_signed=setup.is_signed)
             self._run_both(reference, theirs, model, inputs, backend)
         self.input_notes = inputs.notes
         if setup.is_on_real_engine and (engine := real_engine(model)):
             self.device = run_whole(engine, model, inputs, steps)
         elif is_device:
-            self.device = self.run(model, inputs, setup.precision, setup.backend)
+            self.device = self.run(model, inputs, setup.options.precision, setup.options.backend)
             if self.device.failure:
                 raise IrlensError(self.device.failure)
         elif self.is_recorded:
@@ -135,7 +136,7 @@ class Experiment:
     @cached_property
     def half(self) -> Precision | None:
         """The 16-bit type in which the candidate, or a recording, computed as far as is known."""
-        asked = self.setup.precision
+        asked = self.setup.options.precision
         if used := self.device_precision:
             return used if used in FLOAT16_TYPES else None
         if asked == "declared":
@@ -151,7 +152,7 @@ class Experiment:
     @cached_property
     def assumed_half(self) -> Precision | None:
         """`half`; or what a recording that does not say may have been computed in."""
-        if self.half or self.setup.precision != "declared":
+        if self.half or self.setup.options.precision != "declared":
             return self.half
         if self.is_recorded:
             return "f16"
@@ -164,10 +165,9 @@ class Experiment:
     def simulation(self) -> tuple[Precision, str | None]:
         """The precision and the backend with which irlens imitates a run in 16 bits."""
         is_own = self.half and not self.device
-        precision = self.setup.precision if is_own else self.assumed_half or "f32"
-        backend, model = None if self.device else self.setup.backend, self.own.model
-        is_tensorflow = model and (backend or model.document.backend) == "tensorflow"
-        return precision, "simulator" if is_tensorflow and precision in FLOAT16_TYPES else backend
+        precision = self.setup.options.precision if is_own else self.assumed_half or "f32"
+        name = None if self.device else self.setup.options.backend
+        return precision, name if name and find_backend(name).computes_in(precision) else None
 
     @cached_property
     def rounded(self) -> Side | None:
@@ -192,14 +192,16 @@ class Experiment:
     @cached_property
     def probe(self) -> Side | None:
         """The own model on another, generated input: it shows what the inputs decide."""
-        own, options = self.own, self.setup.inputs
+        own, options = self.own, self.setup.options
         assert own.model is not None
         shapes = {each.name: own.feed[each.position].shape for each in own.model.inputs}
         try:
-            inputs = prepare_inputs(own.model, InputOptions(shapes=shapes, seed=options.seed + 2))
+            inputs = prepare_inputs(own.model, RunOptions(shapes=shapes, seed=options.seed + 2))
         except IrlensError:
             return None
-        side = self.run(own.model, inputs, "f32", None if self.device else self.setup.backend)
+        side = self.run(
+            own.model, inputs, "f32", None if self.device else self.setup.options.backend
+        )
         return None if side.failure else side
 
     @cached_property
@@ -216,11 +218,11 @@ class Experiment:
             return self.device and self.pairing
         return Pairing(self.own, self.device, TOLERANCES[self.format], is_own_reference=True)
 
-    def links_after(self, changes: Sequence[Change]) -> list[TensorLink]:
+    def links_after(self, edits: PackedEdits) -> list[TensorLink]:
         """Adds the links that appear when the own model is changed, and gives them."""
         model, pairing = self.own.model, self.pairing
         assert model is not None
-        changed = changed_model(model, changes)
+        changed = model.edited(unpack_edits(model, edits))
         ids, positions = model.graph.wiring.ids, changed.graph.wiring.position
         inputs = {positions[ids[at]]: array for at, array in self.own.feed.items()}
         side = self.run(changed, inputs, "f32", None)
@@ -269,7 +271,7 @@ def aligned_tensors(
     Runs both sides, on the first input of a folder. `key` is a `Layer.key`. Both arrays have the
     shape that the layer gives. None if the other side has no tensor that fits it.
     """
-    setup = replace(request.setup, inputs=input_sets(request.setup.inputs)[0])
+    setup = replace(request.setup, options=input_sets(request.setup.options)[0])
     experiment = Experiment(replace(request, setup=setup), read_models(request), report)
     layer = experiment.own.model and experiment.own.model.find(key)
     if not layer or layer.view.owner:

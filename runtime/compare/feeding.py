@@ -16,9 +16,10 @@ from ...model.core.tensor import shapes_conflict
 from ...model.problems import IrlensError
 from ..inputs.layouts import is_channels_last
 from ..inputs.missing import fill_missing
-from ..inputs.prepare import InputOptions, Inputs, describe_shape, prepare_inputs
+from ..inputs.prepare import Inputs, describe_shape, prepare_inputs
 from ..inputs.roles import Kind, role_of
 from ..kinds import ops_of
+from ..options import RunOptions
 from .messages import is_recording
 from .pairing.alignment import usual_orders
 from .pairing.names import Aliases, aliases_of, shared_names
@@ -26,7 +27,7 @@ from .sides import Side, read_recording, title_of
 
 
 def feed_both(
-    reference: Model, candidate: Model, options: InputOptions, *, is_signed: bool
+    reference: Model, candidate: Model, options: RunOptions, *, is_signed: bool
 ) -> tuple[Inputs, Inputs]:
     """The reference's inputs and the candidate's. `options` are the candidate's."""
     pairs = _pair_inputs(candidate, reference)
@@ -76,7 +77,7 @@ def _spread_around_zero(model: Model, inputs: Inputs) -> None:
             inputs[layer.position] = np.asarray(4 * array - 2, array.dtype)
 
 
-def feed_beside(model: Model, recording: Side, options: InputOptions) -> tuple[Inputs, bool]:
+def feed_beside(model: Model, recording: Side, options: RunOptions) -> tuple[Inputs, bool]:
     """The model's inputs, and whether any is generated. A recording may hold them itself."""
     archives = [f for f in options.files if is_recording(f) and Path(options.folder, f).is_file()]
     sources = [read_recording(str(Path(options.folder, file))) for file in archives]

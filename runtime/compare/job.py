@@ -13,9 +13,10 @@ from ...model.core.graph import Output
 from ...model.core.model import Model
 from ...model.ops.data.state import ReadValue
 from ...model.problems import IrlensError
-from ..formatting import describe_backend
+from ..backends.registry import choose_backend, find_backend
 from ..inputs.prepare import input_sets
 from ..measures import finite, measure, relative_error
+from ..options import Precision
 from ..run.statistics import summarize
 from ..tolerances import TOLERANCES
 from ..worker.protocol import ReportProgress
@@ -68,15 +69,15 @@ def _cases(
     A second seed pads the masks and takes the other branch of an If; signed values reach the other
     side of a ReLU or a clip; a second step reads state.
     """
-    setups = [replace(setup, inputs=each, is_signed=False) for each in input_sets(setup.inputs)]
+    setups = [replace(setup, options=each, is_signed=False) for each in input_sets(setup.options)]
     if model is None or reference is None:
         if len(setups) > 1:
             raise IrlensError(
                 "a recording holds the tensors of one input; name a file, not a folder"
             )
         return [(setups[0], 1)]
-    if not setup.inputs.files:
-        second = replace(setups[0], inputs=replace(setup.inputs, seed=setup.inputs.seed + 1))
+    if not setup.options.files:
+        second = replace(setups[0], options=replace(setup.options, seed=setup.options.seed + 1))
         data = data_inputs(reference)
         setups += [second] if len(data) < len(reference.inputs) else []
         setups += [replace(second, is_signed=True)] if data else []
@@ -111,7 +112,7 @@ def _gravity(outcome: Outcome) -> tuple[bool, bool, float]:
 
 def _describe_cases(outcome: Outcome, cases: Sequence[tuple[CompareSetup, int]]) -> Iterator[str]:
     experiment, count = outcome.experiment, sum(steps == 1 for _, steps in cases)
-    options = experiment.setup.inputs
+    options = experiment.setup.options
     if count > 1 and (options.files or experiment.setup != cases[0][0]):
         shown = "the first that shows a divergence" if outcome.divergences else "the worst"
         generated = (
@@ -214,19 +215,20 @@ def _unpaired(side: Side, paired: set[Output]) -> list[str]:
     return list(dict.fromkeys(side.name(t) for t in side.tensors if t.layer not in layers))
 
 
-def _title(side: Side, precision: str, backend: str | None) -> str:
+def _title(side: Side, precision: Precision, backend: str | None) -> str:
     if side.model is None:
         return f"{side.title} (recorded)"
-    return f"{side.title} ({describe_backend(backend or side.model.document.backend, precision)})"
+    chosen = find_backend(backend) if backend else choose_backend(side.model, None, precision)
+    return f"{side.title} ({chosen.describe(precision)})"
 
 
 def _title_of_own(experiment: Experiment) -> str:
-    if experiment.device and experiment.setup.backend:
-        setup = experiment.setup
-        how = describe_backend(setup.backend or "", setup.precision, experiment.device_precision)
+    options = experiment.setup.options
+    if experiment.device and options.backend:
+        how = find_backend(options.backend).describe(options.precision, experiment.device_precision)
         return f"{experiment.own.title} ({how})"
     half = None if experiment.is_recorded else experiment.half
-    return _title(experiment.own, half or "f32", experiment.setup.backend)
+    return _title(experiment.own, half or "f32", experiment.setup.options.backend)
 
 
 def _notes(outcome: Outcome, coverage: Coverage) -> Iterator[str]:

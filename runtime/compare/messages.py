@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from ..backends.simulator import Precision
-from ..inputs.prepare import InputOptions
+from ...model.edit.packing import PackedEdits
 from ..measures import Metrics
+from ..options import RunOptions
 from ..run.statistics import Statistics
 from ..worker.protocol import ModelSource, Request, RunResult, message
 
@@ -53,13 +53,9 @@ class CompareSetup:
 
     reference: str = ""
     """The path of a model, or of a recorded `.npz`."""
-    inputs: InputOptions = field(default_factory=InputOptions)
-    precision: Precision = "declared"
-    backend: str | None = None
+    options: RunOptions = field(default_factory=RunOptions)
     recording: str | None = None
     """The path of a recorded candidate."""
-    tolerance: float | None = None
-    """The error that an output may have. None leaves it to the number formats."""
     is_signed: bool = False
     """Whether generated floats are spread around 0, as normalized data is, and not from 0 up."""
     is_on_real_engine: bool = False
@@ -155,29 +151,6 @@ class Pair:
 
 @message
 @dataclass(frozen=True)
-class Numbers:
-    shape: tuple[int, ...]
-    dtype: str
-    data: bytes
-
-
-@message
-@dataclass(frozen=True)
-class Change:
-    """A part of a fix. `changes.py` makes these, and turns them into edits."""
-
-    kind: Literal["attributes", "before", "replace", "constant", "bypass"]
-    key: str
-    slot: int | str = 0
-    """An input's index, or a blob's name."""
-    attributes: Mapping[str, str | None] = field(default_factory=dict)
-    steps: Sequence[tuple[str, Sequence[Numbers]]] = ()
-    """Ops to apply one after the other, each with its constant inputs."""
-    contents: Numbers | None = None
-
-
-@message
-@dataclass(frozen=True)
 class Divergence:
     key: str | None
     """The `Layer.key` of the layer to blame; None for a lost output, and between recordings."""
@@ -189,7 +162,7 @@ class Divergence:
     agreed_at: Sequence[str] = ()
     """The keys of the last layers before it that both sides have."""
     fix_title: str = ""
-    changes: Sequence[Change] = ()
+    edits: PackedEdits = ()
     """Empty unless making them was seen to remove the difference."""
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 from ...model.core.dtypes import Array
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
-from ..backends.simulator import Adjuster
+from ..backends.backend import Adjuster
 from ..kinds import NOISE_TYPES, is_random
 from .pairing.pairs import Pairing
 from .sides import Side, data_tensors

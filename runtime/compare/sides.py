@@ -12,18 +12,19 @@ import numpy as np
 from ...model.core.dtypes import Array
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
+from ...model.names import NameMapping
 from ...model.ops.data.state import ReadValue
 from ...model.problems import IrlensError
+from ..backends.backend import Adjuster, Runner
 from ..backends.computed import Computed, LayerError
-from ..backends.registry import Runner, create_runner
-from ..backends.simulator import Adjuster, Precision, Simulator
+from ..backends.registry import create_runner
 from ..inputs.array_files import read_npz
 from ..inputs.generator import inputs_at_step
 from ..kinds import AFFINE, MOVING, NOISE_TYPES, does_only, ops_of
 from ..measures import is_numeric
+from ..options import Precision
 from ..outputs import output_name
 from ..verify.engines import Engine, EngineSession
-from .pairing.mapping import NameMapping, read_mapping
 
 _MAX_BYTES_IN_MEMORY = 1 << 29
 
@@ -71,7 +72,7 @@ class Side:
 
     @cached_property
     def mapping(self) -> NameMapping:
-        return read_mapping(self.model) if self.model else NameMapping()
+        return (self.model and self.model.format.name_mapping(self.model)) or NameMapping()
 
     def sources(self, position: int) -> list[Output]:
         return [s for s in self.model.graph.sources[position] if s] if self.model else []
@@ -163,8 +164,7 @@ def run_side(
                 side.keep(Output(layer.position, port), array)
 
     side.runner = create_runner(model, precision, observe, backend)
-    if isinstance(side.runner, Simulator):
-        side.runner.adjusters = adjusters
+    side.runner.adjusters = adjusters
     try:
         for step in range(steps):
             side.inputs, is_last = inputs_at_step(model, inputs, step), step == steps - 1

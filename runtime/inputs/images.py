@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from ...model.core.graph import Layer
 from ...model.core.tensor import TensorInfo
 from ...model.problems import IrlensError
 from ..limits import explain_excess
+from ..options import ColorOrder
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ColorOrder: TypeAlias = Literal["rgb", "bgr"]
 
 IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}

@@ -8,7 +8,7 @@ from ...model.core.dtypes import Array, compute_type
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
 from ...model.problems import IrlensError
-from ..backends.registry import create_runner
+from ..backends.registry import create_runner, stepping_backend
 from ..kinds import AFFINE, WEIGHTED, does_only
 from ..run.statistics import rms
 from .usage import uses
@@ -57,7 +57,7 @@ def pixel_range(model: Model, entrance: Layer, image: Array) -> int:
     end = [Output(first.position, 0)]
     image = image.astype(compute_type(entrance.lowered.outputs[0].dtype or "f32"))
     # Some ONNX ops run only in ONNX Runtime. TensorFlow is too slow to start for this.
-    backend = "simulator" if model.document.backend == "tensorflow" else None
+    backend = stepping_backend(model).name
     try:
         runner = create_runner(model, "f32", backend=backend)
         black, lit = (

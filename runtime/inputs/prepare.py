@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -16,39 +16,13 @@ from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
 from ...model.core.tensor import shapes_conflict
 from ...model.problems import IrlensError
-from .images import IMAGE_SUFFIXES, ColorOrder, Preprocessing, read_image
-
-PerInput: TypeAlias = Mapping[str, Sequence[float]]
-"""One number, or one for each channel, by input name. The name "" stands for every input."""
+from ..options import PerInput, RunOptions
+from .images import IMAGE_SUFFIXES, Preprocessing, read_image
 
 _Given: TypeAlias = tuple[Layer, Array, str]
 """An input, its value, and where that came from."""
 
 _ARRAY_SUFFIXES = (".npy", ".npz")
-
-
-@dataclass(frozen=True)
-class InputOptions:
-    files: Sequence[str] = ()
-    """Each an `.npz` keyed by input name, `NAME=FILE`, or `FILE` for a model with one input.
-
-    A `FILE` may be a folder: see `input_sets`.
-    """
-    shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """The shapes of generated inputs and images, where the model leaves dims open."""
-    seed: int = 0
-    folder: str = ""
-    """What relative file names start from."""
-    mean: PerInput = field(default_factory=dict)
-    scale: PerInput = field(default_factory=dict)
-    """An image becomes `(pixels - mean) / scale`. Arrays and generated values stay as they are."""
-    color_order: ColorOrder = "rgb"
-    """The order in which the model takes an image's channels; `mean` and `scale` follow it."""
-
-    @property
-    def has_images(self) -> bool:
-        files = input_sets(self)[0].files
-        return any(not file.lower().endswith(_ARRAY_SUFFIXES) for file in files)
 
 
 class Inputs(dict[int, Array]):
@@ -58,7 +32,7 @@ class Inputs(dict[int, Array]):
     """What irlens chose for the user, a sentence each, to be shown with the results."""
 
 
-def input_sets(options: InputOptions) -> list[InputOptions]:
+def input_sets(options: RunOptions) -> list[RunOptions]:
     """The options of each inference: one for each file of a folder, else just `options`.
 
     The files of several folders go together in the order of their names.
@@ -73,9 +47,13 @@ def input_sets(options: InputOptions) -> list[InputOptions]:
     return sets or [options]
 
 
+def has_images(options: RunOptions) -> bool:
+    return any(not file.lower().endswith(_ARRAY_SUFFIXES) for file in input_sets(options)[0].files)
+
+
 def prepare_inputs(
     model: Model,
-    options: InputOptions,
+    options: RunOptions,
     arrays: Mapping[str, ArrayLike] | None = None,
     ends: Sequence[Output] = (),
 ) -> Inputs:
@@ -84,7 +62,7 @@ def prepare_inputs(
     What `arrays` leave out is generated. Files alone must give every input that does not follow
     from the others. With `ends`, only the inputs that lead to them are needed.
     """
-    # Every command reads `InputOptions`, and `check` should not load the simulator for that.
+    # `check` imports this module, and should not load the simulator for that.
     from ..backends.scheduling import schedule
     from .missing import fill_missing, generate_rest
 
@@ -163,7 +141,7 @@ def _is_input_file(path: Path) -> bool:
     return is_known and not path.name.startswith(".") and path.is_file()
 
 
-def _preprocessing(model: Model, layer: Layer, options: InputOptions) -> Preprocessing:
+def _preprocessing(model: Model, layer: Layer, options: RunOptions) -> Preprocessing:
     def own(values: PerInput) -> Sequence[float]:
         named = {find_input(model, name): numbers for name, numbers in values.items() if name}
         return named.get(layer, values.get("", ()))
@@ -174,7 +152,7 @@ def _preprocessing(model: Model, layer: Layer, options: InputOptions) -> Preproc
 def _read_file(
     model: Model,
     argument: str,
-    options: InputOptions,
+    options: RunOptions,
     shapes: Mapping[Layer, tuple[int, ...]],
     notes: list[str],
 ) -> Iterator[_Given]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.core.dtypes import Array
+from ...model.core.dtypes import FLOAT16_TYPES, Array
 from ...model.core.graph import Layer, View
 from ...model.core.model import Model
 from ...model.ops.math.linear import MatMul
@@ -22,7 +22,7 @@ from ..tolerances import TOLERANCES, coarsest
 from .losses import Losses
 from .nan_sources import NanSource, NanSources
 from .observations import Observation
-from .precision import FLOAT16_TYPES, LARGEST, SMALLEST_NORMAL, name_set
+from .precision import LARGEST, SMALLEST_NORMAL, name_set
 from .sampling import Samples
 
 # These leave a value out, or only look at it, which is how models deal with NaN and Inf.
@@ -34,15 +34,15 @@ _MAX_FEATURES = 4096
 
 
 class Diagnosis:
-    def __init__(self, model: Model, simulation: RunSession) -> None:
-        self._model, self._simulation = model, simulation
+    def __init__(self, model: Model, session: RunSession) -> None:
+        self._model, self._session = model, session
         self._origins = NanSources()
         self._samples = Samples()
         self._dtypes: dict[Layer, str] = {}
         self._offsets: dict[str, Array] = {}
         self._wrong_outputs: dict[Layer, Difference] = {}
-        self._is_narrow = simulation.is_narrow
-        simulation.watch(self._see)
+        self._is_narrow = session.is_narrow
+        session.watch(self._see)
 
     @property
     def birthplaces(self) -> list[Layer]:
@@ -53,7 +53,7 @@ class Diagnosis:
         self, inputs: Mapping[int, Array], steps: int, stopped_at: Layer | None = None
     ) -> list[Observation]:
         """Takes what the run was given, and the layer at which it failed, if it did."""
-        top, ends = self._model.top, self._simulation.outputs
+        top, ends = self._model.top, self._session.outputs
         if stopped_at:
             top, ends = stopped_at.view, stopped_at.view.graph.sources[stopped_at.position]
         self._origins.finish((top.layer(end.layer), end.port) for end in ends if end)
@@ -85,7 +85,7 @@ class Diagnosis:
     def _see(self, computed: Computed) -> None:
         self._origins.see(computed)
         layer, outputs = computed.layer, computed.outputs
-        if outputs and (dtype := self._simulation.dtype(layer, 0, outputs[0])) in FLOAT16_TYPES:
+        if outputs and (dtype := self._session.dtype(layer, 0, outputs[0])) in FLOAT16_TYPES:
             self._dtypes[layer] = dtype
         if not self._is_narrow:
             return
@@ -99,14 +99,14 @@ class Diagnosis:
         wide = Samples()
         if self._is_narrow:
             with suppress(LayerError), np.errstate(all="ignore"):
-                self._judge_outputs(inputs, self._simulation.run_in_f32(inputs, steps, wide.see))
+                self._judge_outputs(inputs, self._session.run_in_f32(inputs, steps, wide.see))
         errors = {layer: difference.error for layer, difference in self._wrong_outputs.items()}
         return Losses(self._samples, wide, self._dtypes, errors)
 
     def _judge_outputs(self, inputs: Mapping[int, Array], expected: Sequence[Array]) -> None:
-        simulation, meanings = self._simulation, meanings_of(self._model, inputs)
+        session, meanings = self._session, meanings_of(self._model, inputs)
         tolerance = TOLERANCES[coarsest("f16", model_format(self._model), *self._dtypes.values())]
-        for output, wide, narrow in zip(simulation.outputs, expected, simulation.run.outputs):
+        for output, wide, narrow in zip(session.outputs, expected, session.run.outputs):
             # Outputs that are all nearly zero, as unlikely classes are, may lose their digits.
             meaning = meanings.get(output, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])
             difference = output_difference(wide, narrow.astype(wide.dtype), meaning)

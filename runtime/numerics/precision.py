@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ...model.core.dtypes import Array, dtype_of, is_float, is_integer, rounded
+from ...model.core.dtypes import FLOAT16_TYPES, Array, dtype_of, is_float, is_integer, rounded
 from ...model.core.graph import Graph, Layer, Lowered, View
 from ...model.ops.data.boundary import Constant, Parameter
 from ...model.ops.onnx_kernel import converted
 
-FLOAT16_TYPES = ("f16", "bf16")
 LARGEST = {"f16": 65504.0, "bf16": 3.3895313892515355e38}
 SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
 EXTREME = 3.38e38

@@ -15,7 +15,8 @@ from ...model.core.graph import Layer
 from ...model.core.model import Model
 from ...model.edit.text_changes import spanning_edit
 from ..backends.computed import Computed
-from ..backends.simulator import Precision
+from ..backends.registry import choose_backend
+from ..options import Precision
 
 if TYPE_CHECKING:
     from ..worker.protocol import ModelSource
@@ -112,7 +113,7 @@ class RunCache:
             self._trace = earlier = None
             model = source.read()
         is_settled = abs(time.time_ns() - model.weights.stamp.modified) > _SETTLING_NANOSECONDS
-        if is_settled and model.document.backend == "simulator":
+        if is_settled and choose_backend(model).uses_own_kernels:
             self._model = model
         return model
 

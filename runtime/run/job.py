@@ -10,10 +10,12 @@ from pathlib import Path
 from ...model.core.dtypes import Array
 from ...model.problems import IrlensError
 from ..backends.computed import Computed, LayerError
-from ..inputs.prepare import InputOptions, input_sets, prepare_inputs, split_argument
+from ..backends.registry import choose_backend
+from ..inputs.prepare import input_sets, prepare_inputs, split_argument
 from ..numerics.diagnosis import Diagnosis
 from ..numerics.observations import Observation, pool_observations
-from ..worker.protocol import ReportProgress, RunRequest, RunResult, RunSetup
+from ..options import RunOptions
+from ..worker.protocol import ReportProgress, RunRequest, RunResult
 from .cache import RunCache
 from .recording import recording
 from .session import LayerResult, RunSession
@@ -22,7 +24,7 @@ from .statistics import pool
 
 def run(request: RunRequest, report: ReportProgress, last: RunCache | None = None) -> RunResult:
     runs = Runs(request, report, last)
-    for options in input_sets(request.inputs):
+    for options in input_sets(request.options):
         if runs.add(options) is None:
             break
     return runs.result()
@@ -34,7 +36,9 @@ class Runs:
     ) -> None:
         self._request, self._report, self._last = request, report, last
         self._model = last.read(request.model) if last else request.model.read()
-        self._sets = input_sets(request.inputs)
+        self._options = options = request.options
+        self._backend = choose_backend(self._model, options.backend, options.precision)
+        self._sets = input_sets(options)
         if request.save and len(self._sets) > 1:
             raise IrlensError("--save takes the tensors of one input; name a file, not a folder")
         self._layers: dict[str, LayerResult] = {}
@@ -45,7 +49,7 @@ class Runs:
         self._count = 0
 
     def add(
-        self, options: InputOptions, prepared: Mapping[int, Array] | None = None
+        self, options: RunOptions, prepared: Mapping[int, Array] | None = None
     ) -> list[Array] | None:
         """Runs one set of inputs and gives the outputs; None if the run stopped at a layer."""
         request, model = self._request, self._model
@@ -53,29 +57,27 @@ class Runs:
 
         def on_layer(computed: Computed, fraction: float) -> None:
             self._report((self._count + fraction) / len(self._sets), computed.layer.name)
-            if record and simulation.is_last_step:
+            if record and session.is_last_step:
                 record(computed)
 
         name = self._name(options)
         prefix = f"with {name}: " if len(self._sets) > 1 else ""
-        simulation = RunSession(
-            model, request.precision, request.outputs, on_layer, request.backend
-        )
-        diagnosis, stopped_at = Diagnosis(model, simulation), None
+        session = RunSession(model, self._options, on_layer)
+        diagnosis, stopped_at = Diagnosis(model, session), None
         try:
-            inputs = prepared or prepare_inputs(model, options, ends=simulation.ends)
+            inputs = prepared or prepare_inputs(model, options, ends=session.ends)
         except IrlensError as error:
             raise IrlensError(f"{prefix}{error}") from None
         self._notes += getattr(inputs, "notes", ())
-        saving = recording(Path(request.save), model, simulation) if request.save else nullcontext()
-        last = self._last if self._is_resumable(simulation) else None
-        trace = last and last.trace(model, request.precision, inputs)
+        saving = recording(Path(request.save), model, session) if request.save else nullcontext()
+        last = self._last if self._is_resumable(session) else None
+        trace = last and last.trace(model, self._options.precision, inputs)
         try:
             with saving as record:
                 if trace:
-                    simulation.resume(inputs, trace)
+                    session.resume(inputs, trace)
                 else:
-                    simulation.execute(inputs, request.steps)
+                    session.execute(inputs, self._options.steps)
         except LayerError as error:
             self._failure, stopped_at = f"{prefix}{error}", error.layer
         if last and trace:
@@ -83,37 +85,39 @@ class Runs:
             trace.forget(diagnosis.birthplaces)
             last.remember(trace)
         self._count += 1
-        self._used_precision = simulation.used_precision
-        for layer in simulation.run.layers:
+        self._used_precision = session.used_precision
+        for layer in session.run.layers:
             self._pool(layer)
-        found = diagnosis.conclude(inputs, request.steps, stopped_at)
+        found = diagnosis.conclude(inputs, self._options.steps, stopped_at)
         self._notes += (f"{prefix}{note}" for note in diagnosis.explain_outputs(found))
         self._observations += [replace(each, files=[name] if name else []) for each in found]
-        return None if stopped_at else simulation.run.outputs
+        return None if stopped_at else session.run.outputs
 
     def result(self) -> RunResult:
-        request = self._request
         return RunResult(
             list(self._layers.values()),
-            request.backend or self._model.document.backend,
+            str(self._backend),
             self._failure,
             pool_observations(self._observations),
-            RunSetup(request.inputs, request.precision, request.outputs, request.steps),
+            self._options,
             self._count,
             self._used_precision,
             list(dict.fromkeys(self._notes)),
         )
 
-    def _is_resumable(self, simulation: RunSession) -> bool:
+    def _is_resumable(self, session: RunSession) -> bool:
         """Not in 16 bits: what is rounded depends on later layers, and every layer is compared."""
         request = self._request
-        is_single = request.steps == 1 and len(self._sets) == 1 and not request.save
-        backends = {self._model.document.backend, request.backend or "simulator"}
-        return is_single and backends == {"simulator"} and not simulation.is_narrow
+        is_single = self._options.steps == 1 and len(self._sets) == 1 and not request.save
+        # The cache holds only the formats that the simulator runs by default.
+        is_simulated = self._backend.uses_own_kernels and self._backend == choose_backend(
+            self._model
+        )
+        return is_single and is_simulated and not session.is_narrow
 
-    def _name(self, options: InputOptions) -> str:
+    def _name(self, options: RunOptions) -> str:
         """The files that set this inference apart from the others."""
-        own = [file for file in options.files if file not in self._request.inputs.files]
+        own = [file for file in options.files if file not in self._options.files]
         files = (split_argument(each, Path(options.folder))[1] for each in own or options.files)
         return ", ".join(Path(file).name for file in files)
 

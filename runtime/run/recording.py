@@ -20,7 +20,7 @@ from .session import RunSession
 
 @contextmanager
 def recording(
-    path: Path, model: Model, simulation: RunSession
+    path: Path, model: Model, session: RunSession
 ) -> Iterator[Callable[[Computed], None]]:
     """Each output goes under its layer's name (`name:1` for a second), but for constants.
 
@@ -29,7 +29,7 @@ def recording(
     check_output(path, RECORDING_SUFFIXES, files_of(model))
     extra = {
         output: model.tensor_names(model.top.layer(output.layer), output.port)
-        for output in simulation.outputs
+        for output in session.outputs
     }
     reserved = {name for names in extra.values() for name in names}
     written: set[str] = set()
@@ -45,7 +45,7 @@ def recording(
                     names.update(extra.get(Output(layer.position, port), ()))
                 if own not in reserved and (names or not layer.is_constant):
                     names.add(own)
-                kind = storage_type(simulation.dtype(layer, port, array))
+                kind = storage_type(session.dtype(layer, port, array))
                 # NumPy's files hold neither ml_dtypes nor, without pickling, Python strings.
                 stored = array.astype(str) if kind.hasobject else array
                 stored = stored.astype(kind, copy=False) if kind == np.float16 else stored

@@ -9,19 +9,19 @@ from itertools import takewhile
 
 from numpy.typing import ArrayLike
 
-from ...model.core.dtypes import Array, byte_size, dtype_of, is_integer, storage_type
+from ...model.core.dtypes import FLOAT16_TYPES, Array, byte_size, dtype_of, is_integer, storage_type
 from ...model.core.graph import Layer
 from ...model.core.model import Model
 from ...model.names import find_outputs
 from ...model.ops.data.boundary import ForeignConstant, StoredConstant
 from ...model.problems import IrlensError
 from ..backends.computed import Computed, Observer
-from ..backends.registry import create_runner
+from ..backends.registry import choose_backend
 from ..backends.scheduling import schedule
-from ..backends.simulator import Precision, Simulator
 from ..inputs.generator import inputs_at_step
-from ..inputs.prepare import InputOptions, prepare_inputs
-from ..numerics.precision import FLOAT16_TYPES, PrecisionPlan
+from ..inputs.prepare import prepare_inputs
+from ..numerics.precision import PrecisionPlan
+from ..options import Precision, RunOptions
 from .cache import Trace
 from .statistics import Statistics, summarize
 from .statistics_thread import StatisticsThread
@@ -65,9 +65,10 @@ def simulate(
     `outputs` names layers to stop at, in the place of the model's own outputs. `steps` repeats
     the inference, carrying state over. Raises `IrlensError` if the model cannot run.
     """
-    simulation = RunSession(model, precision, outputs, backend=backend)
-    simulation.execute(prepare_inputs(model, InputOptions(), inputs or {}, simulation.ends), steps)
-    return simulation.run
+    options = RunOptions(precision=precision, backend=backend, outputs=outputs, steps=steps)
+    session = RunSession(model, options)
+    session.execute(prepare_inputs(model, options, inputs or {}, session.ends), steps)
+    return session.run
 
 
 class RunSession:
@@ -76,26 +77,26 @@ class RunSession:
     def __init__(
         self,
         model: Model,
-        precision: Precision = "declared",
-        outputs: Sequence[str] = (),
+        options: RunOptions,
         on_layer: Callable[[Computed, float], None] | None = None,
-        backend: str | None = None,
     ) -> None:
-        self._runner = create_runner(model, precision, self._record, backend)
+        model.document.ensure_intact("run")
+        precision, outputs = options.precision, options.outputs
+        self.backend = choose_backend(model, options.backend, precision)
+        self._runner = self.backend.create_runner(model, precision, self._record)
         self.run = Run()
         chosen = [output for name in outputs for output in find_outputs(model, name)]
         self.outputs = chosen or model.graph.outputs
         if not self.outputs:
             raise IrlensError("the model has no outputs; add a Result or choose one with --output")
-        # OpenVINO compiles the layers that write state too, whatever is asked for.
-        self.ends = self.outputs if outputs and "openvino" not in (backend or "") else ()
+        # A device compiles the layers that write state too, whatever is asked for.
+        self.ends = self.outputs if outputs and not self.backend.is_device else ()
         """The outputs whose inputs are enough for the run; none if it needs every input."""
         self.is_last_step = False
         self._model = model
         self._precision: Precision = precision
         self._precision_plan = PrecisionPlan(precision)
         self._on_layer = on_layer
-        self._backend = backend
         self._watchers: list[Observer] = []
         self._trace: Trace | None = None
         self._statistics_thread = StatisticsThread()
@@ -136,7 +137,7 @@ class RunSession:
     @property
     def is_narrow(self) -> bool:
         """Whether irlens itself rounds computed values to 16 bits in this run."""
-        if not isinstance(self._runner, Simulator) or self._precision == "f32":
+        if not self.backend.steps_layers or self._precision == "f32":
             return False
         end = self._model.top.layer(self.outputs[0].layer)
         return self._precision in FLOAT16_TYPES or self._precision_plan.is_mixed(end)
@@ -144,21 +145,19 @@ class RunSession:
     @property
     def used_precision(self) -> str | None:
         """What a device says that it computed in. None for the other backends."""
-        return getattr(self._runner, "used_precision", None)
+        return self._runner.used_precision
 
     def watch(self, observer: Observer) -> None:
         """Shows it every layer as it runs, with as much as the runner can tell."""
         self._watchers.append(observer)
-        if isinstance(self._runner, Simulator):
-            self._runner.watch = self._show
+        self._runner.watch = self._show
 
     def run_in_f32(
         self, inputs: Mapping[int, Array], steps: int, watch: Observer | None = None
     ) -> list[Array]:
         """The outputs that the same run gives without any 16-bit rounding."""
-        model, runner = self._model, create_runner(self._model, "f32", backend=self._backend)
-        if isinstance(runner, Simulator):
-            runner.watch = watch
+        model, runner = self._model, self.backend.create_runner(self._model, "f32")
+        runner.watch = watch
         arrays: list[Array] = []
         for step in range(steps):
             arrays = runner.infer(model.top, inputs_at_step(model, inputs, step), self.outputs)
@@ -184,7 +183,7 @@ class RunSession:
     def _record(self, computed: Computed) -> None:
         layer = computed.layer
         self._done += layer.view.owner is None
-        if not isinstance(self._runner, Simulator):
+        if not self.backend.steps_layers:
             self._show(computed)
         trace = self._trace
         is_new = not trace or layer.outermost.position not in trace.results

@@ -13,10 +13,10 @@ from ...model.problems import IrlensError
 from ..backends.computed import Computed
 from ..backends.registry import create_runner
 from ..backends.scheduling import schedule
-from ..backends.simulator import Precision
 from ..compare.experiment import aligned_tensors
 from ..compare.messages import CompareRequest, CompareSetup
-from ..inputs.prepare import InputOptions, prepare_inputs
+from ..inputs.prepare import prepare_inputs
+from ..options import RunOptions
 from ..worker.protocol import ModelSource, ReportProgress, Request, message
 from .picture import Framing, Picture, take_picture
 
@@ -27,8 +27,7 @@ class Subject:
     """Everything that decides a tensor's values, but for the contents of files."""
 
     model: ModelSource
-    inputs: InputOptions
-    precision: Precision
+    options: RunOptions
     key: str
     port: int
     comparison: CompareSetup | None = None
@@ -76,7 +75,7 @@ def _compute(subject: Subject, report: ReportProgress) -> Array:
     assert layer is not None
     outer = layer.outermost
     wanted = [Output(outer.position, subject.port if outer is layer else 0)]
-    inputs = prepare_inputs(model, subject.inputs, ends=wanted)
+    inputs = prepare_inputs(model, subject.options, ends=wanted)
     turn = {at: n for n, at in enumerate(schedule(model.graph, wanted, frozenset(inputs)))}
     seen: list[Array] = []
 
@@ -86,7 +85,9 @@ def _compute(subject: Subject, report: ReportProgress) -> Array:
         elif computed.layer == layer:
             seen.append(computed.outputs[subject.port])
 
-    (result,) = create_runner(model, subject.precision, observe).infer(model.top, inputs, wanted)
+    (result,) = create_runner(model, subject.options.precision, observe).infer(
+        model.top, inputs, wanted
+    )
     if outer is not layer and not seen:
         raise IrlensError(f"the run gave no values for {layer.label}, inside {outer.label}")
     return seen[-1] if seen else result

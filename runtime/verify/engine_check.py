@@ -13,9 +13,10 @@ from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
 from ...model.core.tensor import shapes_conflict
 from ...model.problems import IrlensError
-from ..inputs.prepare import InputOptions, prepare_inputs
+from ..inputs.prepare import prepare_inputs
 from ..kinds import is_random
 from ..measures import Difference, Meaning, output_difference
+from ..options import RunOptions
 from ..outputs import meanings_of, output_name
 from ..tolerances import TOLERANCES
 from .engines import STATE_STEPS, Engine, EngineSession, has_state
@@ -152,7 +153,7 @@ class OutputCheck:
             return self._earlier is not None and id(sample) in self._earlier._expected
         change = self._change
         try:
-            inputs = change.for_original(sample) or prepare_inputs(change.before, InputOptions())
+            inputs = change.for_original(sample) or prepare_inputs(change.before, RunOptions())
             self._before.run(inputs, change.steps)
         except IrlensError:
             return False

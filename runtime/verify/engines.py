@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from importlib.util import find_spec
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...model.core.dtypes import Array
@@ -13,54 +11,61 @@ from ...model.core.model import Model
 from ...model.core.source import LayerPath
 from ...model.ops.control import If, truth_of
 from ...model.ops.data.state import ReadValue
-from ..backends.registry import Runner, create_runner
-from ..backends.simulator import Simulator
+from ..backends.backend import Backend, Runner
+from ..backends.registry import choose_backend, find_backend
 from ..inputs.generator import inputs_at_step
 
 # The second step reads what the first one wrote; the third, a state that was itself updated.
 STATE_STEPS = 3
-_PLACES = {
-    "simulator": "in the simulator",
-    "onnxruntime": "on ONNX Runtime",
-    "tensorflow": "on TensorFlow",
-    "openvino": "on OpenVINO",
-}
 # TensorFlow runs these by itself, and does not tell which way they went.
 _HIDDEN_BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase", "Switch")
 
 
 class Engine(NamedTuple):
-    name: str
-    """As `--backend` spells it."""
-    create: Callable[[Model], Runner]
+    backend: Backend
+    is_deployed: bool = False
+    """Whether it loads the whole model as a user's program does, and so names no failing layer."""
+
+    @property
+    def name(self) -> str:
+        return self.backend.name
 
     @property
     def place(self) -> str:
-        return _PLACES[self.name]
+        return self.backend.place
+
+    def create(self, model: Model) -> Runner:
+        model.document.ensure_intact("run")
+        if self.is_deployed:
+            return self.backend.create_deployed_runner(model)
+        return self.backend.create_runner(model, "f32")
 
 
 def own_engine(model: Model) -> Engine:
-    """It goes layer by layer, so it can say which one fails."""
-    return Engine(model.document.backend, partial(create_runner, precision="f32"))
+    return Engine(choose_backend(model))
 
 
 def real_engine(model: Model) -> Engine | None:
-    """None for Caffe, for TensorFlow, whose own runner is the real one, and without OpenVINO."""
-    if model.document.is_ir and find_spec("openvino"):
-        return Engine("openvino", partial(create_runner, precision="f32", backend="openvino"))
-    if model.document.backend == "onnxruntime":
-        from ..backends.onnxruntime.file_runner import OnnxFileRunner
-
-        return Engine("onnxruntime", OnnxFileRunner)
-    return None
+    """None where the format has no engine besides its own, or that engine is not installed."""
+    backend = _deployment_backend(model)
+    return Engine(backend, is_deployed=True) if backend and backend.is_installed else None
 
 
 def describe_engines(names: Sequence[str], model: Model) -> str:
     """Where a model was run, such as "in the simulator and on OpenVINO"."""
-    if list(names) != ["simulator"]:
-        return " and ".join(_PLACES[name] for name in names)
-    is_missing = model.document.is_ir and real_engine(model) is None
-    return "in the simulator only" + (", since OpenVINO is not installed" if is_missing else "")
+    backends = [find_backend(name) for name in names]
+    places = " and ".join(each.place for each in backends)
+    if not all(each.uses_own_kernels for each in backends):
+        return places
+    real = _deployment_backend(model)
+    is_missing = real and not real.is_installed
+    return f"{places} only" + (
+        f", since {real.title} is not installed" if real and is_missing else ""
+    )
+
+
+def _deployment_backend(model: Model) -> Backend | None:
+    return find_backend(name) if (name := model.format.deployed_on) else None
 
 
 class EngineSession:
@@ -78,8 +83,8 @@ class EngineSession:
         model = self.model
         if self._runner is None or has_state(model):
             self._runner = self._engine.create(model)
-        if isinstance(runner := self._runner, Simulator):
-            runner.watch = lambda computed: self.bodies_run.add(computed.layer.view.path)
+        runner = self._runner
+        runner.watch = lambda computed: self.bodies_run.add(computed.layer.view.path)
         fed = (inputs_at_step(model, inputs, step) for step in range(steps))
         return [runner.infer(model.top, each, self._tensors) for each in fed]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ...model.files.saving import write_export
-from ...model.formats import load
 from ...model.formats.ir.export.cut import cut
 from ...model.formats.ir.export.upgrade import upgrade
+from ...model.formats.loading import load
 from ..inputs.prepare import prepare_inputs
 from ..worker.protocol import ExportRequest, ExportResult, ReportProgress
 from .job import compare_models
@@ -18,10 +18,10 @@ def export(request: ExportRequest, report: ReportProgress) -> ExportResult:
     model, draft = request.model.read(), Path(request.out)
     is_cut = bool(request.start or request.end)
     result = cut(model, request.start, request.end) if is_cut else upgrade(model)
-    if request.inputs.files:
-        prepare_inputs(model, request.inputs)
+    if request.options.files:
+        prepare_inputs(model, request.options)
     write_export(result, draft)
-    verdict = None if is_cut else compare_models(model, load(draft), request.inputs, None, report)
+    verdict = None if is_cut else compare_models(model, load(draft), request.options, None, report)
     if verdict and verdict.status == "failed":
         draft.unlink()
         return ExportResult(None, result.notes, verdict)

@@ -12,8 +12,9 @@ from ...model.core.dims import bounds
 from ...model.core.dtypes import Array
 from ...model.core.model import Model
 from ..inputs.pixels import channel_axis
-from ..inputs.prepare import InputOptions, input_sets, prepare_inputs
+from ..inputs.prepare import input_sets, prepare_inputs
 from ..inputs.roles import Kind, Role, role_of
+from ..options import RunOptions
 from .requests import SAMPLES
 
 Sample: TypeAlias = Mapping[int, Array]
@@ -32,7 +33,7 @@ class Rounds:
     The user's files come first. Rounds past `needed` are for when those showed too little.
     """
 
-    def __init__(self, model: Model, options: InputOptions, axes: Mapping[int, int]) -> None:
+    def __init__(self, model: Model, options: RunOptions, axes: Mapping[int, int]) -> None:
         """`axes` has the batch axis of each input that has one; it is empty without a batch."""
         self._model, self._options, self._axes = model, options, axes
         self._given = input_sets(options)[:MAX_FILES] if options.files else []

@@ -8,7 +8,7 @@ from functools import cached_property
 from ...model.core.model import Model
 from ...model.problems import IrlensError
 from ..compare.sides import data_tensors
-from ..inputs.prepare import InputOptions
+from ..options import RunOptions
 from ..worker.protocol import ReportProgress
 from .engine_check import ChangeFailed, ModelChange, OutputCheck, are_distinct, is_blank
 from .engines import Engine, describe_engines, own_engine, real_engine
@@ -26,10 +26,9 @@ def verify(request: VerifyRequest, report: ReportProgress) -> Verdict:
     return compare_models(
         before,
         after,
-        request.inputs,
+        request.options,
         request.batch,
         report,
-        tolerance=request.tolerance,
         may_differ=request.may_differ,
     )
 
@@ -37,15 +36,14 @@ def verify(request: VerifyRequest, report: ReportProgress) -> Verdict:
 def compare_models(
     before: Model,
     after: Model,
-    options: InputOptions,
+    options: RunOptions,
     trial: BatchPlan | None,
     report: ReportProgress,
     *,
-    tolerance: float | None = None,
     may_differ: bool = False,
 ) -> Verdict:
     """`after` must give the outputs of `before`, and the `trial`'s model the rows of `after`."""
-    change = ModelChange(before, after, tolerance, may_differ=may_differ)
+    change = ModelChange(before, after, options.tolerance, may_differ=may_differ)
     verification = _Verification(change, options, trial)
     try:
         verification.run(report)
@@ -59,7 +57,7 @@ def compare_models(
 
 
 class _Verification:
-    def __init__(self, change: ModelChange, options: InputOptions, trial: BatchPlan | None) -> None:
+    def __init__(self, change: ModelChange, options: RunOptions, trial: BatchPlan | None) -> None:
         self._change, self._options, self._trial = change, options, trial
         self._batched = trial and trial.model.read()
         self._checks: list[tuple[OutputCheck, RowCheck | None]] = []
@@ -146,10 +144,8 @@ class _Verification:
         change, (last, rows) = self._change, self._checks[-1]
         doubts, remarks = list(self._doubts()), [last.remark] if last.remark else []
         if self._refusal:
-            # Today's OpenVINO is not the engine for which legacy IR was made.
-            is_legacy = getattr(change.after.document, "is_legacy", False)
             refusal = f"the real engine does not run the original either: {self._refusal}"
-            (remarks if is_legacy else doubts).append(refusal)
+            (doubts if change.after.format.is_current else remarks).append(refusal)
         place = describe_engines(self._engines, change.after)
         difference = max(outputs.difference for outputs, _ in self._checks)
         changed = next((outputs.changed for outputs, _ in self._checks if outputs.changed), None)

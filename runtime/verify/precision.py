@@ -7,17 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model.core.dtypes import Array
+from ...model.core.dtypes import FLOAT16_TYPES, Array
 from ...model.core.graph import Output
 from ...model.core.model import Model
 from ...model.names import find_outputs
 from ...model.problems import IrlensError
-from ..inputs.prepare import InputOptions, input_sets, prepare_inputs
+from ..inputs.prepare import input_sets, prepare_inputs
 from ..measures import Difference, Meaning, output_difference
-from ..numerics.precision import FLOAT16_TYPES, SMALLEST_NORMAL
+from ..numerics.precision import SMALLEST_NORMAL
+from ..options import RunOptions
 from ..outputs import meanings_of
 from ..run.job import Runs
-from ..worker.protocol import ReportProgress, RunRequest
+from ..worker.protocol import ReportProgress
 from .engine_check import ModelChange
 from .engines import Engine, EngineSession, describe_engines, own_engine, real_engine
 from .requests import VerifyPrecisionRequest, VerifyPrecisionResult
@@ -38,10 +39,10 @@ def verify_precision(
 ) -> VerifyPrecisionResult:
     run, is_changed = request.after, request.after.model != request.before
     change = ModelChange(
-        request.before.read(), run.model.read(), request.tolerance, may_differ=False
+        request.before.read(), run.model.read(), run.options.tolerance, may_differ=False
     )
-    trial, runs, measured = _Trial(change, run), Runs(run, report), list[_Measured]()
-    for options in input_sets(run.inputs):
+    trial, runs, measured = _Trial(change, run.options), Runs(run, report), list[_Measured]()
+    for options in input_sets(run.options):
         expected = trial.run(own_engine(change.before), change.before, options)
         if (actual := runs.add(options)) is None:
             return VerifyPrecisionResult(runs.result(), None)
@@ -52,18 +53,18 @@ def verify_precision(
 
 
 class _Trial:
-    def __init__(self, change: ModelChange, request: RunRequest) -> None:
-        self._change, self._request = change, request
+    def __init__(self, change: ModelChange, options: RunOptions) -> None:
+        self._change, self._options = change, options
 
-    def run(self, engine: Engine, model: Model, options: InputOptions) -> list[Array]:
+    def run(self, engine: Engine, model: Model, options: RunOptions) -> list[Array]:
         """The outputs of the last step, in f32."""
         session = EngineSession(engine, model, self._outputs(model))
-        return session.run(prepare_inputs(model, options), self._request.steps)[-1]
+        return session.run(prepare_inputs(model, options), self._options.steps)[-1]
 
     def measure(
-        self, expected: Sequence[Array], actual: Sequence[Array], options: InputOptions
+        self, expected: Sequence[Array], actual: Sequence[Array], options: RunOptions
     ) -> Iterator[_Measured]:
-        change, precision = self._change, self._request.precision
+        change, precision = self._change, self._options.precision
         meanings = meanings_of(change.after, prepare_inputs(change.after, options))
         for tensor, old, new in zip(self._outputs(change.after), expected, actual):
             # Beside a NaN, finite values are no reference either: a division by Inf gives 0.
@@ -79,9 +80,9 @@ class _Trial:
         """It has to compute the changed model as irlens does, whose run is the evidence."""
         before, after = self._change.before, self._change.after
         if (real := real_engine(after)) is None:
-            own = own_engine(after).name
-            ran = f"it was run {describe_engines([own], after)}"
-            return Verdict("verified", ran) if own == "simulator" else None
+            own = own_engine(after).backend
+            ran = f"it was run {describe_engines([own.name], after)}"
+            return Verdict("verified", ran) if own.uses_own_kernels else None
         if (fault := self._find_fault(real, after)) is None:
             detail = f"{real.place} the changed model gives its f32 outputs"
             return Verdict("verified", detail, engines=(real.name,))
@@ -90,7 +91,7 @@ class _Trial:
         return Verdict("failed", fault, engines=(real.name,))
 
     def _find_fault(self, real: Engine, model: Model) -> str | None:
-        options = input_sets(self._request.inputs)[0]
+        options = input_sets(self._options)[0]
         expected = self.run(own_engine(model), model, options)
         try:
             actual = self.run(real, model, options)
@@ -100,7 +101,7 @@ class _Trial:
         return fault and f"{fault} {real.place}"
 
     def _outputs(self, model: Model) -> list[Output]:
-        chosen = [output for name in self._request.outputs for output in find_outputs(model, name)]
+        chosen = [output for name in self._options.outputs for output in find_outputs(model, name)]
         return chosen or model.graph.outputs
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..inputs.prepare import InputOptions
+from ..options import RunOptions
 from ..worker.protocol import ModelSource, Request, RunRequest, RunResult, message
 from .verdict import Verdict
 
@@ -21,7 +21,6 @@ class VerifyPrecisionRequest(Request["VerifyPrecisionResult"]):
 
     before: ModelSource
     after: RunRequest
-    tolerance: float | None = None
 
 
 @message
@@ -76,8 +75,7 @@ class BatchPlan:
 class VerifyRequest(Request[Verdict]):
     before: ModelSource
     after: ModelSource
-    inputs: InputOptions = field(default_factory=InputOptions)
+    options: RunOptions = field(default_factory=RunOptions)
     batch: BatchPlan | None = None
-    tolerance: float | None = None
     may_differ: bool = False
     """Whether the change does not claim to keep the outputs."""

@@ -12,11 +12,10 @@ from typing import IO, Any, Generic, TypeVar
 import msgpack
 
 from ...model.core.model import Model
-from ...model.formats import read_document
-from ..backends.simulator import Precision
-from ..formatting import describe_backend
-from ..inputs.prepare import InputOptions
+from ...model.formats.loading import read_document
+from ..backends.registry import find_backend
 from ..numerics.observations import Observation
+from ..options import RunOptions
 from ..run.session import LayerResult
 from ..run.statistics import Statistics
 from ..verify.verdict import Verdict
@@ -27,7 +26,7 @@ ReportProgress = Callable[[float, str], None]
 Answer = TypeVar("Answer")
 _T = TypeVar("_T", bound=type)
 _TYPES: dict[str, type] = {
-    kind.__name__: kind for kind in (InputOptions, LayerResult, Observation, Statistics, Verdict)
+    kind.__name__: kind for kind in (RunOptions, LayerResult, Observation, Statistics, Verdict)
 }
 _TYPE_KEY = "\0type"
 
@@ -54,9 +53,7 @@ class ModelSource:
     @staticmethod
     def of(model: Model) -> ModelSource:
         path = str(model.path) if model.path else None
-        document = model.document
-        content = document.text.content if document.contents is None else document.contents
-        return ModelSource(path, content, model.weights.appended)
+        return ModelSource(path, model.document.content, model.weights.appended)
 
     def read(self) -> Model:
         path = Path(self.path) if self.path else None
@@ -69,27 +66,8 @@ class ModelSource:
 @dataclass(frozen=True)
 class RunRequest(Request["RunResult"]):
     model: ModelSource
-    inputs: InputOptions = field(default_factory=InputOptions)
-    precision: Precision = "declared"
-    outputs: Sequence[str] = ()
-    steps: int = 1
+    options: RunOptions = field(default_factory=RunOptions)
     save: str | None = None
-    backend: str | None = None
-
-
-@message
-@dataclass(frozen=True)
-class RunSetup:
-    """What it takes to repeat a run on another version of the model."""
-
-    inputs: InputOptions = field(default_factory=InputOptions)
-    precision: Precision = "declared"
-    outputs: Sequence[str] = ()
-    steps: int = 1
-
-    def request(self, model: Model) -> RunRequest:
-        source = ModelSource.of(model)
-        return RunRequest(source, self.inputs, self.precision, self.outputs, self.steps)
 
 
 @message
@@ -100,7 +78,7 @@ class RunResult:
     failure: str | None = None
     """Why the run stopped early; `layers` then holds those that it reached."""
     observations: Sequence[Observation] = ()
-    setup: RunSetup = field(default_factory=RunSetup)
+    options: RunOptions = field(default_factory=RunOptions)
     input_count: int = 1
     """How many sets of inputs the statistics pool."""
     used_precision: str | None = None
@@ -111,7 +89,11 @@ class RunResult:
     @property
     def method(self) -> str:
         """How the values came about, such as "simulated in f16"."""
-        return describe_backend(self.backend, self.setup.precision, self.used_precision)
+        return find_backend(self.backend).describe(self.options.precision, self.used_precision)
+
+    @property
+    def is_from_device(self) -> bool:
+        return find_backend(self.backend).is_device
 
     @cached_property
     def by_key(self) -> dict[str, LayerResult]:
@@ -121,7 +103,7 @@ class RunResult:
         layers = [_layer_json(layer) for layer in self.layers]
         return {
             "backend": self.backend,
-            "precision": self.setup.precision,
+            "precision": self.options.precision,
             "used_precision": self.used_precision,
             "inputs": self.input_count,
             "notes": list(self.notes),
@@ -136,7 +118,7 @@ class ExportRequest(Request["ExportResult"]):
 
     model: ModelSource
     out: str
-    inputs: InputOptions = field(default_factory=InputOptions)
+    options: RunOptions = field(default_factory=RunOptions)
     start: Sequence[str] = ()
     end: Sequence[str] = ()
 

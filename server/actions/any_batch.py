@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from ...analyzers.engine.context import Settings
+from ...analyzers.config.settings import Settings
 from ...analyzers.fixes.driver import FixDriver
 from ..core import Server
 from .apply import mend

@@ -29,7 +29,7 @@ async def mend(
     """Returns the fixes that were applied."""
     buffer = server.buffer_of(params)
     model, version, config = buffer.require_model(), buffer.version, buffer.config
-    run = buffer.last_run and buffer.last_run.result.setup
+    run = buffer.last_run and buffer.last_run.result.options
     comparison = buffer.last_comparison and buffer.last_comparison.result.setup
 
     def job(call: CallWorker) -> FixDriver:

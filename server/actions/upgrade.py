@@ -40,7 +40,7 @@ async def upgrade(server: Server, params: types.ExecuteCommandParams) -> dict[st
         raise IrlensError("save the model beside its .bin file first")
     out = free_name(buffer.path, "v11")
     with drafting_export(model, out) as draft:
-        inputs = input_sets(buffer.config.inputs)[0]
+        inputs = input_sets(buffer.config.options)[0]
         request = ExportRequest(ModelSource.of(model), str(draft), inputs)
         result = await server.jobs.call("Upgrading", request, params.work_done_token)
     if not result.written:

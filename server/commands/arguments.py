@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cattrs import BaseValidationError, Converter, transform_error
 from lsprotocol import types
@@ -13,30 +13,33 @@ from ..buffer import Buffer
 
 _Options = TypeVar("_Options")
 _CONVERTER = Converter(forbid_extra_keys=True)
-# One string stands for a list of it. cattrs would make it a list of its characters.
-_CONVERTER.register_structure_hook_func(
-    lambda kind: kind == list[str],
-    lambda value, _: [value] if isinstance(value, str) else [str(item) for item in value],
-)
 
 
-def read_options(
-    params: types.ExecuteCommandParams, kind: type[_Options], shorthand: str | None = None
-) -> _Options:
+def read_arguments(
+    params: types.ExecuteCommandParams, shorthand: str | None = None
+) -> dict[str, Any]:
     """An argument that is no object is the value of the option called `shorthand`."""
-    problem = f"the options of {params.command} are wrong"
-    given: dict[str, object] = {}
+    given: dict[str, Any] = {}
     for argument in filter(None, (params.arguments or ())[1:]):
         if isinstance(argument, dict):
             given |= argument
         elif shorthand:
             given[shorthand] = argument
         else:
-            raise IrlensError(f"{problem}: expected an object")
+            raise _refusal(params, "expected an object")
+    return given
+
+
+def read_options(params: types.ExecuteCommandParams, kind: type[_Options]) -> _Options:
+    """For the options of a view. Those of a run are settings, which `Config` checks."""
     try:
-        return _CONVERTER.structure(given, kind)
+        return _CONVERTER.structure(read_arguments(params), kind)
     except BaseValidationError as error:
-        raise IrlensError(f"{problem}: {transform_error(error)[0]}") from None
+        raise _refusal(params, transform_error(error)[0]) from None
+
+
+def _refusal(params: types.ExecuteCommandParams, reason: str) -> IrlensError:
+    return IrlensError(f"the options of {params.command} are wrong: {reason}")
 
 
 def find_layer(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -16,19 +16,8 @@ from ..buffer import path_of
 from ..core import Server
 from ..handlers.sync import refresh
 from ..markdown import code
-from .arguments import read_options
-from .run_options import CommonOptions, prepare_run
-
-
-@dataclass
-class CompareOptions(CommonOptions):
-    reference: str | None = None
-    """A path or a URI. By default the `source` of the settings."""
-    source: str | None = None
-    """The same, by the name that it has in the settings."""
-    recording: str | None = None
-    """What a device computed for the document, which is then the reference."""
-    tolerance: float | None = None
+from .arguments import read_arguments
+from .run_options import prepare_run
 
 
 def register(server: Server) -> None:
@@ -36,26 +25,26 @@ def register(server: Server) -> None:
 
 
 async def compare(server: Server, params: types.ExecuteCommandParams) -> dict[str, Any]:
-    buffer, options = server.buffer_of(params), read_options(params, CompareOptions, "reference")
-    model, config = prepare_run(server, buffer, options)
-    named = options.recording or options.reference or options.source
-    other = buffer.folder / (path_of(named) or named) if named else config.source
+    """The `reference` is the `source` of the settings. With a `recording`, it is the document."""
+    buffer, given = server.buffer_of(params), read_arguments(params, "reference")
+    recording, reference = given.pop("recording", None), given.pop("reference", None)
+    named = recording or reference or given.get("source")
+    given["source"] = str(path_of(named) or named) if isinstance(named, str) else named
+    model, config = prepare_run(server, buffer, given)
+    other = config.options.source
     if other is None:
         raise IrlensError(
             "there is nothing to compare with: give irlens.compare the reference's path, "
             "or set `source` in irlens.toml"
         )
-    if options.tolerance is not None and not 0 <= options.tolerance < 1:
-        raise IrlensError(f"expected a tolerance from 0 to below 1, found {options.tolerance:g}")
-    config = config.overridden(tolerance=options.tolerance)
-    setup = CompareSetup(
-        str(other), config.inputs, config.precision, options.backend, None, config.tolerance
+    setup = (
+        CompareSetup("", config.options, other)
+        if recording
+        else CompareSetup(other, config.options)
     )
-    if options.recording:
-        setup = replace(setup, reference="", recording=str(other))
     request = CompareRequest(setup, ModelSource.of(model))
     result = await server.jobs.call("Comparing", request, params.work_done_token)
-    buffer.last_comparison = Evidence(model, result, code(other.name))
+    buffer.last_comparison = Evidence(model, result, code(Path(other).name))
     if run := result.run:
         buffer.last_run = Evidence(model, run, f"{run.method}, in the comparison")
     refresh(server, buffer)

@@ -14,7 +14,7 @@ from ...model.core.graph import Layer
 from ...model.core.model import Model
 from ...model.problems import IrlensError
 from ...model.text import printable
-from ...runtime.formatting import describe_backend
+from ...runtime.backends.registry import choose_backend
 from ...runtime.inputs.prepare import input_sets
 from ...runtime.run.picture import Framing, Picture
 from ...runtime.run.tensor_view import Subject, TensorRequest
@@ -49,17 +49,21 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
     is_last = _has_channels_last(model, layer, port)
     if options.channelsLast is not None:
         is_last = options.channelsLast
+    # A device gives no tensor without running the whole model.
+    run = replace(config.options, backend=None)
     last, setup = buffer.last_comparison, None
     if last and layer.key in last.result.by_key:
-        setup = replace(last.result.setup, inputs=config.inputs, precision=config.precision)
+        setup = replace(
+            last.result.setup, options=replace(run, backend=last.result.setup.options.backend)
+        )
     request = TensorRequest(
-        Subject(ModelSource.of(model), config.inputs, config.precision, layer.key, port, setup),
+        Subject(ModelSource.of(model), run, layer.key, port, setup),
         Framing(options.sample, options.page, is_last, options.worstFirst),
         options.reuse,
     )
     picture = await server.jobs.call("Running up to the layer", request, params.work_done_token)
-    files = ", ".join(Path(file).name for file in input_sets(config.inputs)[0].files)
-    how = describe_backend(model.document.backend, config.precision)
+    files = ", ".join(Path(file).name for file in input_sets(run)[0].files)
+    how = choose_backend(model, None, run.precision).describe(run.precision)
     note = None
     if layer.view.owner:
         note = "These are the values of the body's last iteration."
@@ -96,7 +100,7 @@ def _has_channels_last(model: Model, layer: Layer, port: int) -> bool:
     if len(shape) == 4 and shape[1] != shape[2] == shape[3]:
         return False
     is_image = len(shape) == 4 and shape[3] == 3 and shape[1] == shape[2] != 3
-    return is_image or model.document.backend == "tensorflow"
+    return is_image or model.format.is_channels_last
 
 
 def _to_json(picture: Picture) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 from lsprotocol import types
 
@@ -48,8 +49,8 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
 
 
 def _whole(buffer: Buffer) -> list[types.Command]:
-    source = buffer.config.source
-    compare = f"Compare with {printable(source.name)}" if source else "Compare"
+    source = buffer.config.options.source
+    compare = f"Compare with {printable(Path(source).name)}" if source else "Compare"
     return [
         types.Command(title="Run", command="irlens.run", arguments=[buffer.uri]),
         types.Command(title=compare, command="irlens.compare", arguments=[buffer.uri, {}]),

@@ -65,15 +65,15 @@ def test_tables_and_then_flags_are_laid_over_each_other(tmp_path, encoding, newl
     ]
     write(tmp_path / "irlens.toml", newline.join(lines), encoding)
     config = find_config(tmp_path / "ir/m.xml")
-    inputs = config.inputs
+    inputs = config.options
 
     assert (config.settings.ignore, config.settings.release) == (("cycle", "batch"), "2021.4")
-    assert (config.source, config.precision) == (tmp_path / "m.onnx", "f16")
+    assert (inputs.source, inputs.precision) == (str(tmp_path / "m.onnx"), "f16")
     assert (inputs.files, inputs.folder) == (["x=dog.png"], str(tmp_path))
     assert (inputs.mean, inputs.scale) == ({"x": [1, 2.5, 3]}, {"": [255]})
-    assert config.overridden(select=[], device=None, shape={}) == config
-    assert config.overridden(select=["batch"]).settings.ignore == ()
-    flagged = config.overridden(input=["bird.png"]).inputs
+    assert config.overridden({"select": [], "device": None, "shape": {}}) == config
+    assert config.overridden({"select": ["batch"]}).settings.ignore == ()
+    flagged = config.overridden({"input": ["bird.png"]}).options
     assert (flagged.files, flagged.folder, flagged.color_order) == (["bird.png"], "", "bgr")
 
 
@@ -182,4 +182,4 @@ def test_the_manual_lists_every_key_and_its_example_is_valid(tmp_path):
     write(tmp_path / "irlens.toml", sample)
     config = find_config(tmp_path / "detector/small.xml")
     assert config.settings.device == tomllib.loads(sample)["device"]
-    assert config.source and config.settings.per_layer_ignores
+    assert config.options.source and config.settings.per_layer_ignores

@@ -8,7 +8,7 @@ from openvino import opset13 as ops
 from typer.testing import CliRunner
 
 from irlens.analyzers import check
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import fix_all
 from irlens.cli.app import create_app
 from irlens.model import load

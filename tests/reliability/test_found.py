@@ -14,7 +14,8 @@ from irlens.model.formats.ir.document import IrDocument
 from irlens.model.formats.ir.modern import ModernDialect
 from irlens.model.problems import IrlensError
 from irlens.runtime import simulate
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from irlens.server.buffer import Buffer
 from support.command import irlens
 from support.formats import caffe_nets
@@ -76,7 +77,7 @@ def test_a_slice_with_a_very_long_list_of_starts(tmp_path):
 def test_a_run_with_an_input_that_has_no_output(tmp_path):
     (path := tmp_path / "net.prototxt").write_text(caffe_nets.one("ReLU").replace('top: "x"', ""))
     with pytest.raises(IrlensError, match="its bottom 'x' is the top of no layer"):
-        simulate(load(path), prepare_inputs(load(path), InputOptions()))
+        simulate(load(path), prepare_inputs(load(path), RunOptions()))
 
 
 def fail(*_):

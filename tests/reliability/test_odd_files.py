@@ -13,7 +13,7 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 from tensorboard.compat.proto.meta_graph_pb2 import MetaGraphDef
 
 from irlens.model import load
-from irlens.model.formats import NotAModelError
+from irlens.model.formats.loading import NotAModelError
 from irlens.model.problems import IrlensError
 from support.command import irlens, irlens_json
 from support.formats import tf_text

@@ -9,7 +9,7 @@ import pytest
 from openvino import opset16 as ops
 
 from irlens.model.ops.math.linear import MatMul
-from irlens.runtime.inputs.prepare import InputOptions
+from irlens.runtime.options import RunOptions
 from irlens.runtime.run import cache
 from irlens.runtime.run.job import run
 from irlens.runtime.worker.protocol import ModelSource, RunRequest
@@ -43,7 +43,7 @@ class Session:
         self.text = self.text[:start] + kind + self.text[self.text.index('"', start) :]
 
     def run(self, is_fresh=False, **options):
-        request = RunRequest(ModelSource(str(self.path), self.text), **options)
+        request = RunRequest(ModelSource(str(self.path), self.text), RunOptions(**options))
         result = run(request, lambda *_: None, None if is_fresh else self.last)
         # As text, a NaN equals itself.
         return repr(replace(result, layers=[replace(each, seconds=0) for each in result.layers]))
@@ -100,7 +100,7 @@ def test_new_weights_of_the_same_size_and_date_are_noticed(session, is_replaced)
 def test_a_new_input_under_the_same_name_is_noticed(session, tmp_path):
     def check(array):
         np.savez(tmp_path / "x.npz", x0=array, x1=ARRAYS[1])
-        return session.check(inputs=InputOptions([str(tmp_path / "x.npz")]))
+        return session.check(files=[str(tmp_path / "x.npz")])
 
     assert check(ARRAYS[0]) != check(ARRAYS[0] + 1)
 
@@ -140,7 +140,7 @@ def test_any_sequence_of_edits_and_options(session, monkeypatch, budget):
         session.retype(layer, kind)
         options |= pick(
             [{}] * 6
-            + [{"inputs": InputOptions(seed=pick([0, 1]))}]
+            + [{"seed": pick([0, 1])}]
             + [{"precision": pick(["declared", "f32", "f32", "f16"])}]
             + [{"outputs": pick([(), (), ["block3"]])}]
         )

@@ -8,7 +8,7 @@ import pytest
 
 from irlens.model import Model
 from irlens.model.core.weights import Weights
-from irlens.model.formats import read_document
+from irlens.model.formats.loading import read_document
 from irlens.model.formats.navigators import navigator_for
 from irlens.model.problems import IrlensError
 from irlens.model.text import Span

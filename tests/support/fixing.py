@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from irlens.analyzers.config.loading import Config
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.driver import FixDriver
 from irlens.model import load
 from irlens.model.files.saving import save_copy

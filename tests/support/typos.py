@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.engine.check import run_rules
-from irlens.analyzers.engine.context import Context, Settings
+from irlens.analyzers.engine.context import Context
 from irlens.model.core.graph import Layer
 from irlens.model.core.model import Model
 from irlens.model.core.tensor import shapes_conflict

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from ...engine.context import Context
-from ...engine.rule import Report, rule, summarized
+from ...engine.report import Report, summarized
+from ...engine.rule import rule
 
 
 @rule("batch-untracked", "batch", "info")

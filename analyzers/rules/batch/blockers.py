@@ -9,8 +9,9 @@ from ....model.batch import Blocker, Kind
 from ....model.core.graph import Layer
 from ....model.ops.movement.joining import Broadcast, Tile
 from ....model.ops.movement.layout import Transpose
+from ....model.text import plural
 from ...engine.finding import Fix
-from ...engine.rule import MAX_RELATED, Note, Report, plural
+from ...engine.report import MAX_RELATED, Note, Report
 
 if TYPE_CHECKING:
     from ...engine.context import Context
@@ -37,14 +38,14 @@ def report_blockers(context: Context, kind: Kind) -> Iterator[Report]:
 
 
 def _remedy(context: Context, layer: Layer, blocker: Blocker) -> tuple[str, Fix | None, list[Note]]:
-    flow, batch_fix = context.batch_flow, blocker.fix
+    model, flow, batch_fix = context.model, context.batch_flow, blocker.fix
     if batch_fix is None:
         return f"No edit of this layer suits every batch: {_EXPORT}", None, []
     stretch = flow.stretch(layer)
-    if (batch_fix.adds_layers or stretch) and not context.computes_shapes:
-        way = "run `irlens upgrade` first." if context.ir else _EXPORT
+    if (batch_fix.adds_layers or stretch) and not model.format.can_write("ShapeOf"):
+        way = _EXPORT if model.format.is_current else "run `irlens upgrade` first."
         return (
-            f"Its fix needs layers that {context.model.document.description} lacks: {way}",
+            f"Its fix needs layers that {model.document.description} lacks: {way}",
             None,
             [],
         )

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from ...devices.match_limits import judge
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 
 @rule("device-dynamic-batch", "device", "error")

@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 from .divergences import report_divergences
 
 
-@rule("device-divergence", "drift", "error")
+@rule("device-divergence", "drift", "error", needs="comparison")
 def check(context: Context) -> Iterator[Report]:
     """In a comparison, a device's output for this layer is further off than rounding explains.
 

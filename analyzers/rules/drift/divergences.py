@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from ....model.edit.edits import Edit
+from ....model.edit.packing import unpack_edits
+from ....model.edit.resizing import with_refreshing
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Note, Report
+from ...engine.report import Note, Report
 
 if TYPE_CHECKING:
     from ....runtime.compare.messages import Cause, Divergence
@@ -34,9 +37,9 @@ def report_divergences(
 
 
 def _fix(context: Context, divergence: Divergence) -> Fix | None:
-    from ....runtime.compare.changes import edits_for
+    model = context.model
 
-    if not divergence.changes:
-        return None
-    model, changes = context.model, divergence.changes
-    return Fix(divergence.fix_title, lambda: edits_for(model, changes), "unsafe", "comparison")
+    def edits() -> list[Edit]:
+        return with_refreshing(model, unpack_edits(model, divergence.edits), model.top.layers())
+
+    return Fix(divergence.fix_title, edits, "unsafe", "comparison") if divergence.edits else None

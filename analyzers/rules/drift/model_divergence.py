@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 from .divergences import report_divergences
 
 
-@rule("model-divergence", "drift", "error")
+@rule("model-divergence", "drift", "error", needs="comparison")
 def check(context: Context) -> Iterator[Report]:
     """In a comparison, this layer gives other numbers than the reference from the same inputs.
 

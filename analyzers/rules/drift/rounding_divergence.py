@@ -1,11 +1,12 @@
 from collections.abc import Iterator
 
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 from .divergences import report_divergences
 
 
-@rule("rounding-divergence", "drift", "error")
+@rule("rounding-divergence", "drift", "error", needs="comparison")
 def check(context: Context) -> Iterator[Report]:
     """In a comparison, 16-bit rounding or quantization takes an output past its tolerance.
 

@@ -6,7 +6,8 @@ from ....model.edit.edits import Edit
 from ....model.edit.resizing import with_refreshing
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 
 
 @rule("head-channels", "head", "error", spares_dead_layers=True)

@@ -35,7 +35,7 @@ def find_misfits(model: Model, guilty: Iterable[Layer]) -> dict[Layer, Misfit]:
             found[layer] = Misfit(problem, _set_classes(layer, problem))
         elif layer.source.type.lower() == "reshape" and (misfit := _yolo_reshape(layer)):
             found[layer] = misfit
-    return {layer: misfit for layer, misfit in found.items() if not layer.source.defects}
+    return {layer: misfit for layer, misfit in found.items() if not layer.source.read_problems}
 
 
 def _stated_problems(model: Model, guilty: Iterable[Layer]) -> Iterator[tuple[Layer, ShapeProblem]]:

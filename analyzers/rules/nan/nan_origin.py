@@ -3,10 +3,11 @@ from collections.abc import Iterator
 from ...analyses.domains import report_undefined
 from ...analyses.observations import sightings
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 
-@rule("nan-origin", "nan", "error")
+@rule("nan-origin", "nan", "error", needs="run")
 def check(context: Context) -> Iterator[Report]:
     """In a run, this layer is the first to give NaN or Inf, and 16-bit floats are not the reason.
 

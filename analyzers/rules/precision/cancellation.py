@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from ....runtime.formatting import format_number
 from ...analyses.observations import describe_error, sightings
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 from ...fixes.numeric import keep_in_f32, subtract_offset
 
 _FRACTION_BITS = {"f16": 10, "bf16": 7}
 
 
-@rule("cancellation", "precision", "error")
+@rule("cancellation", "precision", "error", needs="run")
 def check(context: Context) -> Iterator[Report]:
     """In a 16-bit run, a small result is taken from large values whose digits are rounded away.
 

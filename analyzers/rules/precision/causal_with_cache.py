@@ -5,7 +5,8 @@ from ....model.ops.data.state import ReadValue
 from ....model.ops.nn.attention import ScaledDotProductAttention
 from ....runtime.kinds import MOVING, does_only, ops_of
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule, summarized
+from ...engine.report import Note, Report, summarized
+from ...engine.rule import rule
 
 # Between a cache and its attention, beams are reordered and key heads are repeated.
 _CARRYING = MOVING | {"Broadcast", "Concat", "Gather", "Multiply", "Tile"}

@@ -4,12 +4,13 @@ from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import EXTREME
 from ...analyses.observations import sightings
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule, summarized
+from ...engine.report import Note, Report, summarized
+from ...engine.rule import rule
 from ...fixes.numeric import shrink_mask
 from .constants import ConstantUse, core_name, overflowing_constants, uses_of
 
 
-@rule("constant-overflow", "precision", "warning")
+@rule("constant-overflow", "precision", "warning", uses="run")
 def check(context: Context) -> Iterator[Report]:
     """A constant, such as an attention mask of -1e9, is too large for f16.
 
@@ -40,7 +41,7 @@ def check(context: Context) -> Iterator[Report]:
         yield sighting.report(report.message, severity, related, report.fix, first.layer)
     by_value: dict[float, list[ConstantUse]] = {}
     is_static = context.profile.computes_in_f16
-    has_run = context.run is not None and context.run.result.setup.precision == "f16"
+    has_run = context.run is not None and context.run.result.options.precision == "f16"
     for use in overflowing_constants(context.model) if is_static or has_run else ():
         is_relevant = is_static or (
             abs(use.value) >= EXTREME and core_name(use.layer) == "Multiply"

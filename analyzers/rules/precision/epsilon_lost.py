@@ -2,12 +2,13 @@ from collections.abc import Iterator
 
 from ...analyses.observations import sightings
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule, summarized
+from ...engine.report import Note, Report, summarized
+from ...engine.rule import rule
 from ...fixes.numeric import keep_epsilons
 from .constants import ConstantUse, lost_epsilons
 
 
-@rule("epsilon-lost", "precision", "warning")
+@rule("epsilon-lost", "precision", "warning", uses="run")
 def check(context: Context) -> Iterator[Report]:
     """An epsilon that keeps a divisor or a logarithm's operand from zero is itself 0 in f16.
 

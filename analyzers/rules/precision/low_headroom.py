@@ -4,13 +4,14 @@ from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import LARGEST
 from ...analyses.observations import sightings
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 from .stable_ops import avoid_overflow
 
 _CLOSE = 0.85
 
 
-@rule("low-headroom", "precision", "warning")
+@rule("low-headroom", "precision", "warning", needs="run")
 def check(context: Context) -> Iterator[Report]:
     """In an f16 run, this layer's values come within a factor of two of 65504.
 

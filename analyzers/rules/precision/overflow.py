@@ -4,11 +4,12 @@ from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import LARGEST
 from ...analyses.observations import describe_error, sightings
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 from .stable_ops import avoid_overflow
 
 
-@rule("overflow", "precision", "error")
+@rule("overflow", "precision", "error", needs="run")
 def check(context: Context) -> Iterator[Report]:
     """In a 16-bit run, this layer is the first whose values are too large for the type.
 

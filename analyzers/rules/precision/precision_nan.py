@@ -3,10 +3,11 @@ from collections.abc import Iterator
 from ...analyses.domains import report_undefined
 from ...analyses.observations import sightings
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 
-@rule("precision-nan", "precision", "error")
+@rule("precision-nan", "precision", "error", needs="run")
 def check(context: Context) -> Iterator[Report]:
     """In a 16-bit run, rounding has given this layer an operand for which it is not defined.
 

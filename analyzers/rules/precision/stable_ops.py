@@ -10,21 +10,22 @@ from ....model.edit.rewiring import source_of
 from ...analyses.observations import LayerObservation
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...fixes.numeric import keep_in_f32, takes_new_layers
+from ...fixes.numeric import keep_in_f32
 from .constants import core_name
 
 
 def avoid_overflow(context: Context, sighting: LayerObservation) -> Fix | None:
     layer = sighting.layer
     fix = stable_op(context, layer) or keep_in_f32(context, sighting.region, sighting.seen.dtype)
-    if fix or not takes_new_layers(context) or not (edit := _normalization(layer)):
+    if fix or not context.model.format.can_write("MVN") or not (edit := _normalization(layer)):
         return fix
     return Fix("Use one normalization op", lambda: [edit], "safe", "precision")
 
 
 def stable_op(context: Context, layer: Layer) -> Fix | None:
     """For the Exp of a softmax or of a softplus, and for the Log of a Softmax."""
-    if not takes_new_layers(context) or len(layer.lowered.nodes) != 1 or None in layer.producers:
+    can_write = context.model.format.can_write("Softmax", "LogSoftmax", "SoftPlus")
+    if not can_write or len(layer.lowered.nodes) != 1 or None in layer.producers:
         return None
     found = None
     if core_name(layer) == "Log":

@@ -5,12 +5,13 @@ from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import SMALLEST_NORMAL
 from ...analyses.observations import describe_error, sightings
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 from ...fixes.numeric import keep_in_f32
 from .constants import lost_epsilons
 
 
-@rule("underflow", "precision", "error")
+@rule("underflow", "precision", "error", needs="run")
 def check(context: Context) -> Iterator[Report]:
     """In an f16 run, this layer's values are so small that they lose their digits or become 0.
 

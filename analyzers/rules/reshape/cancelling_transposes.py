@@ -7,7 +7,8 @@ from ....model.edit.rewiring import source_of
 from ....model.ops.movement.layout import Transpose
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 from .layouts import bypass, is_output, only_user, permutation
 
 

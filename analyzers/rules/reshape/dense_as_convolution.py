@@ -3,10 +3,12 @@ from functools import partial
 
 from ....model.core.graph import Layer
 from ....model.edit.edits import Bypass, DeclareDims, Edit, RemoveAttribute, SetAttribute, SetType
+from ....model.formats.ir.format import LEGACY_IR
 from ....model.ops.math.linear import MatMul
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 from .layouts import (
     DENSE_TYPES,
     TO_CHANNELS_FIRST,
@@ -32,7 +34,7 @@ _OLD_WINDOW = {
 }
 
 
-@rule("dense-as-convolution", "reshape", "info")
+@rule("dense-as-convolution", "reshape", "info", formats=[LEGACY_IR])
 def check(context: Context) -> Iterator[Report]:
     """Permute, Reshape, FullyConnected, Reshape and Permute together are a 1x1 convolution.
 
@@ -42,16 +44,13 @@ def check(context: Context) -> Iterator[Report]:
     The fix turns the FullyConnected into a Convolution with the very same weights, and removes
     the others. If the last Permute is missing, `scrambled-layout` adds it first.
     """
-    ir = context.ir
-    if ir is None or not ir.is_legacy:
-        return
     for dense in context.model.top.layers(MatMul):
         if others := _surroundings(dense):
             message = (
                 "with the Permutes and Reshapes around it, it works on the channels of each pixel. "
                 "Make it a 1x1 convolution, which needs none of them."
             )
-            window = _OLD_WINDOW if (ir.version or 0) <= 2 else _WINDOW
+            window = _OLD_WINDOW if (context.model.document.version or 0) <= 2 else _WINDOW
             fix = Fix(
                 "Make it a 1x1 convolution",
                 partial(_convert, dense, others, window),

@@ -9,17 +9,19 @@ from ....model.core.dims import format_shape, same
 from ....model.core.graph import Layer
 from ....model.core.model import Model
 from ....model.edit.edits import Edit, SetBlob
+from ....model.formats.ir.format import LEGACY_IR
 from ....model.ops.movement.reshaping import Reshape
 from ....model.problems import IrlensError
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 from .layouts import DENSE_TYPES, bypass, has_type, keeps_order, only_user, permutation, shapes
 
 _DENSE_RANKS = (2, 4, 5)
 
 
-@rule("needless-flatten", "reshape", "warning")
+@rule("needless-flatten", "reshape", "warning", formats=[LEGACY_IR])
 def check(context: Context) -> Iterator[Report]:
     """A Reshape or Flatten feeds only FullyConnected layers, which flatten by themselves.
 
@@ -30,8 +32,6 @@ def check(context: Context) -> Iterator[Report]:
     which FullyConnected flattens. A Permute just before goes too, and the weights are then
     reordered to match. Their new copy is added to the end of the `.bin`.
     """
-    if context.ir is None or not context.ir.is_legacy:
-        return
     model = context.model
     for layer in filter(_is_needless, model.top.layers(Reshape)):
         users = [user for user, _ in layer.consumers()]

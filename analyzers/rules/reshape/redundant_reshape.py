@@ -5,9 +5,11 @@ from ....model.core.dims import format_shape, same
 from ....model.core.graph import Layer
 from ....model.edit.edits import Edit
 from ....model.ops.movement.reshaping import Reshape
+from ....model.text import plural
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import MAX_MARKED, Note, Report, plural, rule, summarized
+from ...engine.report import MAX_MARKED, Note, Report, summarized
+from ...engine.rule import rule
 from .layouts import bypass, has_type, is_output, only_user, shapes
 
 

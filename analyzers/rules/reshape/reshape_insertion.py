@@ -2,10 +2,13 @@ from collections.abc import Callable, Iterator
 
 from ....model.core.dims import format_shape, same
 from ....model.core.graph import Layer, Node
+from ....model.formats.onnx.format import ONNX
+from ....model.formats.tensorflow.format import TENSORFLOW
 from ....model.ops.math.linear import MatMul
 from ....model.ops.movement.reshaping import Reshape, Unsqueeze
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule, summarized
+from ...engine.report import Note, Report, summarized
+from ...engine.rule import rule
 from .layouts import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, shapes
 
 _MAX_STEPS = 24
@@ -14,7 +17,7 @@ _BATCHING = "The legacy engine cannot batch such layers dynamically"
 _COPY = "A Permute copies the whole tensor"
 
 
-@rule("reshape-insertion", "reshape", "info")
+@rule("reshape-insertion", "reshape", "info", formats=[ONNX, TENSORFLOW])
 def check(context: Context) -> Iterator[Report]:
     """A TensorFlow or ONNX node will become Reshape or Permute layers in the IR.
 
@@ -30,8 +33,6 @@ def check(context: Context) -> Iterator[Report]:
     `cpu-legacy` and `gpu-legacy`.
     """
     model = context.model
-    if model.document.backend == "simulator":
-        return
     limits_batching = bool(context.profile.batching)
     kinds: list[tuple[type, Callable[[Layer], Report | None]]] = [
         (Reshape, lambda layer: _flatten(layer, limits_batching)),

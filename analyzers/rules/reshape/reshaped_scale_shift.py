@@ -4,13 +4,15 @@ from functools import partial
 from ....model.core.dims import format_shape
 from ....model.core.graph import Layer
 from ....model.edit.edits import Bypass, DeclareDims, Edit
+from ....model.formats.ir.format import LEGACY_IR
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 from .layouts import has_type, is_output, keeps_order, only_user, shapes
 
 
-@rule("reshaped-scale-shift", "reshape", "info")
+@rule("reshaped-scale-shift", "reshape", "info", formats=[LEGACY_IR])
 def check(context: Context) -> Iterator[Report]:
     """A `[N,C]` tensor is reshaped to four dims only for a ScaleShift, and then back.
 
@@ -19,8 +21,6 @@ def check(context: Context) -> Iterator[Report]:
 
     The fix removes them, with any Permute among them that only moves axes of size 1.
     """
-    if context.ir is None or not context.ir.is_legacy:
-        return
     for layer in context.model.top.layers():
         if not has_type(layer, "scaleshift") or any(dim != 1 for dim in shapes(layer)[0][2:]):
             continue

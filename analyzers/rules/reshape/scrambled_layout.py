@@ -8,19 +8,21 @@ from ....model.core.dims import format_shape
 from ....model.core.graph import Layer
 from ....model.edit.edits import Apply, Edit, Feed, Replace
 from ....model.edit.rewiring import source_of
+from ....model.formats.ir.format import IR
 from ....model.ops.math.linear import MatMul
 from ....model.ops.movement.reshaping import Reshape
 from ....model.ops.nn.convolution import Filtering
 from ....model.ops.nn.pooling import Pooling
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 from .layouts import comes_from, goes_to, has_type
 
 Dims = tuple[int, ...]
 
 
-@rule("scrambled-layout", "reshape", "warning")
+@rule("scrambled-layout", "reshape", "warning", formats=IR)
 def check(context: Context) -> Iterator[Report]:
     """A Reshape moves the channels to another axis, which only a Transpose can do.
 
@@ -33,8 +35,7 @@ def check(context: Context) -> Iterator[Report]:
     a model that was trained with the scrambled order needs it. `irlens compare` with the source
     model settles the question.
     """
-    if context.ir is not None:
-        yield from context.local.reports(Reshape, _examine)
+    return context.local.reports(Reshape, _examine)
 
 
 def _examine(layer: Layer) -> Report | None:

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from ....model.problems import ShapeProblem
 from ...engine.context import Context
-from ...engine.rule import Note, Report, report_problem, rule
+from ...engine.report import Note, Report, report_problem
+from ...engine.rule import rule
 
 
 @rule("shape-mismatch", "shape", "error", spares_dead_layers=True)

@@ -8,10 +8,12 @@ from ....model.edit.edits import DeclareDims
 from ....model.edit.resizing import refreshing
 from ....model.ops.data.boundary import Parameter
 from ....model.problems import Part
+from ....model.text import plural
 from ...analyses.root_cause import DimsConflict
 from ...engine.context import Context
 from ...engine.finding import Fix, Severity
-from ...engine.rule import Note, Report, plural, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 
 
 @rule("stale-dims", "shape", "warning")
@@ -53,7 +55,7 @@ def check(context: Context) -> Iterator[Report]:
             )
             related = [Note(region.origin, "disagrees")]
             yield Report(region.rival, message, related=related, severity=severity)
-    if context.ir and not obeys:
+    if context.model.format.declares_dims and not obeys:
         for view in context.model.views[1:]:
             yield from filter(None, map(_body_input, view.layers(Parameter)))
 

@@ -1,10 +1,12 @@
 from collections.abc import Iterator
 
+from ....model.formats.ir.format import IR
 from ...engine.context import Context
-from ...engine.rule import Report, report_syntax, rule
+from ...engine.report import Report, report_syntax
+from ...engine.rule import rule
 
 
-@rule("broken-xml", "structure", "error")
+@rule("broken-xml", "structure", "error", formats=IR)
 def check(context: Context) -> Iterator[Report]:
     """The text is not well-formed, so OpenVINO cannot read the file at all.
 
@@ -12,5 +14,5 @@ def check(context: Context) -> Iterator[Report]:
     after it are checked with the dims that they declare.
     """
     for problem in context.model.document.problems:
-        if context.ir and not problem.is_tolerated:
+        if not problem.is_tolerated:
             yield report_syntax(context.model, problem, problem.message)

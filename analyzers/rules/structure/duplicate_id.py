@@ -4,7 +4,8 @@ from itertools import pairwise
 from ....model.core.graph import Layer
 from ....model.problems import Part
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 
 _MAX_DIGITS = 20
 
@@ -25,7 +26,7 @@ def check(context: Context) -> Iterator[Report]:
             owner = min(positions, key=lambda at: _breaks_in_count(wiring.ids, at))
             first = view.layer(owner)
             for layer in (view.layer(at) for at in positions if at != owner):
-                if context.ir is None:
+                if not context.model.format.has_edge_list:
                     yield _shared_name(layer, first)
                     continue
                 message = (

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from ....model.problems import InternalProblem
 from ...engine.context import Context
-from ...engine.rule import Report, rule, summarized
+from ...engine.report import Report, summarized
+from ...engine.rule import rule
 
 
 @rule("internal-error", "structure", "error")

@@ -2,16 +2,19 @@ from collections.abc import Iterator
 
 from ....model.core.graph import Layer
 from ....model.edit.edits import Edit, Feed, RemoveAttribute
-from ....model.formats.ir.modern import UnversionedDialect
+from ....model.formats.registry import formats_that
 from ....model.problems import AttributeProblem, MovedAttributeProblem, Problem
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Report, report_problem, rule
+from ...engine.report import Report, report_problem
+from ...engine.rule import rule
 
 _ADVICE = "Correct it."
 
 
-@rule("invalid-attribute", "structure", "error")
+@rule(
+    "invalid-attribute", "structure", "error", formats=formats_that(lambda each: each.has_known_ops)
+)
 def check(context: Context) -> Iterator[Report]:
     """An attribute, an id or a dim is missing, malformed or out of range.
 
@@ -22,22 +25,19 @@ def check(context: Context) -> Iterator[Report]:
     OpenVINO ignores it. Where a later opset made the attribute an input, as with `axes`, the fix
     moves it there. It is unsafe, because OpenVINO's results change to what was meant.
     """
-    if isinstance(context.model.document.dialect, UnversionedDialect):
-        return
     for layer in context.suspects.layers():
         if layer.source.read_problems:
             yield report_problem(layer, layer.source.read_problems[0], _ADVICE)
     for layer, problem in context.problems(AttributeProblem):
-        yield report_problem(layer, problem, _ADVICE)._replace(fix=_move_to_inputs(layer, problem))
+        yield report_problem(layer, problem, _ADVICE)._replace(
+            fix=_move_to_inputs(context, layer, problem)
+        )
 
 
-def _move_to_inputs(layer: Layer, problem: Problem) -> Fix | None:
+def _move_to_inputs(context: Context, layer: Layer, problem: Problem) -> Fix | None:
     if not isinstance(problem, MovedAttributeProblem):
         return None
-    # Only ONNX has the problem, and checking other formats should not load its reader.
-    from ....model.formats.onnx.natives import FUNCTION_BODY
-
-    if any(body == FUNCTION_BODY for _, body in layer.view.path):
+    if any(body in context.model.document.dialect.shared_bodies for _, body in layer.view.path):
         return None
     edits: list[Edit] = []
     for name, (index, value) in problem.inputs.items():

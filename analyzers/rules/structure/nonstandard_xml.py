@@ -2,7 +2,8 @@ import re
 from collections.abc import Iterator
 
 from ...engine.context import Context
-from ...engine.rule import Report, report_syntax, rule
+from ...engine.report import Report, report_syntax
+from ...engine.rule import rule
 
 _UNDEFINED_ENTITY = re.compile(r"Entity '(.*)' not defined")
 

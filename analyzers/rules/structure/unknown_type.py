@@ -3,12 +3,13 @@ from difflib import SequenceMatcher, get_close_matches
 
 from ....model.core.graph import Layer
 from ....model.edit.edits import SetType
-from ....model.formats.ir.modern import opset_of
 from ....model.ops import all_ops
+from ....model.ops.registry import opset_of
 from ....model.problems import Part
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 _TYPE = Part("header", "type")
 

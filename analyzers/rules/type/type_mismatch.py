@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from ....model.core.graph import Layer
 from ....model.problems import TypeProblem
 from ...engine.context import Context
-from ...engine.rule import Note, Report, report_problem, rule
+from ...engine.report import Note, Report, report_problem
+from ...engine.rule import rule
 
 
 @rule("type-mismatch", "type", "error", spares_dead_layers=True)

@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 
+from ....model.formats.ir.format import LEGACY_IR
 from ...config.releases import LAST_FOR_LEGACY_IR
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 
-@rule("legacy-version", "version", "warning")
+@rule("legacy-version", "version", "warning", formats=[LEGACY_IR])
 def check(context: Context) -> Iterator[Report]:
     """The file is IR v2 to v7, which today's OpenVINO no longer opens.
 
@@ -15,8 +17,8 @@ def check(context: Context) -> Iterator[Report]:
 
     With `--release` this is an error from 2021.1 on, and no finding for earlier releases.
     """
-    ir, release = context.ir, context.release
-    if ir is None or not ir.is_legacy or (release and release <= LAST_FOR_LEGACY_IR):
+    ir, release = context.model.document, context.release
+    if release and release <= LAST_FOR_LEGACY_IR:
         return
     reads = "has read only v10 and later since 2021"
     if release:

@@ -2,12 +2,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ....model.core.graph import Layer
-from ....model.formats.ir.modern import ModernDialect, definition_of, opset_of
+from ....model.formats.ir.format import MODERN_IR
+from ....model.formats.ir.modern import definition_of
+from ....model.ops.registry import opset_of
 from ....model.problems import Part
+from ....model.text import plural
 from ...config.releases import FIRST_FOR_IR, Release, first_release
 from ...engine.context import Context
 from ...engine.finding import Fix
-from ...engine.rule import Report, plural, rule, summarized
+from ...engine.report import Report, summarized
+from ...engine.rule import rule
 from .downgrades import Downgrade, find_downgrade, own_version
 
 
@@ -18,7 +22,7 @@ class _Cause(NamedTuple):
     has_fix: bool
 
 
-@rule("opset-too-new", "version", "error")
+@rule("opset-too-new", "version", "error", formats=[MODERN_IR])
 def check(context: Context) -> Iterator[Report]:
     """A layer names an opset, or an op of it, that the release named by `--release` lacks.
 
@@ -28,8 +32,7 @@ def check(context: Context) -> Iterator[Report]:
     only the label is newer than the op, the fix corrects the label.
     """
     release = context.release
-    is_modern = isinstance(context.model.document.dialect, ModernDialect)
-    if release is None or not is_modern or release < FIRST_FOR_IR[10]:
+    if release is None or release < FIRST_FOR_IR[10]:
         return
     groups: dict[_Cause, dict[Layer, Downgrade | None]] = {}
     for layer in context.model.layers():

@@ -1,12 +1,20 @@
 from collections.abc import Iterator
 
 from ....model.core.graph import Layer
+from ....model.formats.registry import formats_that
 from ....model.inference.dialect import Unconvertible
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 
 
-@rule("unconvertible-op", "version", "error", spares_dead_layers=True)
+@rule(
+    "unconvertible-op",
+    "version",
+    "error",
+    spares_dead_layers=True,
+    formats=formats_that(lambda each: each.is_source),
+)
 def check(context: Context) -> Iterator[Report]:
     """OpenVINO has no rule for converting an operator of an ONNX or TensorFlow model.
 
@@ -15,8 +23,6 @@ def check(context: Context) -> Iterator[Report]:
     have a rule. Each operator is reported once, on its first layer. If you load an extension that
     converts it, ignore this rule.
     """
-    if context.ir is not None:
-        return
     dialect = context.model.document.dialect
     found: dict[tuple[str, Unconvertible], list[Layer]] = {}
     for layer in context.model.layers():

@@ -1,20 +1,19 @@
 from collections.abc import Iterator
 
-from ....model.formats.ir import LEGACY_VERSIONS, MODERN_VERSIONS
+from ....model.formats.ir.format import UNVERSIONED_IR
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 
-@rule("unknown-version", "version", "error")
+@rule("unknown-version", "version", "error", formats=[UNVERSIONED_IR])
 def check(context: Context) -> Iterator[Report]:
     """The file does not state an IR version that irlens knows: 2 to 7, 10 or 11.
 
     The version decides what the layers mean, so they are not checked. Files without one are
     usually drawings that a tool wrote for a viewer, which no engine can load.
     """
-    ir = context.ir
-    if ir is None or ir.version in (*LEGACY_VERSIONS, *MODERN_VERSIONS):
-        return
+    ir = context.model.document
     if ir.stated_version is None and not ir.is_intact:
         return
     found = "none" if ir.stated_version is None else f'"{ir.stated_version[:20]}"'

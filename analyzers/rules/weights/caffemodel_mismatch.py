@@ -3,12 +3,15 @@ from difflib import get_close_matches
 
 from ....model.core.graph import Layer
 from ....model.core.model import Model
+from ....model.formats.caffe.format import CAFFE
 from ....model.ops.data.boundary import AbsentConstant
+from ....model.text import plural
 from ...engine.context import Context
-from ...engine.rule import MAX_MARKED, Note, Report, plural, rule, summarized
+from ...engine.report import MAX_MARKED, Note, Report, summarized
+from ...engine.rule import rule
 
 
-@rule("caffemodel-mismatch", "weights", "error")
+@rule("caffemodel-mismatch", "weights", "error", formats=[CAFFE])
 def check(context: Context) -> Iterator[Report]:
     """The `.caffemodel` is damaged, or does not hold the weights that a layer needs.
 

@@ -1,11 +1,13 @@
 from collections.abc import Iterator
 
+from ....model.formats.tensorflow.format import TENSORFLOW
 from ....model.ops.data.boundary import ForeignConstant
 from ...engine.context import Context
-from ...engine.rule import Report, rule, summarized
+from ...engine.report import Report, summarized
+from ...engine.rule import rule
 
 
-@rule("checkpoint-missing", "weights", "warning")
+@rule("checkpoint-missing", "weights", "warning", formats=[TENSORFLOW])
 def check(context: Context) -> Iterator[Report]:
     """The checkpoint with a TensorFlow graph's variables is missing, damaged or another graph's.
 
@@ -13,8 +15,6 @@ def check(context: Context) -> Iterator[Report]:
     and shapes. Without the values the structure is checked all the same, but the model can be
     neither run nor converted. A file that is cut short or is a Git LFS pointer is an error.
     """
-    if context.model.document.backend != "tensorflow":
-        return
     from ....model.formats.tensorflow.dialect import TensorFlowDialect
     from ....model.formats.tensorflow.graph.network import native_of
     from ....model.formats.tensorflow.graph.pruning import VARIABLES

@@ -3,11 +3,14 @@ from pathlib import Path
 
 from ....model.core.graph import Layer
 from ....model.core.weights import Weights
+from ....model.formats.onnx.format import ONNX
+from ....model.text import plural
 from ...engine.context import Context
-from ...engine.rule import Report, plural, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 
-@rule("external-data-missing", "weights", "error")
+@rule("external-data-missing", "weights", "error", formats=[ONNX])
 def check(context: Context) -> Iterator[Report]:
     """A file that holds an ONNX model's tensors is missing, cut short or a Git LFS pointer.
 
@@ -16,8 +19,6 @@ def check(context: Context) -> Iterator[Report]:
     that file is never opened. Each file is reported once, on the first tensor that it fails to
     give. The structure is checked all the same.
     """
-    if context.model.document.backend != "onnxruntime":
-        return
     from ....model.formats.onnx.natives import stored_tensor
 
     files: dict[tuple[str, Path | None], list[tuple[Layer, int]]] = {}

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from ...engine.context import Context
-from ...engine.rule import Report, rule
+from ...engine.report import Report
+from ...engine.rule import rule
 
 
 @rule("weights-lfs-pointer", "weights", "error")

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from ...analyses.blobs import Blobs
 from ...analyses.storage import follows
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 
 # How many times wider than all other gaps together a gap has to be to stand out.
 _FAR = 100

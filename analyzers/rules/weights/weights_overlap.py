@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from ...analyses.blobs import BlobUse
 from ...engine.context import Context
-from ...engine.rule import Note, Report, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 
 
 @rule("weights-overlap", "weights", "warning")

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from ....model.problems import BlobProblem, Part
 from ...analyses.suspect_layers import needed_bytes
 from ...engine.context import Context
-from ...engine.rule import Report, report_problem, rule
+from ...engine.report import Report, report_problem
+from ...engine.rule import rule
 
 
 @rule("weights-size", "weights", "error", spares_dead_layers=True)
@@ -18,7 +19,7 @@ def check(context: Context) -> Iterator[Report]:
         yield report_problem(
             layer, problem, "Correct the size, or the shape or type that it is for."
         )
-    if context.ir is None or context.ir.is_legacy:
+    if context.model.format.is_source or not context.model.format.is_current:
         return
     for layer in context.suspects.layers():
         lowered = layer.lowered

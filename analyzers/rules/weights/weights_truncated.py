@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
+from ....model.text import plural
 from ...analyses.storage import follows
 from ...engine.context import Context
-from ...engine.rule import Note, Report, plural, rule
+from ...engine.report import Note, Report
+from ...engine.rule import rule
 
 
 @rule("weights-truncated", "weights", "error", spares_dead_layers=True)

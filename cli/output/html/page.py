@@ -7,12 +7,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ....analyzers.engine.finding import Finding
-from ....analyzers.engine.rule import plural
 from ....model.core.model import Model
 from ....model.files.saving import replacing
+from ....model.text import plural
 from ....runtime.compare.messages import Comparison, is_recording
 from ....runtime.formatting import format_number
-from ....runtime.inputs.prepare import InputOptions, input_sets
+from ....runtime.inputs.prepare import has_images, input_sets
+from ....runtime.options import RunOptions
 from ....runtime.worker.protocol import RunResult
 from ..findings import describe_notes, summarize
 from . import tables
@@ -37,7 +38,7 @@ def write_run_report(
     facts = {
         "Model": f"{name}, {model.document.description}",
         "Values": result.method,
-        "Input": _describe_inputs(result.setup.inputs),
+        "Input": _describe_inputs(result.options),
     }
     stop = f"The run stopped early: {result.failure}"
     _write(
@@ -60,9 +61,9 @@ def write_comparison_report(
     facts = {
         "Reference": comparison.reference,
         "Candidate": comparison.candidate,
-        "Input": _describe_inputs(setup.inputs),
+        "Input": _describe_inputs(setup.options),
     }
-    if (setup.recording or is_recording(setup.reference)) and not setup.inputs.files:
+    if (setup.recording or is_recording(setup.reference)) and not setup.options.files:
         facts["Input"] = f"from the recording if it holds any, else {facts['Input']}"
     cards = [tables.output_card(pair, pair.output) for pair in pairs if pair.output]
     _write(
@@ -144,14 +145,14 @@ def _unpaired(side: str, names: Sequence[str]) -> str:
     return tag("details", summary, tag("p", ", ".join(names), class_="hint")) if names else ""
 
 
-def _describe_inputs(options: InputOptions) -> str:
+def _describe_inputs(options: RunOptions) -> str:
     """Without folders, which are nobody's business in a bug report."""
     if not options.files:
         return f"generated with seed {options.seed}"
     parts = [", ".join(Path(file).name for file in options.files)]
     if (count := len(input_sets(options))) > 1:
         parts.append(f"{count:,} inferences")
-    if options.has_images:
+    if has_images(options):
         parts.append(options.color_order.upper())
         for label, values in (("mean", options.mean), ("scale", options.scale)):
             for name, numbers in values.items():

@@ -15,6 +15,7 @@ from ..textproto import Editor, Entry, Field, Origin, TextProtoDocument
 from .caffemodel import CaffeModel
 from .connections import connect, with_new_attributes
 from .dialect import CaffeDialect
+from .format import CAFFE
 from .layers import WrittenLayer, blocks, field_path, read_inputs, read_layer
 from .patching import patch
 from .phases import for_inference
@@ -22,6 +23,7 @@ from .phases import for_inference
 
 class CaffeDocument(TextProtoDocument):
     siblings = ("layer", "layers")
+    format = CAFFE
     dialect = CaffeDialect()
     description = "Caffe"
 

@@ -1,4 +1,1 @@
-"""The XML form of OpenVINO IR, of every version, and the meaning of versions 10 and 11."""
-
-LEGACY_VERSIONS = range(2, 8)
-MODERN_VERSIONS = (10, 11)
+"""OpenVINO IR of every version: its XML, and the meaning of its layers."""

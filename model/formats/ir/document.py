@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from ...core.document import Document
@@ -13,7 +14,8 @@ from ...edit.edits import Edit, Patch
 from ...inference.dialect import Dialect
 from ...problems import Part
 from ...text import Span, Text, TextEdit
-from . import LEGACY_VERSIONS, MODERN_VERSIONS
+from ..format import Format
+from .format import LEGACY_IR, LEGACY_VERSIONS, MODERN_IR, MODERN_VERSIONS, UNVERSIONED_IR
 from .legacy.dialect import LegacyDialect
 from .modern import ModernDialect, UnversionedDialect
 from .syntax import markup
@@ -27,8 +29,6 @@ _MAX_UNUSED_BYTES = 1024
 
 
 class IrDocument(Document):
-    is_ir = True
-
     def __init__(self, text: Text, earlier: tuple[Pieces, TextEdit] | None = None) -> None:
         self.text = text
         self._last_outlined: tuple[int, markup.Tag] | None = None
@@ -41,7 +41,7 @@ class IrDocument(Document):
         self._pieces = Pieces(text.content, self.is_legacy, earlier)
         self.scope, self.root = self._pieces.scope, self._pieces.root
         self.problems = self._pieces.problems()
-        self.dialect = self._choose_dialect()
+        self.format, self.dialect = self._choose_generation()
 
     def open_weights(self, path: Path | None) -> Weights:
         return Weights.open(path and path.with_suffix(".bin"))
@@ -49,6 +49,16 @@ class IrDocument(Document):
     def fits(self, weights: Weights) -> bool:
         used = _end_of_blobs(self.scope)
         return used > 0 and 0 <= weights.file_size - used <= max(used // 10, _MAX_UNUSED_BYTES)
+
+    def fused_names(self, position: int) -> list[str]:
+        if not self._has_fused_names:
+            return []
+        entries = self.layer_tag((), position).iterfind("rt_info/attribute[@name='fused_names']")
+        return [name.strip() for entry in entries for name in entry.get("value", "").split(",")]
+
+    @cached_property
+    def _has_fused_names(self) -> bool:
+        return "fused_names" in self.text.content
 
     def edited(self, edit: TextEdit) -> IrDocument:
         return IrDocument(self.text.edited(edit), (self._pieces, edit))
@@ -121,12 +131,12 @@ class IrDocument(Document):
         position, name = path[-1]
         return self.layer_tag(path[:-1], position).children(name)[0]
 
-    def _choose_dialect(self) -> Dialect:
+    def _choose_generation(self) -> tuple[Format, Dialect]:
         if self.is_legacy:
-            return LegacyDialect.read(self.root, self.scope)
+            return LEGACY_IR, LegacyDialect.read(self.root, self.scope)
         if self.version in MODERN_VERSIONS:
-            return ModernDialect(self.version)
-        return UnversionedDialect()
+            return MODERN_IR, ModernDialect(self.version)
+        return UNVERSIONED_IR, UnversionedDialect()
 
 
 def _end_of_blobs(scope: Scope) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +15,9 @@ from ...inference.builder import Builder
 from ...inference.dialect import Dialect
 from ...ops import LATEST_OPSET, Op, all_ops, find_op
 from ...ops.data.boundary import Parameter
+from ...ops.registry import opset_of
 from ...problems import AttributeProblem, Part, Undecided
+from .required_values import required_values
 from .syntax.bodies import lower_if, lower_iterator, lower_loop
 
 FILE_SPELLINGS = {"Constant": "Const", "Relu": "ReLU", "PRelu": "PReLU", "Softmax": "SoftMax"}
@@ -26,7 +27,6 @@ FILE_SPELLINGS = {"Constant": "Const", "Relu": "ReLU", "PRelu": "PReLU", "Softma
 _EXACT_TYPES = {"const": "Const", "constant": "Const", "result": "Result", "assign": "Assign"}
 _ACCEPTED_IN_OPSET1 = ("mvn", "roipooling", "reorgyolo")
 _ONCE_EXPERIMENTAL = ("grucell", "rnncell", "proposal", "experimentaldetectron")
-_OPSET = re.compile(r"opset(\d{1,3})")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class ModernDialect(Dialect):
         op = _parse(definition, tuple(layer.attributes.items()))
         return builder.add(op, *builder.inputs, outputs=max(len(layer.outputs), op.output_count))
 
+    def required_values(self, layer: SourceLayer) -> Collection[str]:
+        definition = definition_of(layer.type, layer.version)
+        return required_values(layer, definition, always_reads_pads=False)
+
     def standard_types(self, layer: SourceLayer) -> Collection[str]:
         opset = opset_of(layer.version)
         if opset is None or not 1 <= opset <= LATEST_OPSET:
@@ -66,11 +70,6 @@ class UnversionedDialect(Dialect):
 
     def lower(self, builder: Builder) -> None:
         return None
-
-
-def opset_of(version: str | None) -> int | None:
-    match = _OPSET.fullmatch(version or "")
-    return int(match[1]) if match else None
 
 
 @lru_cache(maxsize=4096)

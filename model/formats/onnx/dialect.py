@@ -29,6 +29,8 @@ from .validation import check_node
 
 @dataclass(frozen=True)
 class OnnxDialect(Dialect):
+    shared_bodies = (FUNCTION_BODY,)
+
     def lower(self, builder: Builder) -> Sequence[Value] | None:
         layer = builder.layer
         native = layer.native

@@ -7,12 +7,13 @@ from pathlib import Path
 from ...core.document import Document
 from .dialect import TensorFlowDialect
 from .files.checkpoint import Checkpoint, checkpoint_keys
+from .format import TENSORFLOW
 from .graph.network import Network
 from .graph.pruning import VARIABLES
 
 
 class GraphDocument(Document):
-    backend = "tensorflow"
+    format = TENSORFLOW
     path: Path | None
     network: Network
     graph_dialect: TensorFlowDialect
@@ -27,6 +28,10 @@ class GraphDocument(Document):
             network.functions,
             is_text=self.contents is None,
         )
+
+    def outside_data(self) -> str | None:
+        link = self.graph_dialect.checkpoint.link_out
+        return link.name if link else None
 
     def data_files(self) -> list[Path]:
         return self.graph_dialect.checkpoint.files

@@ -9,6 +9,7 @@ from ...core.document import Document
 from ...core.weights import LFS_SIGNATURE
 from ...problems import IrlensError
 from ...text import Text
+from .format import SAVED_MODEL
 
 # Label maps and configurations are told apart before TensorBoard is needed.
 _NODE = re.compile(r"\bnode\b")
@@ -29,7 +30,7 @@ def read_bytes(data: bytes, path: Path | None) -> Document | None:
     has_sign = bool(
         _GRAPH_START.match(data)
         or data.startswith(LFS_SIGNATURE)
-        or (path and path.name == "saved_model.pb")
+        or (path and path.name == SAVED_MODEL)
     )
     try:
         from .files.binary import BinaryGraph

@@ -1,1 +1,29 @@
 """Runs ONNX models in ONNX Runtime."""
+
+from __future__ import annotations
+
+from ....model.core.model import Model
+from ....model.formats.ir.format import IR as IR
+from ....model.formats.onnx.format import ONNX
+from ....model.formats.registry import FORMATS as FORMATS
+from ....model.formats.tensorflow.format import TENSORFLOW as TENSORFLOW
+from ...options import Precision
+from ..backend import Backend, Runner
+from ..computed import Observer
+
+
+class OnnxRuntimeBackend(Backend):
+    name, title, formats = "onnxruntime", "ONNX Runtime", (ONNX,)
+    steps_layers = True
+
+    def create_runner(
+        self, model: Model, precision: Precision, observe: Observer | None = None
+    ) -> Runner:
+        from .runner import OnnxRunner
+
+        return OnnxRunner(model.weights, precision, observe)
+
+    def create_deployed_runner(self, model: Model) -> Runner:
+        from .file_runner import OnnxFileRunner
+
+        return OnnxFileRunner(model)

@@ -11,12 +11,12 @@ from onnx import ModelProto
 from ....model.core.dtypes import Array, compute_type, dtype_of, storage_type
 from ....model.core.graph import Output, View
 from ....model.core.model import Model
-from ....model.formats.listing import BinaryDocument
 from ....model.problems import IrlensError
+from ..backend import Runner
 from .sessions import explaining_errors
 
 
-class OnnxFileRunner:
+class OnnxFileRunner(Runner):
     """Unlike `OnnxRunner` it reports no layer, but it notices a file that does not load."""
 
     def __init__(self, model: Model) -> None:
@@ -44,7 +44,6 @@ class OnnxFileRunner:
 
     def _open(self, names: Sequence[str]) -> onnxruntime.InferenceSession:
         model, document = self._model, self._model.document
-        assert isinstance(document, BinaryDocument) and document.contents is not None
         if name := document.outside_data():
             raise IrlensError(f"its data file '{name}' is outside its folder")
         # Protobuf merges messages that follow one another, so the weights need not be parsed.
@@ -56,5 +55,5 @@ class OnnxFileRunner:
         if model.path and document.data_files():
             key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(key, str(model.path.absolute().parent))
-        contents = document.contents + added.SerializeToString()
+        contents = document.to_bytes() + added.SerializeToString()
         return onnxruntime.InferenceSession(contents, options, providers=["CPUExecutionProvider"])

@@ -14,7 +14,7 @@ from ....model.ops import infer_outputs
 from ....model.ops.data.boundary import Constant
 from ....model.problems import IrlensError, Problem, Undecided
 from ..computed import ensure_connected
-from ..simulator import Simulator
+from ..simulator.runner import Simulator
 from .sessions import Kernel, run_node
 
 _OLDEST_OPSET = 7

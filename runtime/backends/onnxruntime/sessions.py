@@ -12,11 +12,10 @@ import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, TypeProto, helper
 from onnxruntime import InferenceSession
 
-from ....model.core.dtypes import Array, compute_type, dtype_of
+from ....model.core.dtypes import FLOAT16_TYPES, Array, compute_type, dtype_of
 from ....model.formats.onnx.tensors import CODES
 from ....model.ops.onnx_kernel import SETUP, open_session, raise_if_out_of_memory, reason_of
 from ....model.problems import IrlensError
-from ...numerics.precision import FLOAT16_TYPES
 
 _IR_VERSION = 10
 # NumPy has none of these, so they enter and leave a session through a Cast.

@@ -19,9 +19,10 @@ from ....model.core.graph import Layer, Output, View
 from ....model.core.model import Model
 from ....model.ops.data.state import Assign
 from ....model.problems import IrlensError
+from ...options import Precision
+from ..backend import Runner
 from ..computed import Computed, Observer
 from ..scheduling import schedule
-from ..simulator import Precision
 from .reading import read_network
 
 _PRECISION_HINT = "INFERENCE_PRECISION_HINT"
@@ -38,7 +39,7 @@ class _Compiled(NamedTuple):
     """The position of the layer behind each of its inputs."""
 
 
-class OpenVinoRunner:
+class OpenVinoRunner(Runner):
     """Only inputs can be given. Layers that OpenVINO does not know by name are not reported.
 
     The outputs always come from the model as it would be deployed. The other layers come from a
@@ -53,8 +54,6 @@ class OpenVinoRunner:
         _ensure_available(device, self._core)
         self._model, self._device = model, device
         self._precision, self._observe = precision, observe
-        self.used_precision: str | None = None
-        """What the device says that it computes in, which need not be what was asked for."""
         self._outputs: Sequence[Output] = ()
         self._compiled: list[_Compiled] = []
         """For `_outputs`: with every layer exposed if there is an observer, then as deployed."""
@@ -173,8 +172,8 @@ class _Names:
         # A framework's node becomes several, of which the one with its name need not be the last.
         counts = Counter(layer.name for layer in model.top.layers() if layer.source.outputs)
         named = ((node.get_friendly_name(), node) for node in nodes)
-        is_ir = model.document.is_ir
-        self._by_layer = {name: node for name, node in named if is_ir and counts[name] == 1}
+        is_one_to_one = not model.format.is_source
+        self._by_layer = {name: node for name, node in named if is_one_to_one and counts[name] == 1}
 
     def find(self, tensor: Output) -> Any:
         layer = self._model.top.layer(tensor.layer)

@@ -10,7 +10,7 @@ from itertools import takewhile
 import numpy as np
 
 from ....model.core.dims import bounds
-from ....model.core.dtypes import Array, compute_type, dtype_of, storage_type
+from ....model.core.dtypes import FLOAT16_TYPES, Array, compute_type, dtype_of, storage_type
 from ....model.core.graph import Layer, Output, View
 from ....model.core.model import Model
 from ....model.core.tensor import TensorInfo
@@ -20,20 +20,18 @@ from ....model.formats.tensorflow.graph.nodes import TensorRef
 from ....model.formats.tensorflow.graph.program import Program
 from ....model.formats.tensorflow.graph.pruning import VARIABLES
 from ....model.problems import IrlensError
-from ...numerics.precision import FLOAT16_TYPES
+from ...options import Precision
+from ..backend import Runner
 from ..computed import Computed, LayerError, Observer, ensure_connected
 from ..scheduling import checked_schedule
-from ..simulator import Precision
 from .session import Session, SessionError
 
 CHUNK_ELEMENTS = 32 * 2**20
 _CHUNK_LAYERS = 512
 
 
-class TensorFlowRunner:
+class TensorFlowRunner(Runner):
     def __init__(self, model: Model, precision: Precision, observe: Observer | None) -> None:
-        if precision in FLOAT16_TYPES:
-            raise IrlensError(f"TensorFlow cannot simulate {precision}; add --backend simulator")
         self._model, self._observe = model, observe
         self._widens = precision == "f32"
 

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 
 from ....model.core.dtypes import Array
 from ....model.problems import IrlensError
-from ..changes import changed_model
 from ..hypotheses import attributes, layout, preprocessing, weights
 from ..hypotheses.hypothesis import Hypothesis, ProposedFix
 from ..pairing.pairs import TensorLink
@@ -74,6 +73,6 @@ def find_cause(
 
 def _result_with(region: Region, fix: ProposedFix) -> Array | None:
     try:
-        return region.rerun_in(changed_model(region.model, fix.changes))
+        return region.rerun_in(region.model.edited(fix.edits))
     except IrlensError:
         return None

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from ....model.core.graph import Layer, Output
+from ....model.edit.packing import pack_edits
 from ...kinds import is_deciding
 from ...number_formats import is_quantizer
 from ...run.job import Runs
@@ -73,12 +74,16 @@ class Blame:
         """A watched run of the own model, which tells where 16 bits or a NaN do their harm."""
         experiment, model = self._experiment, self._own.model
         assert model is not None
-        inputs, (precision, backend) = experiment.setup.inputs, experiment.simulation
-        request = RunRequest(
-            ModelSource.of(model), inputs, precision, steps=experiment.steps, backend=backend
+        precision, backend = experiment.simulation
+        options = replace(
+            experiment.setup.options,
+            precision=precision,
+            backend=backend,
+            outputs=(),
+            steps=experiment.steps,
         )
-        runs = Runs(request, experiment.report)
-        runs.add(inputs, self._own.feed)
+        runs = Runs(RunRequest(ModelSource.of(model), options), experiment.report)
+        runs.add(options, self._own.feed)
         return runs.result()
 
     def _check_in_f32(self) -> list[CheckedOutput]:
@@ -88,7 +93,7 @@ class Blame:
             return self.outputs
         has_last_word = (
             experiment.device
-            or experiment.setup.tolerance is not None
+            or experiment.setup.options.tolerance is not None
             or not experiment.other.model
         )
         if has_last_word and all(each.passes for each in self.outputs):
@@ -146,10 +151,12 @@ class Blame:
             return False
         if self._is_partial or self._own.failure or experiment.other.failure:
             return True
-        if experiment.setup.tolerance is not None or not all(each.passes for each in self.outputs):
+        if experiment.setup.options.tolerance is not None or not all(
+            each.passes for each in self.outputs
+        ):
             return False
         # What a device records of the very IR that it ran are all results of its own.
-        is_result = experiment.is_recorded and region.model.document.is_ir
+        is_result = experiment.is_recorded and not region.model.format.is_source
         return is_result or (experiment.device is None and link.own in tracer.hidden)
 
     def _is_uncalibrated(self, output: CheckedOutput) -> bool:
@@ -164,9 +171,9 @@ class Blame:
         """Past a fault, equal values can pair tensors only once it is gone."""
         experiment, statuses = self._experiment, self.of_model.statuses
         first = self.divergences[0] if self.divergences else None
-        if not (first and first.changes) or len(experiment.pairing.links) == len(self._own.tensors):
+        if not (first and first.edits) or len(experiment.pairing.links) == len(self._own.tensors):
             return
-        for link in experiment.links_after(first.changes):
+        for link in experiment.links_after(first.edits):
             statuses[link.own] = "agrees" if link.error <= experiment.pairing.limit else "inherited"
         # The difference may now show nearer to its cause.
         shown = [
@@ -208,7 +215,9 @@ class Blame:
                 message = f"{found.message} Rounding them to integers causes that much."
                 found = replace(found, cause="quantization", message=message)
             fix = proven.fix
-            return replace(found, fix_title=fix.title, changes=fix.changes) if fix else found
+            return (
+                replace(found, fix_title=fix.title, edits=pack_edits(fix.edits)) if fix else found
+            )
         if region.own.alignment and tracer.is_shuffled(region):
             return self._divergence(region, "layout", wording.of_shuffle(region))
         return ending or self._divergence(region, None, wording.of_unknown_cause(region))
@@ -250,7 +259,7 @@ class Blame:
         rounded = experiment.rounded and experiment.rounded.tensors.get(tensor)
         exact = self._own.tensors[tensor]
         simulated = None if rounded is None else pairing.error(tensor, exact, rounded)
-        is_converted = experiment.is_recorded and not region.model.document.is_ir
+        is_converted = experiment.is_recorded and region.model.format.is_source
         message = wording.of_device(
             region, experiment.assumed_half or "f16", simulated, is_converted=is_converted
         )
@@ -291,7 +300,7 @@ class Blame:
         share = _MAX_TIES / max(self._own.tensors[output.link.own].size, 1)
         tolerance = min(max(share, TOLERANCES["rewrite"]), TOLERANCES["f16"])
         is_few = difference.is_discrete and difference.error <= tolerance
-        if output.passes or not is_few or experiment.setup.tolerance is not None:
+        if output.passes or not is_few or experiment.setup.options.tolerance is not None:
             return output
         choice = self._tipped_choice(output)
         sources = data_sources(self._own, choice.position) if choice else ()

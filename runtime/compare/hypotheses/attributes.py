@@ -14,8 +14,8 @@ from ....model.ops.nn.windows import Window, Windowed
 from ....model.problems import Problem
 from ...kinds import ops_of
 from ..blame.regions import Region
-from ..changes import set_attributes, set_constant
 from ..messages import Cause
+from .edits import set_attributes, set_constant
 from .hypothesis import Hypothesis, ProposedFix, listed
 
 Values: TypeAlias = Mapping[str, str | None]
@@ -55,7 +55,7 @@ def _hypothesis(layer: Layer, cause: Cause, values: Values) -> Hypothesis:
     excludes_padding = values.get("exclude-pad") == "true" or values.get("count_include_pad") == "0"
     if cause == "pool-padding" and not excludes_padding:
         fault = "leaves the padding out of its average, where the reference counts it"
-    fix = ProposedFix(f"Give '{layer.name}' {words}", [set_attributes(layer, values)])
+    fix = ProposedFix(f"Give '{layer.name}' {words}", set_attributes(layer, values))
     return Hypothesis(cause, layer, fault, f"it has {words}", [fix])
 
 
@@ -157,12 +157,12 @@ def _swapped_pad_inputs(layer: Layer) -> Iterator[Hypothesis]:
         return
     first, last = constants[0].array(), constants[-1].array()
     if len(constants) == 2 and first.shape == last.shape:
-        changes = [set_constant(layer, 1, last), set_constant(layer, 2, first)]
+        edits = [set_constant(layer, 1, last), set_constant(layer, 2, first)]
     else:
         # TensorFlow has a row for each axis, and ONNX all the beginnings before the ends.
         swapped = first[:, ::-1] if first.ndim == 2 else np.roll(first, first.size // 2)
-        changes = [set_constant(layer, 1, swapped)]
-    fix = ProposedFix(f"Swap the two sides' pads of '{layer.name}'", changes)
+        edits = [set_constant(layer, 1, swapped)]
+    fix = ProposedFix(f"Swap the two sides' pads of '{layer.name}'", edits)
     yield Hypothesis("padding-side", layer, _FAULTS["padding-side"], "its sides are swapped", [fix])
 
 

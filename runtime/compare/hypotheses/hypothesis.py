@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from ....model.core.dtypes import Array
 from ....model.core.graph import Layer
-from ..messages import Cause, Change
+from ....model.edit.edits import Edit
+from ..messages import Cause
 
 
 class ProposedFix(NamedTuple):
     title: str
-    changes: Sequence[Change]
+    edits: Sequence[Edit]
 
 
 class Hypothesis(NamedTuple):

@@ -10,10 +10,11 @@ import numpy as np
 from ....model.core.dims import format_shape
 from ....model.core.dtypes import Array
 from ....model.core.graph import Layer, Output
+from ....model.edit.edits import Bypass, SetAttribute
 from ...kinds import RESHAPING, does_only, ops_of
 from ..blame.regions import Region
-from ..changes import bypass, insert_before, replace_by, set_attributes, set_constant, step
 from ..pairing.alignment import Axes, all_orders, usual_orders
+from .edits import insert_before, replace_by, set_constant, step
 from .hypothesis import Hypothesis, ProposedFix, listed
 
 _MAX_AXES_SEARCHED = 4
@@ -76,13 +77,11 @@ def _other_order(layer: Layer, data: Array, axes: Axes) -> Hypothesis:
     replaced = {layer.position: data.transpose(axes)}
     if axes == tuple(range(data.ndim)):
         fault = "changes the layout where the reference keeps it"
-        fixes = [ProposedFix(f"Remove '{layer.name}'", [bypass(layer)])]
+        fixes = [ProposedFix(f"Remove '{layer.name}'", [Bypass(layer)])]
         return Hypothesis("layout", layer, fault, "it is left out", fixes, replaced)
     name = next((each for each in ("order", "perm") if each in layer.source.attributes), None)
     change = (
-        set_attributes(layer, {name: listed(axes)})
-        if name
-        else set_constant(layer, 1, np.array(axes))
+        SetAttribute(layer, name, listed(axes)) if name else set_constant(layer, 1, np.array(axes))
     )
     fault = "puts the axes in another order than the reference, which scrambles the layout"
     fixes = [ProposedFix(f"Set the order of '{layer.name}' to {listed(axes)}", [change])]
@@ -97,7 +96,7 @@ def _before(layer: Layer, data: Array, result: Array, axes: Axes) -> Hypothesis:
         f"turns {format_shape(data.shape)} into {format_shape(result.shape)} without the "
         "change of axis order that it needs, which scrambles the layout",
         f"its input is transposed by {listed(axes)} first",
-        [ProposedFix(title, [insert_before(layer, 0, step("Transpose", axes))])],
+        [ProposedFix(title, insert_before([(layer, 0)], step("Transpose", axes)))],
     )
 
 
@@ -111,7 +110,11 @@ def _reread(layer: Layer, source: Output, data: Array, axes: Axes) -> Hypothesis
         layer,
         f"takes {format_shape(data.shape)} with its values in another layout",
         f"its input is {way}",
-        [ProposedFix(f"Have the input of '{layer.name}' {way}", [insert_before(layer, 0, *steps)])],
+        [
+            ProposedFix(
+                f"Have the input of '{layer.name}' {way}", insert_before([(layer, 0)], *steps)
+            )
+        ],
         {source.layer: data.reshape(shape).transpose(axes)},
     )
 

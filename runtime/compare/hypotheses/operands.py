@@ -9,7 +9,7 @@ from ....model.core.graph import Layer, Value
 from ....model.ops.data.boundary import StoredConstant
 from ....model.ops.folding import as_outputs
 from ....model.problems import IrlensError
-from ...backends.simulator import Simulator
+from ...backends.simulator.runner import Simulator
 from ...kinds import AFFINE, RESHAPING, WEIGHTED
 from ..sides import Side
 

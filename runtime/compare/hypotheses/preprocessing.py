@@ -8,13 +8,14 @@ import numpy as np
 
 from ....model.core.dtypes import Array
 from ....model.core.graph import Layer, Output
+from ....model.edit.edits import Bypass
 from ...kinds import AFFINE, WEIGHTED, does_only, ops_of
 from ..blame.regions import Region
-from ..changes import Step, bypass, insert_before, set_constant, step
 from ..messages import Cause
 from ..pairing.alignment import usual_orders
 from ..sides import data_sources
 from .affine import Affine, fit, solve
+from .edits import Step, insert_before, set_constant, step
 from .hypothesis import Hypothesis, ProposedFix
 from .operands import operands
 
@@ -47,7 +48,7 @@ def spare_layers(region: Region) -> Iterator[Hypothesis]:
             data, result = region.values[sources[0]], region.values[Output(layer.position, 0)]
             if described := _describe_spare(run, data, result):
                 names = " and ".join(f"'{each.name}'" for each in run)
-                fix = ProposedFix(f"Remove {names}", [bypass(each) for each in run])
+                fix = ProposedFix(f"Remove {names}", [Bypass(each) for each in run])
                 condition = f"{names} {'are' if run[1:] else 'is'} left out"
                 cause, fault = described
                 yield Hypothesis(cause, first, fault, condition, [fix], {layer.position: data})
@@ -81,7 +82,7 @@ def channel_orders(region: Region) -> Iterator[Hypothesis]:
         for axis in _color_axes(data):
             layer = uses[0][0]
             swap = step("Gather", [2, 1, 0], axis)
-            gathered = [insert_before(user, index, swap) for user, index in uses]
+            gathered = insert_before(uses, swap)
             fixes = [ProposedFix(f"Swap the channels before '{layer.name}'", gathered)]
             flipped = [
                 set_constant(user, each.slot, each.stored(np.flip(each.array, 1)))
@@ -178,14 +179,14 @@ def _scaling(region: Region, tensor: Output, found: Affine) -> Hypothesis:
     if is_shifted:
         steps.append(step("Add", affine.shift))
     cause, way = _cause(is_scaled, is_shifted), ", then ".join(parts)
-    changes = [insert_before(user, index, *steps) for user, index in uses]
+    edits = insert_before(uses, *steps)
     return Hypothesis(
         cause,
         layer,
         f"works with another {cause.replace('-', ' ')} than the reference: "
         "a step is missing, or is applied twice",
         f"it takes its input {way}",
-        [ProposedFix(f"Give '{layer.name}' its input {way}", changes)],
+        [ProposedFix(f"Give '{layer.name}' its input {way}", edits)],
         {tensor.layer: affine.apply(data)},
         [{tensor.layer: 2 * affine.apply(data)}] if is_scaled else [],
     )

@@ -8,13 +8,14 @@ import numpy as np
 
 from ....model.core.dtypes import Array
 from ....model.core.graph import Output
+from ....model.edit.edits import Edit
 from ...kinds import WEIGHTED
 from ...measures import relative_error
 from ..blame.regions import Region
-from ..changes import set_constant
-from ..messages import Cause, Change
+from ..messages import Cause
 from ..sides import foldable_after
 from .affine import fit
+from .edits import set_constant
 from .hypothesis import Hypothesis, ProposedFix
 from .operands import Operand, operands
 from .preprocessing import is_preprocessed
@@ -83,15 +84,15 @@ def _reference_operands(region: Region) -> Iterator[Operand]:
 
 def _hypothesis(region: Region, chosen: list[tuple[Operand, Array]]) -> Hypothesis:
     own, wanted = chosen[0]
-    layer, changes = own.layer, list[Change]()
+    layer, edits = own.layer, list[Edit]()
     for each, array in chosen:
         assert each.slot is not None
-        changes.append(set_constant(each.layer, each.slot, each.stored(array.astype(np.float32))))
+        edits.append(set_constant(each.layer, each.slot, each.stored(array.astype(np.float32))))
     is_early = own.op not in WEIGHTED and is_preprocessed(region, Output(layer.position, 0))
     cause = _PREPROCESSING.get(own.op, "weights") if is_early else "weights"
     noun = "weights" if cause == "weights" else f"values for its {cause}"
     gap = float(np.abs(own.array - wanted).max(initial=0))
     names = " and ".join(dict.fromkeys(f"'{each.layer.name}'" for each, _ in chosen))
     fault = f"has different {noun} than the reference, by up to {gap:.3g}"
-    fix = ProposedFix(f"Give {names} the reference's {cause}", changes)
+    fix = ProposedFix(f"Give {names} the reference's {cause}", edits)
     return Hypothesis(cause, layer, fault, f"the reference's are put into {names}", [fix])

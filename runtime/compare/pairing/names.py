@@ -8,10 +8,8 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import TypeAlias
 
-from ....model.core.document import Document
 from ....model.core.graph import Layer, Output
 from ....model.core.model import Model
-from ....model.formats.ir.document import IrDocument
 from ....model.ops.data.state import ReadValue
 from ..sides import Side
 
@@ -46,15 +44,15 @@ def aliases_of(side: Side, tensors: Iterable[Output]) -> dict[Output, Aliases]:
     model = side.model
     if model is None:
         return {tensor: {_plain(side.name(tensor)): Basis.TENSOR_NAME} for tensor in tensors}
-    document = model.document
-    has_fusions = isinstance(document, IrDocument) and "fused_names" in document.text.content
     listed: dict[Output, list[tuple[str, Basis]]] = {}
     for tensor in tensors:
         layer = side.layer(tensor)
         names = [*_names(model, layer, tensor.port)]
         names += ((name, Basis.MAPPING) for name in side.mapping.names(layer, tensor.port))
-        if has_fusions and not tensor.port:
-            names += ((name, Basis.FUSED_NAMES) for name in _fused(document, layer))
+        if not tensor.port:
+            names += (
+                (name, Basis.FUSED_NAMES) for name in model.document.fused_names(layer.position)
+            )
         listed[tensor] = [(_plain(name), basis) for name, basis in names if name]
     # Layers that Caffe ran in place share a tensor's name, which then tells none of them apart.
     counts = Counter(
@@ -95,13 +93,6 @@ def _names(model: Model, layer: Layer, port: int) -> Iterator[tuple[str, Basis]]
         if not consumer.source.outputs:
             yield consumer.name, Basis.LAYER_NAME
             yield from ((name, Basis.TENSOR_NAME) for name in consumer.source.inputs[index].names)
-
-
-def _fused(document: Document, layer: Layer) -> list[str]:
-    assert isinstance(document, IrDocument)
-    tag = document.layer_tag((), layer.position)
-    entries = tag.iterfind("rt_info/attribute[@name='fused_names']")
-    return [name.strip() for entry in entries for name in entry.get("value", "").split(",")]
 
 
 def _plain(name: str) -> str:

@@ -54,4 +54,4 @@ def match_outputs(
 def _declares_order(side: Side) -> bool:
     """Whether a program can ask for the model's outputs by number."""
     assert side.model is not None
-    return side.model.graph.has_result_layers and side.model.document.backend != "tensorflow"
+    return side.model.graph.has_result_layers and side.model.format.has_ordered_outputs

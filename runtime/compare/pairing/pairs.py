@@ -54,9 +54,12 @@ class Pairing:
         self.own, self.other, self.limit = own, other, limit
         self.meanings = meanings_of(own.model, own.inputs) if own.model else {}
         self._valid = own.model and valid_positions(own.model, own.inputs)
-        backends = {side.model and side.model.document.backend for side in (own, other)}
-        self._layouts_differ = len(backends) > 1 and not backends.isdisjoint((None, "tensorflow"))
-        self._has_tensorflow = "tensorflow" in backends
+        # A recording may be in either layout.
+        layouts = [
+            side.model.format.is_channels_last if side.model else None for side in (own, other)
+        ]
+        self._layouts_differ = layouts[0] != layouts[1]
+        self._has_channels_last = True in layouts
         self._found: dict[Output, TensorLink] = {}
         self._claims = shared_names(aliases_of(own, own.tensors), aliases_of(other, other.tensors))
         self._outputs = self._pair_outputs() if own.model and other.model else {}
@@ -88,7 +91,7 @@ class Pairing:
         array = self.own.tensors[own] if array is None else array
         theirs = self.other.tensors[other]
         if own in self.own.outputs and (other in self.other.outputs or not self.other.model):
-            alignment = align_output(array, theirs, has_tensorflow=self._has_tensorflow)
+            alignment = align_output(array, theirs, has_tensorflow=self._has_channels_last)
         else:
             alignment = align(array, theirs, layouts_differ=self._layouts_differ)
         if alignment is None:
@@ -212,7 +215,7 @@ class Pairing:
         named = {other for claims in self._claims.values() for other in claims}
         outputs = {link.other for link in self._outputs.values()}
         claiming = self._found.keys() | {t for t, claims in self._claims.items() if claims}
-        is_source = self.own.model and not self.own.model.document.is_ir
+        is_source = self.own.model and self.own.model.format.is_source
         places = {tensor: place for place, tensor in enumerate(self.other.tensors)}
         offers = [
             (basis, -place, -places[other], tensor, other)

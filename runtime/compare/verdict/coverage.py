@@ -108,7 +108,7 @@ class Coverage:
     ) -> list[CheckedOutput]:
         def is_idle(output: CheckedOutput) -> bool:
             difference, floor = output.difference, TOLERANCES["f32"]
-            is_measured = experiment.setup.tolerance is None and not difference.is_discrete
+            is_measured = experiment.setup.options.tolerance is None and not difference.is_discrete
             distance = difference.distance if is_measured else 0.0
             factor = _MIN_RESPONSE_IN_F32 if distance <= floor else _MIN_RESPONSE
             change = max(

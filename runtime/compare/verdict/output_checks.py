@@ -45,7 +45,7 @@ def _check(
         return None
     own, meaning = experiment.own, experiment.pairing.meanings.get(link.own, Meaning())
     difference = output_difference(*arrays, meaning)
-    chosen, tolerance = experiment.setup.tolerance, TOLERANCES["f32"]
+    chosen, tolerance = experiment.setup.options.tolerance, TOLERANCES["f32"]
     if chosen is not None:
         passes, tolerance = difference.error <= chosen, chosen
     else:

@@ -8,6 +8,7 @@ from functools import cache
 
 from ....model.core.dtypes import Array
 from ....model.core.graph import Output
+from ...backends.registry import stepping_backend
 from ...measures import finite, output_difference
 from ...number_formats import model_format
 from ...run.statistics import rms
@@ -61,7 +62,7 @@ class RoundingEffect:
 
     def limit(self, link: TensorLink, pairing: Pairing, *, is_device: bool) -> float:
         """The error up to which a tensor inside the model counts as rounded."""
-        chosen, floor = self._experiment.setup.tolerance, TOLERANCES["f32"]
+        chosen, floor = self._experiment.setup.options.tolerance, TOLERANCES["f32"]
         if chosen is not None:
             floor = max(min(chosen, floor), _MIN_LIMIT)
         if link.error <= floor or pairing.own.model is None:
@@ -118,5 +119,5 @@ class RoundingEffect:
             return None
         # A device's integer kernels round in their own way, even what both models share.
         noise = RoundingNoise(draw, set() if is_device else experiment.shared_roundings)
-        backend = "simulator" if model.document.backend == "tensorflow" else None
+        backend = stepping_backend(model).name
         return experiment.run(model, side.feed, "f32", backend, [noise])

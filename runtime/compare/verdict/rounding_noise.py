@@ -13,7 +13,7 @@ import numpy as np
 from ....model.core.dtypes import ELEMENT_TYPES, Array, is_float, rounded
 from ....model.core.graph import Layer, Node
 from ....model.ops.math.quantization import FakeQuantize
-from ...backends.simulator import Adjuster
+from ...backends.backend import Adjuster
 from ...number_formats import FAKE_QUANTIZERS, constant_format, is_quantizer
 
 _FRACTION_BITS = {"f16": 10, "bf16": 7, "f8e4m3": 3, "f8e5m2": 2, "f4e2m1": 1}

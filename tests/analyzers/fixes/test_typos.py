@@ -4,7 +4,7 @@ import numpy as np
 import openvino.opset13 as ops
 import pytest
 
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import fix_all
 from irlens.model import load
 from support.networks.examples import blamed

@@ -6,7 +6,7 @@ from irlens.analyzers import check
 from irlens.model import load
 from irlens.model.core.model import Model
 from irlens.model.core.weights import Weights
-from irlens.model.formats import FORMATS
+from irlens.model.formats.loading import FORMATS
 from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared

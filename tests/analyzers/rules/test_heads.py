@@ -3,7 +3,7 @@ import pytest
 from openvino import opset1
 
 from irlens.analyzers import check
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import fix_all
 from irlens.model import load
 from irlens.model.files.saving import save_copy

@@ -4,7 +4,7 @@ from openvino import opset1, opset3, opset4, opset7, opset8, opset12, opset14, o
 
 from irlens.analyzers import check
 from irlens.analyzers.config.releases import Release
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import fix_all
 from irlens.model import load
 from irlens.model.files.saving import save_copy

@@ -9,7 +9,8 @@ import pytest
 
 from irlens.model import load
 from irlens.runtime import simulate
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from irlens.runtime.worker.protocol import ExportRequest, ModelSource
 from support.fixing import call, mend, verdicts
 from support.networks.examples import findings
@@ -127,7 +128,7 @@ def test_a_public_model_gives_the_right_rows_on_openvino(original, tmp_path):
     driver = mend(original, fixed, batch="dynamic", unsafe=True)
     assert set(verdicts(driver)) == {"not-run" if is_refused else "verified"}, driver.summary()
     assert CORE.read_model(fixed).input(0).partial_shape[0].is_dynamic
-    samples = [prepare_inputs(load(original), InputOptions(seed=n)).values() for n in range(3)]
+    samples = [prepare_inputs(load(original), RunOptions(seed=n)).values() for n in range(3)]
     # On this one, OpenVINO's integer kernels round static and open shapes differently.
     config = EXACT | ({"LP_TRANSFORMS_MODE": False} if original.stem == "edsr" else {})
     batch = [np.concatenate(each) for each in zip(*samples)]

@@ -10,7 +10,7 @@ import onnx
 import pytest
 from onnxruntime import InferenceSession
 
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import fix_all
 from irlens.model import IrlensError, load
 from irlens.model.files.destinations import free_name

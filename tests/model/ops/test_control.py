@@ -7,7 +7,8 @@ from openvino import opset16 as ops
 from irlens.model import load
 from irlens.model.core.dims import OpenDim
 from irlens.runtime import simulate
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from support.networks.bodies import ARRAYS, BUILDERS, branch, iterator, loop
 from support.oracles.exports import faults
 from support.oracles.openvino import CORE, assert_like_openvino, random, run_openvino, save_ir
@@ -100,7 +101,7 @@ def test_public_models_are_healthy_and_match_openvino(folder):
     model = load(path)
     assert faults(model) == []
     if model.weights.state == "present":
-        inputs = prepare_inputs(model, InputOptions())
+        inputs = prepare_inputs(model, RunOptions())
         arrays = {layer.name: inputs[layer.position] for layer in model.inputs}
         expected = run_openvino(CORE.read_model(path), list(arrays.values()))
         actual = simulate(model, arrays, precision="f32").outputs

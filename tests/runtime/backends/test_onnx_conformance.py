@@ -10,7 +10,8 @@ import pytest
 from irlens.model import load
 from irlens.model.core.tensor import shapes_conflict
 from irlens.model.problems import IrlensError
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from irlens.runtime.run.session import RunSession
 from support.formats.onnx_cases import (
     Case,
@@ -108,8 +109,8 @@ def judge(case, path):
     arrays = select_inputs(case.inputs, [model.tensor_names(layer, 0) for layer in model.inputs])
     given = {layer.name: widened(array) for layer, array in zip(model.inputs, arrays)}
     try:
-        simulation = RunSession(model, "f32", on_layer=check)
-        simulation.execute(prepare_inputs(model, InputOptions(), given))
+        simulation = RunSession(model, RunOptions(precision="f32"), on_layer=check)
+        simulation.execute(prepare_inputs(model, RunOptions(), given))
     except IrlensError as error:
         return Verdict(case, path, [], str(error), wrong_shapes)
     outputs = simulation.run.outputs

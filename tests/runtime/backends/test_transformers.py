@@ -5,7 +5,8 @@ from openvino import opset16 as ops
 
 from irlens.model import load
 from irlens.runtime import simulate
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from support.networks.hub import minilm
 from support.oracles.exports import faults
 from support.oracles.openvino import CORE, EXACT, random, run_openvino
@@ -69,7 +70,7 @@ def save(model, folder):
 
 
 def generated(model, given=None):
-    values = prepare_inputs(model, InputOptions(), given)
+    values = prepare_inputs(model, RunOptions(), given)
     return [values[layer.position] for layer in model.inputs]
 
 

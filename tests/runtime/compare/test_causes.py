@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import Fixed
 from irlens.analyzers.fixes.verify_comparison import fix_divergences
 from irlens.model import load
@@ -124,7 +124,7 @@ def test_no_cause_is_named_without_proof(source, image, tmp_path):
     candidate = write_ir(tmp_path / "model.xml", ("Tanh(dense)", "Sin(dense)"))
     result = compared(source, candidate, image)
     assert blame(result) == [("bent", None)]
-    assert not result.divergences[0].changes
+    assert not result.divergences[0].edits
 
 
 def test_an_order_that_the_next_layer_undoes_is_not_blamed(image, tmp_path):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import Fixed
 from irlens.analyzers.fixes.verify_comparison import fix_divergences
 from irlens.model import load

@@ -7,7 +7,8 @@ from openvino import opset16 as ops
 
 from irlens.model import load
 from irlens.runtime import simulate
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from support.networks.bodies import branch
 from support.oracles.openvino import random
 
@@ -23,7 +24,7 @@ def generate(tmp_path):
         ov.save_model(model, tmp_path / "model.xml", compress_to_fp16=False)
         model = load(tmp_path / "model.xml")
         simulate(model, given)
-        values = prepare_inputs(model, InputOptions(), given)
+        values = prepare_inputs(model, RunOptions(), given)
         return [values[layer.position] for layer in model.inputs]
 
     return generate

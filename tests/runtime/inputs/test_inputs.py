@@ -11,7 +11,8 @@ from irlens.model import load
 from irlens.model.names import find_outputs
 from irlens.model.problems import IrlensError
 from irlens.runtime import simulate
-from irlens.runtime.inputs.prepare import InputOptions, input_sets, prepare_inputs
+from irlens.runtime.inputs.prepare import input_sets, prepare_inputs
+from irlens.runtime.options import RunOptions
 from support.command import assert_refused, irlens, irlens_json
 from support.formats import tf_text
 from support.formats.onnx_models import loaded
@@ -27,7 +28,7 @@ def given(tmp_path):
 
     def prepare(file, **options):
         (value,) = prepare_inputs(
-            model, InputOptions([file], folder=str(tmp_path), **options)
+            model, RunOptions([file], folder=str(tmp_path), **options)
         ).values()
         return value[0, :, 3, 5].tolist()
 
@@ -102,7 +103,7 @@ def test_folders_give_one_set_for_each_file(tmp_path):
         (tmp_path / name).touch()
 
     def sets(*files):
-        return [each.files for each in input_sets(InputOptions(files, folder=str(tmp_path)))]
+        return [each.files for each in input_sets(RunOptions(files, folder=str(tmp_path)))]
 
     assert sets("x=l", "k=k.npy", "y=r") == [
         ["x=l/1.PNG", "k=k.npy", "y=r/a.jpg"],
@@ -123,14 +124,14 @@ def test_only_the_inputs_that_the_chosen_layers_need_are_generated(tmp_path):
         simulate(model, backend="simulator")
     assert simulate(model, outputs=["dense"], backend="simulator").outputs[0].shape == (1, 5)
     # Stopping early changes no value.
-    part = prepare_inputs(model, InputOptions(), ends=find_outputs(model, "dense"))
-    whole = prepare_inputs(model, InputOptions(shapes={"label": [1, 5]}))
+    part = prepare_inputs(model, RunOptions(), ends=find_outputs(model, "dense"))
+    whole = prepare_inputs(model, RunOptions(shapes={"label": [1, 5]}))
     ((position, image),) = part.items()
     np.testing.assert_array_equal(image, whole[position])
 
 
 def prepared(model, *files, **options):
-    return prepare_inputs(model, InputOptions(files, folder=str(model.path.parent), **options))
+    return prepare_inputs(model, RunOptions(files, folder=str(model.path.parent), **options))
 
 
 def test_an_input_that_the_files_leave_out_is_refused(tmp_path):
@@ -181,10 +182,10 @@ def test_a_second_file_for_an_input_is_refused(files, tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_a_cast_that_changes_a_value_is_refused(kind, fitting, changed, tmp_path):
     model = loaded(tmp_path, f"g ({kind}[1] x) => ({kind}[1] y) {{ y = Identity(x) }}", 21)
-    (value,) = prepare_inputs(model, InputOptions(), {"x": [fitting]}).values()
+    (value,) = prepare_inputs(model, RunOptions(), {"x": [fitting]}).values()
     assert value[0] == pytest.approx(fitting, rel=1e-7)
     with pytest.raises(IrlensError, match="do not fit"):
-        prepare_inputs(model, InputOptions(), {"x": [changed]})
+        prepare_inputs(model, RunOptions(), {"x": [changed]})
 
 
 def test_a_mean_that_whole_pixels_cannot_take_is_refused(tmp_path):

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import Fixed
-from irlens.analyzers.fixes.verify_precision import fix_numerics, prove
+from irlens.analyzers.fixes.verify_precision import fix_numerics, verify_numerics
 from irlens.model import load
 from support.command import assert_refused, irlens, irlens_json
 from support.formats.onnx_models import random
@@ -36,7 +36,7 @@ def test_a_fault_is_blamed_on_its_culprit_and_its_twin_is_clean(name, precision)
     assert found_in_run(load(folder / case["healthy"]), precision, case["input"]) == []
     fixed, setup = Fixed(model, model), setup_of(model, precision, case["input"])
     fix_numerics(fixed, Settings(), setup, call, unsafe=False)
-    assert prove(fixed, Settings(), setup, call).status == "verified"
+    assert verify_numerics(fixed, Settings(), setup, call).status == "verified"
 
 
 @needs_shared

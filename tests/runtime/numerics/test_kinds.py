@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import Fixed
-from irlens.analyzers.fixes.verify_precision import fix_numerics, prove
+from irlens.analyzers.fixes.verify_precision import fix_numerics, verify_numerics
 from irlens.model import load
 from irlens.model.files.saving import save_copy
+from irlens.runtime.worker.protocol import ModelSource, RunRequest
 from support.formats.onnx_models import random, run_plainly
 from support.networks.examples import findings
 from support.networks.numerics import brief, build, call, found_in_run, setup_of
@@ -149,7 +150,7 @@ def test_the_culprit_is_blamed_and_mended(name, form, tmp_path):
     assert bool(fixed.applied) == (form in case.fixed_in)
     if not fixed.applied:
         return
-    verdict = prove(fixed, Settings(), setup, call)
+    verdict = verify_numerics(fixed, Settings(), setup, call)
     assert verdict.status == "verified", verdict
     save_copy(fixed.after, out := tmp_path / f"fixed{model.path.suffix}")
     assert findings(out, ignore=["batch"]) == [] and found_in_run(load(out), case.precision) == []
@@ -199,7 +200,9 @@ def test_a_fix_that_does_not_help_is_not_verified(tmp_path):
     fixed = Fixed(model, model)
     fixed.apply(found_in_run(model, "declared"))
     assert fixed.applied
-    assert prove(fixed, Settings(), setup_of(model, "declared"), call).status != "verified"
+    assert (
+        verify_numerics(fixed, Settings(), setup_of(model, "declared"), call).status != "verified"
+    )
 
 
 def test_an_overflow_in_a_loop_is_blamed_inside_it(tmp_path):
@@ -220,7 +223,7 @@ def test_layers_after_an_overflow_are_not_blamed_and_peaks_are_those_of_f32(tmp_
         f"g = Mul(p, k)  h = Add(g, x)  t = Mul(h, h)  v = {MEAN} (t)  q = Sqrt(v)  y = Div(h, q)"
     )
     model = load(build(tmp_path, body, x, w=w, k=100))
-    result = call(setup_of(model, "f16").request(model))
+    result = call(RunRequest(ModelSource.of(model), setup_of(model, "f16")))
     hidden = x / np.sqrt((x * x).mean(1, keepdims=True)) @ w * 100 + x
     peaks = {(each.kind, model.find(each.key).name): each.peak for each in result.observations}
     expected = {("overflow", "s"): 300**2, ("overflow", "t"): (hidden**2).max()}
@@ -246,6 +249,6 @@ def test_a_wrong_output_is_named_although_no_layer_is_to_blame(tmp_path):
     for _ in range(8):
         rounded = rounded * rounded
     error = np.linalg.norm(rounded - x**256) / np.linalg.norm(x**256)
-    result = call(setup_of(model, "f16").request(model))
+    result = call(RunRequest(ModelSource.of(model), setup_of(model, "f16")))
     assert result.observations == []
     assert f"the output of 'y' is {100 * error:.2g}% off" in result.notes[0]

@@ -10,7 +10,7 @@ from openvino import opset16 as ops
 
 from irlens.analyzers.fixes.rebatching import rebatch
 from irlens.model import load
-from irlens.runtime.inputs.prepare import InputOptions
+from irlens.runtime.options import RunOptions
 from irlens.runtime.verify.engines import EngineSession
 from irlens.runtime.verify.job import verify
 from irlens.runtime.verify.requests import BatchPlan, Probe, VerifyRequest
@@ -46,9 +46,7 @@ def test_an_unchanged_model_runs_once_for_each_sample_and_the_batch_on_each_engi
         return run(self, inputs, steps)
 
     monkeypatch.setattr(EngineSession, "run", counted)
-    (request,) = rebatch(
-        load(EXAMPLES / "healthy.xml"), "dynamic", {}, InputOptions()
-    ).verifications
+    (request,) = rebatch(load(EXAMPLES / "healthy.xml"), "dynamic", {}, RunOptions()).verifications
     assert (verdict(request).status, batches) == ("verified", [1, 1, 1, 3] * 2)
 
 
@@ -118,7 +116,9 @@ def test_without_openvino_the_verdict_says_so(monkeypatch):
 def test_a_tolerance_replaces_the_default(tmp_path):
     text = "g (float[1,4] x) => (float[1,4] y) { y = Mul(x, k) }"
     sides = [onnx_source(tmp_path, str(k), text, k=np.float32([k])) for k in (1, 1.01)]
-    statuses = [verdict(VerifyRequest(*sides, tolerance=t)).status for t in (None, 0.005, 0.02)]
+    statuses = [
+        verdict(VerifyRequest(*sides, RunOptions(tolerance=t))).status for t in (None, 0.005, 0.02)
+    ]
     assert statuses == ["failed", "failed", "verified"]
 
 

@@ -64,7 +64,7 @@ def last_layer(model):
 def faults(model):
     """Each layer that is unknown or has a problem, a defect or a stale port, with what it has."""
     found = (
-        (layer.label, low.problem, low.source.defects, low.stale_inputs, low.stale_outputs)
+        (layer.label, low.problem, low.source.read_problems, low.stale_inputs, low.stale_outputs)
         for layer in model.layers()
         for low in [layer.lowered]
     )

@@ -8,7 +8,8 @@ from onnx import numpy_helper, parser
 from irlens.model import load
 from irlens.model.core.dtypes import storage_type
 from irlens.model.core.tensor import shapes_conflict
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from irlens.runtime.run.session import RunSession
 
 
@@ -50,14 +51,14 @@ def run_watching_shapes(model, inputs):
             if array.dtype != object and shapes_conflict(info.shape, array.shape):
                 wrong.append(f"{computed.layer.label}: {info}, not {array.shape}")
 
-    simulation = RunSession(model, on_layer=watch)
-    simulation.execute(prepare_inputs(model, InputOptions(), inputs))
+    simulation = RunSession(model, RunOptions(), on_layer=watch)
+    simulation.execute(prepare_inputs(model, RunOptions(), inputs))
     return simulation.run, wrong
 
 
 def assert_runs_as_plainly(model, inputs=None, tolerance=1e-5):
     """Inputs that are left out are generated. Returns the run."""
-    values = prepare_inputs(model, InputOptions(), inputs)
+    values = prepare_inputs(model, RunOptions(), inputs)
     inputs = {
         layer.name: values[layer.position].astype(storage_type(layer.lowered.outputs[0].dtype))
         for layer in model.inputs

@@ -7,7 +7,7 @@ import openvino as ov
 from irlens.model import load
 from irlens.runtime.compare.job import compare
 from irlens.runtime.compare.messages import CompareRequest, CompareSetup, is_recording
-from irlens.runtime.inputs.prepare import InputOptions
+from irlens.runtime.options import RunOptions
 from irlens.runtime.worker.protocol import ModelSource
 
 from ..formats.onnx_models import parse, random
@@ -78,8 +78,9 @@ def write_ir(path, *swaps, fused=False, half=False, **changes):
 
 def setup_of(reference, candidate, *inputs, precision="declared", backend=None, tolerance=None):
     recording = str(candidate) if is_recording(str(candidate)) else None
-    files = InputOptions([str(each) for each in inputs])
-    return CompareSetup(str(reference), files, precision, backend, recording, tolerance)
+    files = [str(each) for each in inputs]
+    options = RunOptions(files, precision=precision, backend=backend, tolerance=tolerance)
+    return CompareSetup(str(reference), options, recording)
 
 
 def in_process(request):

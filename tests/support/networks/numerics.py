@@ -3,13 +3,13 @@
 import numpy as np
 import openvino as ov
 
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.verify_precision import numeric_findings
-from irlens.runtime.inputs.prepare import InputOptions
+from irlens.runtime.options import RunOptions
 from irlens.runtime.run.job import run
 from irlens.runtime.verify.precision import verify_precision
 from irlens.runtime.verify.requests import VerifyPrecisionRequest
-from irlens.runtime.worker.protocol import RunSetup
+from irlens.runtime.worker.protocol import ModelSource, RunRequest
 
 from ..formats.onnx_models import parse, saved
 from ..oracles.openvino import CORE
@@ -42,11 +42,11 @@ def call(request):
 
 
 def setup_of(model, precision, file="input.npy", **options):
-    return RunSetup(InputOptions([str(model.path.parent / file)]), precision, **options)
+    return RunOptions([str(model.path.parent / file)], precision=precision, **options)
 
 
 def found_in_run(model, precision, file="input.npy", **options):
-    result = call(setup_of(model, precision, file, **options).request(model))
+    result = call(RunRequest(ModelSource.of(model), setup_of(model, precision, file, **options)))
     assert result.failure is None
     return numeric_findings(model, result, Settings())
 

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from ....engine.context import Context
-from ....engine.rule import Note, Report, rule
+from ....engine.report import Note, Report
+from ....engine.rule import rule
 
 _MAX_NAMES = 6
 
@@ -13,7 +14,8 @@ def check(context: Context) -> Iterator[Report]:
     The finding is on the edge of the cycle that runs furthest back in the file. A real
     recurrence needs a Loop, a TensorIterator, or ReadValue with Assign.
     """
-    advice = f"{'Point this edge at' if context.ir else 'Take this input from'} an earlier layer."
+    verb = "Point this edge at" if context.model.format.has_edge_list else "Take this input from"
+    advice = f"{verb} an earlier layer."
     for view in context.model.views:
         for cycle in view.graph.wiring.cycles:
             layers = [view.layer(position) for position in cycle.layers]

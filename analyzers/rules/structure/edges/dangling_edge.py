@@ -2,9 +2,10 @@ from collections.abc import Iterator, Sequence
 
 from .....model.core.graph import Layer, View
 from .....model.core.source import Port
-from .....model.text import Span
+from .....model.text import Span, plural
 from ....engine.context import Context
-from ....engine.rule import MAX_RELATED, Note, Report, plural, rule, summarized
+from ....engine.report import MAX_RELATED, Note, Report, summarized
+from ....engine.rule import rule
 
 _ADVICE = "Correct the port or remove the edge."
 
@@ -19,7 +20,9 @@ def check(context: Context) -> Iterator[Report]:
     """
     if context.wiring_is_trusted:
         for view in context.model.views:
-            yield from (_missing_layers if context.ir else _missing_nodes)(context, view)
+            yield from (_missing_layers if context.model.format.has_edge_list else _missing_nodes)(
+                context, view
+            )
             yield from _missing_ports(context, view)
 
 
@@ -85,7 +88,7 @@ def _missing_ports(context: Context, view: View) -> Iterator[Report]:
                 continue
             reported.add((producer, port))
             span, has = _span_into(context, layer, end), _listed("output", outputs)
-            if context.ir is None:
+            if not context.model.format.has_edge_list:
                 message = (
                     f"its input names output {port} of '{producer.name}', which has "
                     f"{plural(len(outputs), 'output')}, counted from 0. Correct the number."

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from .....model.problems import Part
 from ....engine.context import Context
-from ....engine.rule import Note, Report, rule
+from ....engine.report import Note, Report
+from ....engine.rule import rule
 
 
 @rule("extra-edge", "structure", "error")
@@ -21,7 +22,7 @@ def check(context: Context) -> Iterator[Report]:
                 if len(incoming.get(port.id, ())) < 2:
                     continue
                 numbers = view.graph.scope.edges_into(layer.position, port.id)
-                if context.ir is None:
+                if not context.model.format.has_edge_list:
                     message = (
                         f"expected one node to give its input '{port.names[0]}', found "
                         f"{len(numbers)}. Rename the output of all but the right one."

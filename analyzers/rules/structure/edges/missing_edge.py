@@ -5,7 +5,8 @@ from .....model.core.graph import Layer
 from .....model.core.source import Port
 from .....model.problems import Part
 from ....engine.context import Context
-from ....engine.rule import Note, Report, rule
+from ....engine.report import Note, Report
+from ....engine.rule import rule
 
 
 @rule("missing-edge", "structure", "error")
@@ -25,7 +26,7 @@ def check(context: Context) -> Iterator[Report]:
             if layer.source.read_problems or incoming.keys() - {port.id for port in ports}:
                 continue
             unfed = [port for port in ports if port.id not in incoming]
-            if unfed and context.ir:
+            if unfed and context.model.format.has_edge_list:
                 yield _no_edge(layer, unfed, context.unused_outputs.nearest_for(layer, unfed[0]))
             elif unfed:
                 yield _unknown_tensor(layer, unfed[0])

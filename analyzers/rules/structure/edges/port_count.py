@@ -2,7 +2,8 @@ from collections.abc import Iterator
 
 from .....model.problems import PortProblem
 from ....engine.context import Context
-from ....engine.rule import Report, report_problem, rule
+from ....engine.report import Report, report_problem
+from ....engine.rule import rule
 
 
 @rule("port-count", "structure", "error", spares_dead_layers=True)

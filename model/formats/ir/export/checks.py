@@ -9,8 +9,8 @@ from ....core.graph import Layer, Output
 from ....core.model import Model
 from ....ops.data.boundary import Result
 from ....problems import IrlensError
-from .. import MODERN_VERSIONS
 from ..document import IrDocument
+from ..format import MODERN_VERSIONS
 from .netlist import Netlist, VertexOutput
 from .writer import Export, write_ir
 

@@ -12,6 +12,7 @@ from ....core.graph import Value
 from ....core.source import Scope, SourceLayer
 from ....inference.builder import Builder
 from ....inference.dialect import Dialect
+from ..required_values import required_values
 from ..syntax.elements import element_type
 from .base import all_layer_types, declared_shape
 from .boundary import Input, PreProcess
@@ -47,6 +48,10 @@ class LegacyDialect(Dialect):
         if means and means.layer_name == layer.name:
             return [means.apply(builder, results[0])]
         return [_as_declared(builder, port, value) for port, value in enumerate(results)]
+
+    def required_values(self, layer: SourceLayer) -> Collection[str]:
+        _, definition = all_layer_types().get(layer.type.lower(), (None, None))
+        return required_values(layer, definition, always_reads_pads=True)
 
     def standard_types(self, layer: SourceLayer) -> Collection[str]:
         return [name for name, _ in all_layer_types().values()]

@@ -11,9 +11,9 @@ from ....core.dtypes import ELEMENT_TYPES
 from ....core.graph import Graph
 from ....core.source import SourceLayer
 from ....navigation import Completion, Suggestion, holds
+from ....ops.registry import opset_of
 from ....text import Span
 from ..document import IrDocument
-from ..modern import opset_of
 from ..syntax.elements import read_layer
 from ..syntax.markup import MarkupError, Tag, outline
 from ..syntax.places import PORT_ATTRIBUTES, body_for, names_output

@@ -61,10 +61,6 @@ class BinaryGraph(GraphDocument, BinaryDocument):
         network = Network(list(map(Node.of, graph.node)), graph, read_serving(meta_graph))
         self.adopt(network, is_saved_model=self._kind == "SavedModel")
 
-    def outside_data(self) -> str | None:
-        link = self.graph_dialect.checkpoint.link_out
-        return link and link.name
-
     def with_contents(self, contents: bytes) -> BinaryGraph:
         return BinaryGraph(contents, self.path)
 

@@ -10,11 +10,11 @@ import pytest
 from google.protobuf import text_format
 
 from irlens.analyzers import check
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import fix_all
 from irlens.model import load
 from irlens.model.core.model import Model
-from irlens.model.formats import NotAModelError
+from irlens.model.formats.loading import NotAModelError
 from irlens.model.formats.tensorflow.protos import GraphDef
 from irlens.model.text import TextEdit
 from support.command import assert_refused

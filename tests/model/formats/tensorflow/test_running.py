@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from google.protobuf import text_format
 
 from irlens.analyzers import check
-from irlens.analyzers.engine.context import Settings
+from irlens.analyzers.config.loading import Config
+from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.fixes.apply import fix_all
+from irlens.analyzers.fixes.driver import FixDriver
 from irlens.model import load
 from irlens.model.core.dims import UNKNOWN
 from irlens.model.core.tensor import shapes_conflict
@@ -15,7 +18,10 @@ from irlens.model.files.saving import save_copy
 from irlens.model.problems import IrlensError
 from irlens.runtime import simulate
 from irlens.runtime.backends.tensorflow import runner as tensorflow_runner
+from irlens.runtime.options import RunOptions
+from support import fixing
 from support.command import irlens_json
+from support.formats import tf_text
 from support.formats.tf_cases import lowered_cases, opaque_cases, w
 from support.formats.tf_text import classifier, layer_named, load_text
 from support.shared import SHARED, needs_shared
@@ -377,3 +383,20 @@ def test_recordings_of_tensorflow_1(file):
     run = simulate(model, np.load(path.with_name("source_input.npz")), outputs=list(recorded))
     assert_close(run.outputs, list(recorded.values()))
     assert_sound(model, run)
+
+
+def test_a_nan_from_a_root_gets_a_clamp(tmp_path):
+    path = tmp_path / "root.pbtxt"
+    path.write_text(
+        tf_text.placeholder("x", [1, 3]) + tf_text.node("y", "Sqrt", "x", T=tf_text.FLOAT)
+    )
+    x = np.float32([[4, -1e-9, 9]])
+    np.save(tmp_path / "input.npy", x)
+    config = Config(options=RunOptions([str(tmp_path / "input.npy")]))
+    driver = FixDriver(load(path), config, fixing.call, unsafe=True)
+    driver.apply_numeric_fixes()
+    assert driver.fixes_json() == [{"rule": "nan-origin", "layer": "y", "verified": True}]
+    graph = text_format.Parse(driver.model.document.text.content, tf.compat.v1.GraphDef())
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        (y,) = tf.import_graph_def(graph, {"x": tf.constant(x)}, ["y:0"])
+        np.testing.assert_allclose(session.run(y), [[2, 0, 3]], atol=1e-3)

@@ -7,7 +7,8 @@ from openvino import opset16 as ops
 
 from irlens.model import IrlensError, load
 from irlens.model.formats.ir.export.cut import cut
-from irlens.runtime.inputs.prepare import InputOptions, prepare_inputs
+from irlens.runtime.inputs.prepare import prepare_inputs
+from irlens.runtime.options import RunOptions
 from support.formats.legacy_cases import legacy_cases
 from support.networks.bodies import ARRAYS, iterator
 from support.networks.examples import example
@@ -160,7 +161,7 @@ def test_the_first_half_of_a_public_model_gives_its_tensors(weights, tmp_path):
     whole = CORE.read_model(text.encode(), weights.read_bytes())
     nodes = [node for node in whole.get_ordered_ops() if node.get_type_name() not in PASSIVE]
     middle = (nodes or whole.get_parameters())[len(nodes) // 2]
-    values = prepare_inputs(model, InputOptions())
+    values = prepare_inputs(model, RunOptions())
     inputs = {layer.name: values[layer.position] for layer in model.inputs}
     half = ov.Model(
         [ops.result(port) for port in middle.outputs()], whole.get_sinks(), whole.get_parameters()

@@ -14,6 +14,7 @@ from ...core.weights import Weights
 from ...edit.edits import Edit, Patch
 from ..listing import BinaryDocument, explain_unreadable
 from .dialect import OnnxDialect
+from .format import ONNX
 from .natives import imported_opsets
 from .scopes import read_scope
 from .tensors import External, external_data
@@ -24,7 +25,7 @@ _NEWEST_IR_VERSION = 99
 
 
 class OnnxDocument(BinaryDocument):
-    backend = "onnxruntime"
+    format = ONNX
 
     def __init__(self, contents: bytes, path: Path | None) -> None:
         self.contents = contents
@@ -69,10 +70,6 @@ class OnnxDocument(BinaryDocument):
     def _externals(self) -> list[External]:
         found = [] if self._model is None else external_data(self._model, self.path)
         return [external for _, external in found]
-
-
-def read_bytes(data: bytes, path: Path | None) -> OnnxDocument:
-    return OnnxDocument(data, path)
 
 
 def _parse(contents: bytes) -> ModelProto | None:

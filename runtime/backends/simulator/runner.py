@@ -5,38 +5,27 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ...model.core.dims import bounds
-from ...model.core.dtypes import Array, compute_type, dtype_of, is_float, rounded
-from ...model.core.graph import Graph, Layer, Node, Output, View
-from ...model.core.tensor import TensorInfo
-from ...model.core.weights import Weights
-from ...model.ops.data.boundary import Constant, InlineConstant, Parameter
-from ...model.ops.folding import as_outputs
-from ...model.ops.onnx_kernel import SETUP, converted
-from ...model.problems import IrlensError, Problem
-from ..limits import check_open_sizes, explain_shortage
-from ..numerics.precision import FLOAT16_TYPES, PrecisionPlan
-from .computed import Computed, LayerError, Observer, ensure_runnable, total_cost
-from .scheduling import checked_schedule
-
-Precision: TypeAlias = Literal["declared", "f32", "f16", "bf16"]
-
-
-class Adjuster:
-    """Can put other values in the place of what a run reads or computes."""
-
-    def constant(self, layer: Layer, node: Node, array: Array) -> Array:
-        return array
-
-    def outputs(self, layer: Layer, inputs: Sequence[Array], arrays: list[Array]) -> list[Array]:
-        return arrays
+from ....model.core.dims import bounds
+from ....model.core.dtypes import FLOAT16_TYPES, Array, compute_type, dtype_of, is_float, rounded
+from ....model.core.graph import Graph, Layer, Node, Output, View
+from ....model.core.tensor import TensorInfo
+from ....model.core.weights import Weights
+from ....model.ops.data.boundary import Constant, InlineConstant, Parameter
+from ....model.ops.folding import as_outputs
+from ....model.ops.onnx_kernel import SETUP, converted
+from ....model.problems import IrlensError, Problem
+from ...limits import check_open_sizes, explain_shortage
+from ...numerics.precision import PrecisionPlan
+from ...options import Precision
+from ..backend import Runner
+from ..computed import Computed, LayerError, Observer, ensure_runnable, total_cost
+from ..scheduling import checked_schedule
 
 
-class Simulator:
+class Simulator(Runner):
     """Nothing is compiled, so results stream and tensors are freed as soon as they are dead."""
 
     def __init__(
@@ -47,9 +36,6 @@ class Simulator:
         self.next_state: dict[str, Array] = {}
         self.iterations = 0
         """Of the loop that is running, with those nested in it."""
-        self.watch: Observer | None = None
-        """Unlike the observer, it sees every iteration of a body, and the inputs."""
-        self.adjusters: Sequence[Adjuster] = ()
         self._precision_plan = PrecisionPlan(precision)
         self._observe = observe
         self._active: list[Layer] = []

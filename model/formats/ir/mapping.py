@@ -2,36 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from ....model.core.graph import Layer
-from ....model.core.model import Model
-from ....model.formats import read_text
-from ....model.formats.ir.syntax.markup import parse
-from ....model.problems import IrlensError
+from ...core.model import Model
+from ...names import NameMapping
+from ...problems import IrlensError
+from ..loading import read_text
+from .syntax.markup import parse
 
 
-@dataclass
-class NameMapping:
-    by_layer: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    """The framework's names, by the name of the IR's layer and the id of its port."""
-    note: str | None = None
-    """Tells the user what could not be used."""
-
-    def names(self, layer: Layer, port: int) -> list[str]:
-        by_port, outputs = self.by_layer.get(layer.name, {}), layer.source.outputs
-        if len(outputs) == 1:
-            return [name for names in by_port.values() for name in names]
-        return by_port.get(outputs[port].id, [])
-
-
-def read_mapping(model: Model) -> NameMapping:
+def read_mapping(model: Model) -> NameMapping | None:
     """A file that is damaged, or another model's, stops nothing: other evidence may do."""
     path = model.path and model.path.with_suffix(".mapping")
-    if not (path and model.document.is_ir and path.is_file()):
-        return NameMapping()
+    if not (path and path.is_file()):
+        return None
     try:
         entries = _read_entries(path)
     except IrlensError as error:
