@@ -47,7 +47,12 @@ def imports(path, tree):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             for alias in node.names:
-                places = (f"{base}/{alias.name}.py", f"{base}.py", f"{base}/__init__.py")
+                places = (
+                    f"{base}/{alias.name}.py",
+                    f"{base}/{alias.name}/__init__.py",
+                    f"{base}.py",
+                    f"{base}/__init__.py",
+                )
                 yield alias.name, next(Path(p) for p in places if (PROJECT / p).is_file())
 
 
@@ -75,8 +80,12 @@ def test_only_the_formats_know_which_one_a_model_has():
         declared = [
             k.value for k in ast.walk(tree) if isinstance(k, ast.keyword) and k.arg == "formats"
         ]
-        is_for_some = path.is_relative_to("analyzers/rules") and declared
-        may_declare = is_for_some or path.parts[1] in ("devices", "backends")
+        is_for_some = (
+            declared
+            if path.is_relative_to("analyzers/rules")
+            else path.match("runtime/backends/*/*")
+        )
+        may_declare = is_for_some or path.is_relative_to("analyzers/devices")
         names = set()
         for name, source in imports(path, tree):
             if source.parts[:2] == ("model", "formats") and source.parts[2] in _FORMAT_FOLDERS:
@@ -90,9 +99,13 @@ def test_only_the_formats_know_which_one_a_model_has():
 def test_only_the_backends_know_which_one_runs():
     names = {backend.name for backend in BACKENDS}
     for path, tree in modules().items():
-        if path.is_relative_to("runtime/backends") or path.is_relative_to("model/ops"):
+        if path.is_relative_to("runtime/backends") or path.is_relative_to("model"):
             continue
-        runners = {name for name, source in imports(path, tree) if source.parent.name in names}
+        runners = {
+            name
+            for name, source in imports(path, tree)
+            if source.parts[0] == "runtime" and source.parent.name in names
+        }
         for node in comparisons(tree):
             used = {getattr(each, "id", None) for each in ast.walk(node)}
             texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}

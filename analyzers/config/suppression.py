@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...model.formats import read_text
+from ...model.formats.loading import read_text
 from ...model.problems import IrlensError
 from ...model.text import Text
 from .loading import OWN_FILE, SHARED_FILE, find_config, find_settings_file, full_path

@@ -94,6 +94,13 @@ def rounded(array: Array, dtype: str) -> Array:
         return array.astype(storage_type(dtype), copy=False).astype(compute_type(dtype), copy=False)
 
 
+def wrapped(array: Array, dtype: str) -> Array:
+    """The array in the compute type of `dtype`. Integers under 8 bits wrap as wider ones do."""
+    array = array.astype(compute_type(dtype), copy=False)
+    spare_bits = 8 - ELEMENT_TYPES[dtype].bits if is_integer(dtype) else 0
+    return array << spare_bits >> spare_bits if spare_bits > 0 else array
+
+
 def holds_exactly(dtype: str, array: Array) -> bool:
     """Whether every value survives a conversion to the numeric type `dtype`."""
     with np.errstate(all="ignore"):

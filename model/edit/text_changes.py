@@ -12,7 +12,7 @@ from itertools import accumulate
 from ..text import TextEdit
 
 
-def edits_by_layer(old: str, new: str) -> list[TextEdit]:
+def line_edits(old: str, new: str) -> list[TextEdit]:
     """One for each run of lines that differ."""
     before, after = (io.StringIO(text, newline="").readlines() for text in (old, new))
     starts = [0, *accumulate(map(len, before))]

@@ -27,7 +27,7 @@ class Computed(NamedTuple):
     flops: int | None
     """Like `seconds`, None from a runner that does not measure it."""
     inputs: Sequence[Array] = ()
-    """As the kernel took them. A framework that runs the whole graph gives none."""
+    """As the kernel took them. A device that runs the whole graph gives none."""
     narrowed_inputs: Sequence[int] = ()
     """Those that were rounded to 16 bits on their way in."""
     unrounded: Sequence[Array] = ()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...model.core.dims import format_shape, unnamed
-from ...model.core.dtypes import Array, compute_type, holds_exactly, is_float
+from ...model.core.dtypes import Array, compute_type, dtype_of, holds_exactly, is_float
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
 from ...model.core.tensor import shapes_conflict
@@ -204,7 +204,7 @@ def _conformed(layer: Layer, array: Array) -> Array:
         converted = array.astype(compute_type(dtype), copy=False)
     if dtype == "string":
         return converted
-    if is_float(dtype) and array.dtype.kind == "f":
+    if is_float(dtype) and (array.dtype.kind == "f" or is_float(dtype_of(array))):
         # Rounding is expected of floats. Overflow in 16 bits is left for the run to report.
         fits = converted is array or np.array_equal(np.isinf(converted), np.isinf(array))
     else:

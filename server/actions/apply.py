@@ -9,7 +9,7 @@ from lsprotocol import types
 
 from ...analyzers.fixes.driver import FixDriver
 from ...analyzers.fixes.verify_precision import CallWorker
-from ...model.edit.text_changes import edits_by_layer
+from ...model.edit.text_changes import line_edits
 from ...model.files.destinations import free_name
 from ...model.files.saving import appending, save_copy
 from ...model.problems import IrlensError
@@ -56,7 +56,7 @@ async def _store(server: Server, buffer: Buffer, driver: FixDriver) -> list[str]
         save_copy(driver.model, written := free_name(buffer.path, "fixed"))
         return [f"Wrote {written}."]
     old, new = (model.document.text.content for model in (driver.original, driver.model))
-    edit = server.workspace_edit(buffer, edits_by_layer(old, new))
+    edit = server.workspace_edit(buffer, line_edits(old, new))
     with appending(driver.model.weights):
         answer = await server.workspace_apply_edit_async(
             types.ApplyWorkspaceEditParams(edit, "irlens fix")

@@ -9,7 +9,6 @@ import pytest
 from irlens.model import Model
 from irlens.model.core.weights import Weights
 from irlens.model.formats.loading import read_document
-from irlens.model.formats.navigators import navigator_for
 from irlens.model.problems import IrlensError
 from irlens.model.text import Span
 from support.asking import LEGACY, LOOP
@@ -31,7 +30,7 @@ def test_every_answer_lies_in_the_text(name, text):
         broken = text[:at] + typed + text[at + chance.choice([0, 1, 9, 60, len(text)]) :]
         if (document := read_document(broken, Path(name))) is None:
             continue
-        navigator = navigator_for(Model(None, document, Weights()))
+        navigator = document.format.navigator(Model(None, document, Weights()))
         whole = Span(0, len(broken))
         spans = [*navigator.blocks(is_detailed=True), *navigator.blocks(is_detailed=False)]
         spans += [mention.span for mention in navigator.numbered_in(whole)]

@@ -5,8 +5,8 @@ import re
 from irlens.model.text import TextEdit
 
 from .asking import HEALTHY, LEGACY, LOOP
+from .formats import caffe_nets, tf_text
 from .formats.caffe_nets import layer
-from .formats.loading import caffe_nets, tf_text
 from .networks.examples import EXAMPLES
 
 _CAFFE = caffe_nets.net(

@@ -12,7 +12,7 @@ from ...engine.rule import rule
 _CARRYING = MOVING | {"Broadcast", "Concat", "Gather", "Multiply", "Tile"}
 
 
-@rule("causal-with-cache", "precision", "warning")
+@rule("causal-with-cache", "precision", "warning", uses="run")
 def check(context: Context) -> Iterator[Report]:
     """A causal attention over a KV cache gives other values on a plugin than by the specification.
 

@@ -5,7 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from ...core.dims import ANY_NUMBER, Dim, OpenDim
-from ...core.dtypes import ELEMENT_TYPES, Array, ElementType, compute_type, is_float, is_integer
+from ...core.dtypes import (
+    ELEMENT_TYPES,
+    Array,
+    ElementType,
+    compute_type,
+    is_float,
+    wrapped,
+)
 from ...core.tensor import TensorInfo
 from ...problems import TypeProblem
 from .. import open_numbers
@@ -33,10 +40,7 @@ class Convert(Op):
         converted = data.astype(compute_type(dtype), copy=False)
         if dtype == "f8e8m0":
             return _ready_for_power_of_two(converted)
-        spare_bits = 8 - ELEMENT_TYPES[dtype].bits
-        if is_integer(dtype) and spare_bits > 0:
-            return converted << spare_bits >> spare_bits
-        return converted
+        return wrapped(converted, dtype)
 
 
 @register("ConvertLike")

@@ -9,7 +9,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ....model.core.dims import bounds
-from ....model.core.dtypes import FLOAT16_TYPES, Array, compute_type, dtype_of, is_float, rounded
+from ....model.core.dtypes import (
+    FLOAT16_TYPES,
+    Array,
+    dtype_of,
+    is_float,
+    rounded,
+    wrapped,
+)
 from ....model.core.graph import Graph, Layer, Node, Output, View
 from ....model.core.tensor import TensorInfo
 from ....model.core.weights import Weights
@@ -150,7 +157,7 @@ class Simulator(Runner):
         if dtype in FLOAT16_TYPES:
             return converted(array, np.float32)
         if not is_float(dtype):
-            return array.astype(compute_type(dtype), copy=False)
+            return wrapped(array, dtype)
         return rounded(array, dtype)
 
     def _report(self, computed: Computed) -> None:

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
+from typing import cast
 
 import numpy as np
 
@@ -163,7 +164,11 @@ class _Inference:
                 array, layer.lowered.outputs[port].dtype
             )
         flops = self._count_flops(layer) if arrays and _tensor(layer) not in self._given else 0
-        self._observe(Computed(layer, list(map(_in_compute_type, arrays)), seconds, flops))
+        taken = [self._alive.get(tensor) for tensor in _sources(layer)]
+        # A handle has no value, and without it the positions of the others would mislead.
+        inputs = [] if any(each is None for each in taken) else cast("list[Array]", taken)
+        outputs = list(map(_in_compute_type, arrays))
+        self._observe(Computed(layer, outputs, seconds, flops, list(map(_in_compute_type, inputs))))
 
     def _count_flops(self, layer: Layer) -> int:
         """Lowers the layer again, with the shapes that it really received."""

@@ -6,7 +6,7 @@ from irlens.analyzers import check
 from irlens.model import load
 from irlens.model.core.model import Model
 from irlens.model.core.weights import Weights
-from irlens.model.formats.loading import FORMATS
+from irlens.model.formats.registry import SUFFIXES
 from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -29,7 +29,7 @@ TRUE_WARNINGS = {
     "tensorflow/half-plus-two": {("unconvertible-op", "warning", "ParseExample/ParseExample")},
 }
 ABOUT_THE_FOLDER = ("weights-missing", "checkpoint-missing", "legacy-version")
-PATHS = sorted(path for path in MODELS.glob("*/*/*") if path.suffix in FORMATS)
+PATHS = sorted(path for path in MODELS.glob("*/*/*") if path.suffix in SUFFIXES)
 
 
 def alarms(model):

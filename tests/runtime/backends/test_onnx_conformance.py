@@ -72,9 +72,6 @@ DIVIDING_BY_ZERO = {
     *names("bitshift_right_int32_", "shift_ge_width negative_shift"),
 }
 
-# A bug of the simulator: ConvertLike does not wrap what lies outside a 4-bit type.
-NOT_WRAPPED = names("castlike_", "FLOAT_to_INT4 FLOAT_to_UINT4 FLOAT16_to_INT4 FLOAT16_to_UINT4")
-
 
 class Verdict(NamedTuple):
     case: Case
@@ -82,11 +79,6 @@ class Verdict(NamedTuple):
     outputs: list[np.ndarray]
     failure: str | None
     wrong_shapes: list[str]
-
-
-def widened(array):
-    """bf16 and f8 inputs are given in f32, as in a user's .npy file, which has no such types."""
-    return array.astype(np.float32) if array.dtype.name.startswith(("bfloat", "float8")) else array
 
 
 def judge(case, path):
@@ -107,7 +99,7 @@ def judge(case, path):
 
     model = load(path)
     arrays = select_inputs(case.inputs, [model.tensor_names(layer, 0) for layer in model.inputs])
-    given = {layer.name: widened(array) for layer, array in zip(model.inputs, arrays)}
+    given = {layer.name: array for layer, array in zip(model.inputs, arrays)}
     try:
         simulation = RunSession(model, RunOptions(precision="f32"), on_layer=check)
         simulation.execute(prepare_inputs(model, RunOptions(), given))
@@ -141,7 +133,7 @@ def test_values_are_those_that_onnx_expects(verdicts):
     print(f"{len(verdicts)} cases convert, and {len(judged)} must give the values of ONNX")
     assert len(judged) > 1700
     failures = {name: verdict.failure for name, verdict in judged.items() if verdict.failure}
-    assert failures.keys() == NOT_WRAPPED, failures
+    assert failures == {}
 
 
 def test_where_openvino_is_unlike_onnx_the_values_are_those_of_openvino(verdicts):

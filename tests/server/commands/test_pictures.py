@@ -154,7 +154,7 @@ async def test_what_cannot_be_shown_is_refused_in_words(editor):
         ("irlens.tensor", {"port": 3, **at(editor, "dense")}, "'dense' has no output 3"),
         ("irlens.graph", {"center": "1"}, "options of irlens.graph are wrong"),
         ("irlens.graph", [1], "expected an object"),
-        ("irlens.run", {"seed": -1}, "a seed from 0 up"),
+        ("irlens.run", {"seed": -1}, "seed: expected a whole number from 0"),
         ("irlens.compare", {"input": "x.npy"}, "nothing to compare with"),
         ("irlens.configure", {"precision": "f8"}, "options of irlens.configure are wrong"),
         ("irlens.configure", {"device": "tpu"}, "no device called 'tpu'"),

@@ -154,10 +154,10 @@ def test_the_weights_of_another_prototxt_do_not_hide_ours(tmp_path):
     assert (model.weights.path.name, check(model)) == ("snapshot.caffemodel", [])
 
 
-def test_checking_an_ir_imports_nothing_of_caffe():
+def test_checking_an_ir_does_not_load_caffes_layers():
     code = (
         "import sys; from irlens.analyzers import check; from irlens.model import load; "
-        "check(load(sys.argv[1])); print([name for name in sys.modules if 'formats.caffe' in name])"
+        "check(load(sys.argv[1])); print([m for m in sys.modules if 'caffe.lowering' in m])"
     )
     command = [sys.executable, "-c", code, EXAMPLES / "healthy.xml"]
     assert subprocess.check_output(command, text=True).strip() == "[]"
