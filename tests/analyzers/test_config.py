@@ -161,7 +161,7 @@ def test_a_suppression_is_one_insertion_that_silences_the_finding(tmp_path, name
     assert (path, (text or "")[edit.start : edit.end].strip(" ")) == (tmp_path / name, "")
 
     assert reported(model) == []
-    assert find_config(model).options == before.inputs
+    assert find_config(model).options == before.options
     assert (RULE in find_config(model).settings.ignore) == (layer is None)
     assert RULE not in str(find_config(tmp_path / "other.xml").settings)
     assert new.content.count("\r\n") == (new.content.count("\n") if "\r" in (text or "") else 0)
