@@ -85,7 +85,7 @@ def _places(text: str, anchor: str) -> list[dict[str, int]]:
 
 
 def _type(client: Client, path: Path, typos: list[tuple[str, str]]) -> float:
-    """Each slip and its undoing, at places all through the file."""
+    """Each typo and its undoing, at places all through the file."""
     text = path.read_text()
     return median(
         milliseconds(partial(client.change, path, place, len(old), new))

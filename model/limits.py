@@ -18,14 +18,14 @@ class LimitError(IrlensError):
 
 
 class Limit(NamedTuple):
-    most: int
+    maximum: int
     what: str
 
     def enforce(self, count: int, layer: str = "") -> None:
-        if count > self.most:
+        if count > self.maximum:
             place = f" in '{layer[:80]}'" if layer else ""
             raise LimitError(
-                f"expected at most {self.most:,} {self.what}, found more{place}. That is the "
+                f"expected at most {self.maximum:,} {self.what}, found more{place}. That is the "
                 "limit of irlens: split the model, or export it again if it is damaged"
             )
 

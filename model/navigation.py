@@ -1,4 +1,4 @@
-"""Questions about where things are written in a model's text. Each format answers its own way."""
+"""The interface for go to definition, references, rename and completion."""
 
 from __future__ import annotations
 

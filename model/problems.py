@@ -1,4 +1,4 @@
-"""What can be wrong with a file or a layer, as facts. Rules decide how to report them."""
+"""The errors of irlens, and the faults of a layer that rules turn into findings."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ class InternalProblem(Problem):
 
 
 def explain_bug(error: Exception, job: str) -> str:
-    return f"a defect of irlens stopped {job} ({error!r:.200}). Please report it with the model."
+    return f"a bug in irlens stopped {job} ({error!r:.200}). Please report it with the model."
 
 
 class Undecided(Exception):

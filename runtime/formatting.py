@@ -10,7 +10,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 def format_number(value: float | None) -> str:
     if value is None:
         return "-"
-    return str(int(value)) if value.is_integer() and abs(value) < 1e7 else f"{value:.4g}"
+    return str(int(value)) if float(value).is_integer() and abs(value) < 1e7 else f"{value:.4g}"
 
 
 def format_count(count: float) -> str:
@@ -21,7 +21,7 @@ def format_count(count: float) -> str:
     return f"{count:.3g}T"
 
 
-def format_bytes(size: int) -> str:
+def format_bytes(size: float) -> str:
     return f"{format_count(size)}B"
 
 

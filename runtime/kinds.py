@@ -1,29 +1,11 @@
-"""What a layer does to the values that pass through it, told from its core ops."""
+"""Tells the layers whose outputs two correct runs need not share: random ones, and choices."""
 
 from __future__ import annotations
 
 from ..model.core.dtypes import is_float
 from ..model.core.graph import Layer
+from ..model.ops.traits import Trait
 
-RESHAPING = frozenset(("Reshape", "Squeeze", "Unsqueeze"))
-MOVING = RESHAPING | {"Transpose"}
-AFFINE = frozenset(("Add", "Subtract", "Multiply", "Divide", "BatchNormInference"))
-WEIGHTED = frozenset(
-    (
-        *("Convolution", "GroupConvolution", "MatMul"),
-        *("ConvolutionBackpropData", "GroupConvolutionBackpropData"),
-    )
-)
-RECTIFYING = frozenset(("Relu", "PRelu", "Clamp"))
-SATURATING = frozenset(("Softmax", "Sigmoid", "Tanh", "HardSigmoid", "HSigmoid"))
-_DECIDING = frozenset(
-    (
-        *("TopK", "DetectionOutput", "Proposal", "GenerateProposals", "NonZero", "Bucketize"),
-        *("NonMaxSuppression", "MatrixNms", "MulticlassNms", "NMSRotated", "Unique"),
-        *("CTCGreedyDecoder", "CTCGreedyDecoderSeqLen", "Floor", "Ceiling", "Round", "Sign"),
-        *("Greater", "GreaterEqual", "Less", "LessEqual", "Equal", "NotEqual", "FakeQuantize"),
-    )
-)
 NOISE_TYPES = frozenset(
     (
         *("RandomUniform", "RandomUniformLike", "RandomUniformInt", "RandomNormal"),
@@ -34,15 +16,6 @@ NOISE_TYPES = frozenset(
 _SAMPLING_TYPES = frozenset(
     ("Multinomial", "Bernoulli", "RandomShuffle", "RandomGamma", "RandomPoisson", "RandomPoissonV2")
 )
-_PASSIVE = frozenset(("Constant", "Convert", "Identity"))
-
-
-def ops_of(layer: Layer) -> set[str]:
-    return layer.lowered.op_names - _PASSIVE
-
-
-def does_only(layer: Layer, ops: frozenset[str]) -> bool:
-    return layer.lowered.results is not None and ops_of(layer) <= ops
 
 
 def is_random(layer: Layer) -> bool:
@@ -53,5 +26,5 @@ def is_deciding(layer: Layer) -> bool:
     """Whether the least change of an input can change the output outright."""
     sides = (layer.lowered.inputs, layer.lowered.outputs)
     takes_floats, gives_floats = (any(is_float(info.dtype) for info in side) for side in sides)
-    is_made_whole = takes_floats and not gives_floats and "ShapeOf" not in ops_of(layer)
-    return is_made_whole or not _DECIDING.isdisjoint(ops_of(layer))
+    is_made_whole = takes_floats and not gives_floats and "ShapeOf" not in layer.active_ops
+    return is_made_whole or layer.does(Trait.DECIDES)

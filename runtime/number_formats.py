@@ -1,4 +1,4 @@
-"""The narrow number formats in a model or a recording. What they cause is for a run to show."""
+"""Finds the 16-bit and quantized number formats in a model or a recording."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..model.core.dtypes import ELEMENT_TYPES, FLOAT16_TYPES, Array, rounded
 from ..model.core.graph import Layer, Node
 from ..model.core.model import Model
 from ..model.ops.data.boundary import Constant
-from .kinds import MOVING, WEIGHTED, ops_of
+from ..model.ops.traits import Trait
 from .tolerances import coarsest
 
 FAKE_QUANTIZERS = frozenset(("FakeQuantize", "Quantize", "FakeConvert"))
@@ -22,7 +22,6 @@ _INTEGER_PRODUCTS = frozenset(
     )
 )
 _MIN_WEIGHTS = 16
-_BEFORE_SCALE = MOVING | {"Subtract", "Gather"}
 _MAX_LAYERS_BEFORE_SCALE = 6
 
 
@@ -75,23 +74,23 @@ def is_quantizer(layer: Layer) -> bool:
 
 def _is_dequantized(layer: Layer) -> bool:
     """Whether the layer's values get a constant scale, or go into a product as they are."""
-    if ops_of(layer) & WEIGHTED:
+    if layer.does(Trait.WEIGHTED):
         return True
     for _ in range(_MAX_LAYERS_BEFORE_SCALE):
-        uses = [use for use in layer.consumers() if "ShapeOf" not in ops_of(use[0])]
+        uses = [use for use in layer.consumers() if "ShapeOf" not in use[0].active_ops]
         if not uses:
             return False
         layer, index = uses[0]
-        kind, ops = layer.source.type, ops_of(layer)
+        kind, ops = layer.source.type, layer.active_ops
         if kind in _INTEGER_PRODUCTS:
             return len(layer.lowered.inputs[index].shape or ()) > 1
         if kind == "DequantizeLinear" or kind in FAKE_QUANTIZERS:
             return index == 0
-        if ops & WEIGHTED:
+        if layer.does(Trait.WEIGHTED):
             return True
         if ops == {"Multiply"}:
             return any(p and p.is_constant for at, p in enumerate(layer.producers) if at != index)
         # What is subtracted is a zero point, and what a Gather takes second are indices.
-        if index or not ops <= _BEFORE_SCALE:
+        if index or (ops and not layer.does_only(Trait.MOVES, "Subtract", "Gather")):
             return False
     return False

@@ -9,15 +9,14 @@ from ..model.core.dims import Shape
 from ..model.core.dtypes import Array, is_float
 from ..model.core.graph import Layer, Output
 from ..model.core.model import Model
+from ..model.ops.traits import Trait
 from .inputs.roles import Kind, role_of
-from .kinds import MOVING, does_only, ops_of
 from .measures import MIN_SCALE_OF_SCORES, Meaning
 
 _LOGITS = re.compile("logit")
 _NO_LOGITS = re.compile("embed|feat|hidden|state|box|pool|regr|coord|landmark|mask|mel|audio")
 # What OpenVINO calls an output that was given no name.
 _PLACEHOLDER = re.compile(r"Result_\d+")
-_PASSIVE = MOVING | {"FakeQuantize"}
 _POOLS = frozenset(("AvgPool", "ReduceMean"))
 _BEFORE_ROUNDING = frozenset(("Multiply", "Divide", "Clamp", "Round", "Floor", "Sigmoid"))
 _MAX_HEAD_LAYERS = 8
@@ -48,7 +47,7 @@ def holds_levels(model: Model, output: Output) -> bool:
     """Whether any whole numbers in an output were rounded from amounts, and are no labels."""
     head = _head(model.top.layer(output.layer))
     takes_floats = any(is_float(each.dtype) for each in head.lowered.inputs)
-    return takes_floats and does_only(head, _BEFORE_ROUNDING)
+    return takes_floats and head.does_only(Trait.NONE, *_BEFORE_ROUNDING)
 
 
 def output_names(model: Model, output: Output) -> list[str]:
@@ -80,7 +79,7 @@ def _meaning(model: Model, output: Output, valid: Array | None) -> Meaning:
     is_by_token = rank > 2 or shape is None or is_named or _is_one_per_token(layer, shape)
     valid = valid if is_by_token else None
     is_map = rank > 3 and shape is not None and any(size != 1 for size in shape[2:])
-    ops = ops_of(head)
+    ops = head.active_ops
     if "Softmax" in ops:
         return Meaning("values" if is_map else "probabilities", valid)
     if ops == {"Sigmoid"} and not is_named:
@@ -106,8 +105,12 @@ def _head(layer: Layer) -> Layer:
     """The layer that computes an output, before its bias, its pooling and any moves."""
     for _ in range(_MAX_HEAD_LAYERS):
         fed = [each for each in layer.producers if each and not each.is_constant]
-        ops = ops_of(layer)
-        if not fed or not (ops <= _PASSIVE or (len(fed) == 1 and ops <= _POOLS | {"Add"})):
+        ops = layer.active_ops
+        if not fed or not (
+            not ops
+            or layer.does_only(Trait.MOVES, "FakeQuantize")
+            or (len(fed) == 1 and ops <= _POOLS | {"Add"})
+        ):
             break
         layer = fed[0]
     return layer

@@ -55,7 +55,7 @@ class Buffer:
         self.is_view = file_type(self.path).is_binary
         """Whether the text only shows a binary file. The file is then read, not the text."""
         self.refusal: str | None = None
-        """Why a model is not analysed: it is past a limit, cannot be read, or met a defect."""
+        """Why a model is not analysed: it is past a limit, cannot be read, or met a bug."""
         self._document: Document | None = None
         self._read(item.text)
         text = self._document.text if self._document else Text(item.text)

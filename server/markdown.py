@@ -11,7 +11,7 @@ from ..model.text import printable
 def code(text: str) -> str:
     """`text` as a code span, in which nothing is Markdown or HTML."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " * (len(fence) > 1 or not text)
+    padding = " " if len(fence) > 1 or not text else ""
     return f"{fence}{padding}{printable(text)}{padding}{fence}"
 
 

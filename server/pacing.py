@@ -1,4 +1,4 @@
-"""Lets a long answer give way to other requests."""
+"""Yields to the event loop during a long answer, so that other requests are served."""
 
 from __future__ import annotations
 

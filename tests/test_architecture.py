@@ -90,7 +90,7 @@ def test_only_the_formats_know_which_one_a_model_has():
         for name, source in imports(path, tree):
             if source.parts[:2] == ("model", "formats") and source.parts[2] in _FORMAT_FOLDERS:
                 assert may_declare if source.name == "format.py" else is_for_some, (path, source)
-                names |= {name} if source.name == "format.py" or "Document" in name else set()
+                names |= {name} if source.name == "format.py" else set()
         for node in comparisons(tree):
             used = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
             assert not used & names, (path, ast.unparse(node))

@@ -1,4 +1,4 @@
-"""How the model's constants lie in its weights file."""
+"""Finds constants that overlap in the weights file, or lie past its end."""
 
 from __future__ import annotations
 

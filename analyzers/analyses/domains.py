@@ -26,22 +26,22 @@ class _Cause(NamedTuple):
     related: tuple[Note, ...] = ()
 
 
-def report_undefined(context: Context, sighting: LayerObservation) -> Report:
+def report_undefined(context: Context, observed: LayerObservation) -> Report:
     """For a layer that is the first to give NaN or Inf, without an overflow."""
-    seen = sighting.seen
-    cause = _from_mask(context, sighting) or _from_operands(context, sighting)
+    seen = observed.seen
+    cause = _from_mask(context, observed) or _from_operands(context, observed)
     outcome, severity = "They reach the model's output.", "error"
     if seen.fate == "hidden":
         outcome, severity = "A later layer hides them, so the output only looks sound.", "warning"
         if seen.is_16_bit_only:
             outcome = f"A later layer hides them, and is {describe_error(seen.error)}."
     contrast = ", though none in f32" if seen.is_16_bit_only else ""
-    message = f"{sighting.counts}{contrast}: {cause.reason}. {outcome} {cause.advice}"
-    return sighting.report(message, severity, [*cause.related, *sighting.later_notes], cause.fix)
+    message = f"{observed.counts}{contrast}: {cause.reason}. {outcome} {cause.advice}"
+    return observed.report(message, severity, [*cause.related, *observed.later_notes], cause.fix)
 
 
-def _from_mask(context: Context, sighting: LayerObservation) -> _Cause | None:
-    source, name = sighting.source, core_name(sighting.layer)
+def _from_mask(context: Context, observed: LayerObservation) -> _Cause | None:
+    source, name = observed.source, core_name(observed.layer)
     if source is None:
         return None
     reason = "it computes with an infinite mask"
@@ -54,8 +54,8 @@ def _from_mask(context: Context, sighting: LayerObservation) -> _Cause | None:
     return _Cause(reason, "Use a finite mask, such as -10000.", shrink_mask(context, uses), (note,))
 
 
-def _from_operands(context: Context, sighting: LayerObservation) -> _Cause:
-    layer, operands = sighting.layer, sighting.seen.operands
+def _from_operands(context: Context, observed: LayerObservation) -> _Cause:
+    layer, operands = observed.layer, observed.seen.operands
     for op, inputs, _ in layer.lowered.nodes:
         if not inputs:
             continue
@@ -65,12 +65,12 @@ def _from_operands(context: Context, sighting: LayerObservation) -> _Cause:
             continue
         operand = operands[index]
         low, high = operand.min or 0.0, operand.max or 0.0
-        is_nan = bool(sighting.seen.output and sighting.seen.output.nan)
+        is_nan = bool(observed.seen.output and observed.seen.output.nan)
         if op.name in ("Sqrt", "Power", "Log") and low < 0 and is_nan:
-            return _negative(context, sighting, op.name, index, operand)
+            return _negative(context, observed, op.name, index, operand)
         is_inverse = op.name == "Power" and min(inputs[1].info.values or (0,)) < 0
         if operand.zeros and (is_inverse or op.name in ("Divide", "Log")):
-            return _zero(context, sighting, op.name, index, operand)
+            return _zero(context, observed, op.name, index, operand)
         if op.name in _UNIT_DOMAIN:
             reason = f"expected an input within -1 and 1, found {low:.8g} to {high:.8g}"
             fix = clamp(context, layer, index, (-1, 1), "unsafe") if op.name != "Atanh" else None
@@ -85,28 +85,28 @@ def _from_operands(context: Context, sighting: LayerObservation) -> _Cause:
 
 
 def _negative(
-    context: Context, sighting: LayerObservation, name: str, index: int, operand: Statistics
+    context: Context, observed: LayerObservation, name: str, index: int, operand: Statistics
 ) -> _Cause:
-    layer, what = sighting.layer, "logarithm" if name == "Log" else "root"
+    layer, what = observed.layer, "logarithm" if name == "Log" else "root"
     lowest, producer = format_number(operand.min), layer.producers[index]
     reason = f"its input goes down to {lowest}, and a negative number has no {what}"
     related = ()
     if producer and core_name(producer) in ("Subtract", "Add"):
         related = (Note(producer, f"gives {lowest}; a difference can round to below zero"),)
     # Where only rounding has made the input negative, 0 is its true value.
-    is_rounding = sighting.seen.is_16_bit_only or (related and (operand.min or 0) > -1e-3)
-    floor = _floor(sighting) if name == "Log" else 0.0
+    is_rounding = observed.seen.is_16_bit_only or (related and (operand.min or 0) > -1e-3)
+    floor = _floor(observed) if name == "Log" else 0.0
     safety = "safe" if is_rounding and not floor else "unsafe"
     fix = clamp(context, layer, index, (floor, LARGEST_F32), safety)
     return _Cause(reason, f"Clamp the input at {format_number(floor)}.", fix, related)
 
 
 def _zero(
-    context: Context, sighting: LayerObservation, name: str, index: int, operand: Statistics
+    context: Context, observed: LayerObservation, name: str, index: int, operand: Statistics
 ) -> _Cause:
-    layer = sighting.layer
+    layer = observed.layer
     reason = "it takes the logarithm of 0" if name == "Log" else "it divides by 0"
-    epsilons = lost_epsilons(context.model) if sighting.seen.dtype == "f16" else ()
+    epsilons = lost_epsilons(context.model) if observed.seen.dtype == "f16" else ()
     if lost := [use for use in epsilons if use.path[-1] == layer]:
         note = Note(lost[0].layer, f"has the epsilon {lost[0].value:.3g}, which is 0 in f16")
         advice = "Keep its epsilon in f32, or raise it."
@@ -114,9 +114,9 @@ def _zero(
     if fix := stable_op(context, layer):
         return _Cause(reason, "Use LogSoftmax, which needs no tiny probabilities.", fix)
     if (operand.min or 0) >= 0:
-        fix = clamp(context, layer, index, (_floor(sighting), LARGEST_F32), "unsafe")
+        fix = clamp(context, layer, index, (_floor(observed), LARGEST_F32), "unsafe")
     return _Cause(reason, "Keep that input from 0 with an epsilon.", fix)
 
 
-def _floor(sighting: LayerObservation) -> float:
-    return SAFE_EPSILON if sighting.seen.dtype == "f16" else _TINY_F32
+def _floor(observed: LayerObservation) -> float:
+    return SAFE_EPSILON if observed.seen.dtype == "f16" else _TINY_F32

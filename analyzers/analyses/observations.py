@@ -1,4 +1,4 @@
-"""The observations of the last run that edits have not outdated, as rules need them."""
+"""Gives rules the observations of the last run that no edit has outdated."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class LayerObservation(NamedTuple):
         return Report(layer or self.layer, message, None, related, fix, severity)
 
 
-def sightings(context: Context, *kinds: Kind) -> Iterator[LayerObservation]:
+def observations_of(context: Context, *kinds: Kind) -> Iterator[LayerObservation]:
     evidence, model = context.run, context.model
     if evidence is None:
         return

@@ -1,4 +1,4 @@
-"""Traces disagreeing dims, and the failures that follow, to the layer that starts them."""
+"""Finds the layer at which wrong dims start, and the failures that only follow from it."""
 
 from __future__ import annotations
 

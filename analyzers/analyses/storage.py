@@ -1,4 +1,4 @@
-"""The ranges of bytes that a model's constants take, whichever layers they belong to."""
+"""Indexes the byte ranges that a model's constants take in its weights file."""
 
 from __future__ import annotations
 

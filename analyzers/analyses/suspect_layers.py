@@ -1,4 +1,4 @@
-"""Sorts out the few layers that the structure, shape and weights rules need to look at."""
+"""Picks out the few layers that the structure, shape and weights rules need to look at."""
 
 from __future__ import annotations
 

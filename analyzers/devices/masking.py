@@ -1,4 +1,4 @@
-"""Writes a scatter of constants at constant places as a choice by a mask."""
+"""The fix that replaces a scatter of constants by a Select with a mask."""
 
 from __future__ import annotations
 

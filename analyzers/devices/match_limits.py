@@ -1,4 +1,4 @@
-"""Holds a model against one list of a profile."""
+"""Finds the layers that break a device profile's limits."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .profile import Restriction
 from .work import Work
 
 
-def judge(context: Context, limits: Sequence[Restriction]) -> Iterator[Report]:
+def report_restrictions(context: Context, limits: Sequence[Restriction]) -> Iterator[Report]:
     profile, file_format = context.profile, context.model.format
     release = context.release or profile.default_release
     limits = [limit for limit in limits if limit.applies(file_format, release)]
@@ -24,14 +24,14 @@ def judge(context: Context, limits: Sequence[Restriction]) -> Iterator[Report]:
     named = str(profile.examined_until if is_later else release or "any release")
     doubt = " Later releases were not examined." if is_later else ""
     # A converter may rewrite a framework's layer into ones that the device takes.
-    is_proof = not (file_format.is_source or is_later)
+    is_certain = not (file_format.is_source or is_later)
     for (limit, _), works in groups.items():
         reports = [
             Report(
                 work.layer,
                 limit.message.format(release=named, shape=_output_shape(work)) + doubt,
                 fix=limit.fix(work, context.model.weights) if limit.fix else None,
-                severity="error" if limit.is_confirmed and is_proof else "warning",
+                severity="error" if limit.is_confirmed and is_certain else "warning",
             )
             for work in works
         ]

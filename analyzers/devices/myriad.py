@@ -148,7 +148,7 @@ PROFILE = Profile(
             _MEASURED,
         ),
     ),
-    defects=(
+    bugs=(
         Restriction(
             ops("MVN NormalizeL2", _has_noticeable_eps),
             "the Myriad plugin is reported to use an eps of 1e-9 here, whatever the layer says. "

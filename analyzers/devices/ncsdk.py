@@ -5,7 +5,10 @@ An IR is judged as the model that it was converted from. Nothing here was tried 
 
 from __future__ import annotations
 
+from itertools import islice
+
 from ...model.core.graph import Layer, Node
+from ...model.core.traversal import reach
 from ...model.core.weights import Weights
 from ...model.edit.edits import Apply, Feed
 from ...model.edit.rewiring import source_of
@@ -39,15 +42,11 @@ def _is_bare_final_concat(work: Work, _: Release | None) -> bool:
 
 def _ends_the_model(layer: Layer) -> bool:
     """Whether nothing but outputs follows, perhaps under another name."""
-    pending, seen = [layer], {layer}
-    while pending:
-        users = {user for user, _ in pending.pop().consumers()} - seen
-        for lowered in (user.lowered for user in users):
-            if lowered.results is None or not lowered.op_names <= {"Result", "Identity"}:
-                return False
-        seen |= users
-        pending += users
-    return True
+    later = islice(reach([layer], lambda each: [user for user, _ in each.consumers()]), 1, None)
+    return all(
+        each.lowered.results is not None and each.lowered.op_names <= {"Result", "Identity"}
+        for each in later
+    )
 
 
 def _is_unit_pool(layer: Layer) -> bool:
@@ -112,7 +111,7 @@ PROFILE = Profile(
             is_confirmed=False,
         ),
     ),
-    defects=(
+    bugs=(
         Restriction(
             _is_bare_final_concat,
             "on NCSDK a Concat that ends the network is reported to give NaN, although its inputs "

@@ -1,4 +1,4 @@
-"""The form of a device's profile, and the tests that its entries are made of."""
+"""The classes that make up a device profile, and the predicates that its entries use."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ class Profile:
     batching: tuple[Restriction, ...] = ()
     """What the dynamic batching of the old plugins refuses."""
     shapes: tuple[Restriction, ...] = ()
-    defects: tuple[Restriction, ...] = ()
+    bugs: tuple[Restriction, ...] = ()
     default_release: Release | None = None
     examined_until: Release | None = None
     """Later releases may have lifted the limits, so there they are only warnings."""

@@ -1,4 +1,4 @@
-"""What a device is really asked to compute: the layers that are left once constants are folded."""
+"""Finds the layers that a device has to compile, once constants are folded."""
 
 from __future__ import annotations
 

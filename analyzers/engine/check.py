@@ -44,7 +44,7 @@ def run_rules(
 ) -> list[Finding]:
     """With `using`, only the rules that draw on a run, or on a comparison."""
     findings: list[Finding] = []
-    defects: dict[str, Report] = {}
+    bugs: dict[str, Report] = {}
     for rule in selected_rules(context.settings):
         if not rule.applies_to(context) or using not in (None, rule.uses):
             continue
@@ -55,9 +55,9 @@ def run_rules(
         except Exception as error:
             # Rules that share an analysis all fail with it: once is enough.
             message = explain_bug(error, f"the rule {rule.name}")
-            defects.setdefault(repr(error), Report(None, message))
+            bugs.setdefault(repr(error), Report(None, message))
     if _BUG_RULE not in context.settings.ignore:
-        findings += (_finding(context, all_rules()[_BUG_RULE], r) for r in defects.values())
+        findings += (_finding(context, all_rules()[_BUG_RULE], r) for r in bugs.values())
     return sorted(findings, key=lambda finding: finding.span.start)
 
 
@@ -128,7 +128,7 @@ def _capped(context: Context, rule: Rule, for_editor: bool) -> Iterator[Finding]
         if count > most:
             message = (
                 f"this rule has more findings than the {most} that are shown. "
-                "Mend these to see the rest."
+                "Fix these to see the rest."
             )
             yield _finding(context, rule, Report(None, message, severity=finding.severity))
             return

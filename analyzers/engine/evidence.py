@@ -1,4 +1,4 @@
-"""What a run or a comparison has shown, and which of it later edits have outdated."""
+"""Keeps the result of a run or a comparison, and tells which layers edits have outdated."""
 
 from __future__ import annotations
 

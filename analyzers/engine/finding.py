@@ -1,4 +1,4 @@
-"""What a check tells the user."""
+"""The findings that a check returns, and the fixes that they offer."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Fix:
     """Called only when the fix is asked for."""
     safety: Safety = "safe"
     """The rule's claim that the model's numbers and interface stay as they are."""
-    proof: Literal["none", "outputs", "batch", "precision", "comparison"] = "outputs"
+    verified_by: Literal["none", "outputs", "batch", "precision", "comparison"] = "outputs"
     """What a run must show: nothing; the same outputs; also the right rows at another batch; or,
     at the precision that showed the finding, no such finding and outputs close to f32's; or
     agreement with the reference in a new comparison."""

@@ -32,7 +32,8 @@ class Fixed:
     def frees_batch(self) -> bool:
         """Whether a fix claims to let the model take another batch."""
         return any(
-            finding.offered_fix and finding.offered_fix.proof == "batch" for finding in self.applied
+            finding.offered_fix and finding.offered_fix.verified_by == "batch"
+            for finding in self.applied
         )
 
     @property
@@ -60,7 +61,7 @@ class Fixed:
         offers = [
             (finding, finding.offered_fix.edits()) for finding in findings if finding.offered_fix
         ]
-        # Removing a layer mends whatever else was wrong with it.
+        # Removing a layer fixes whatever else was wrong with it.
         offers.sort(key=lambda offer: not any(isinstance(edit, Bypass) for edit in offer[1]))
         for finding, own in offers:
             layers = {edit.layer for edit in own}

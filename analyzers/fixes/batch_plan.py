@@ -1,4 +1,4 @@
-"""Plans the run that has to show that another batch gives the right rows."""
+"""Plans the run that verifies a new batch size, by comparing its rows with single runs."""
 
 from __future__ import annotations
 

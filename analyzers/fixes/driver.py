@@ -1,4 +1,4 @@
-"""Changes a model in stages, each checked by a run of its own, so that none can hide another."""
+"""Applies fixes in stages and verifies each by a run of its own, so that none hides another."""
 
 from __future__ import annotations
 
@@ -92,7 +92,9 @@ class FixDriver:
 
     def fixes_json(self) -> list[dict[str, Any]]:
         def is_verified(finding: Finding, verdict: Verdict) -> bool:
-            is_for_batch = finding.offered_fix is not None and finding.offered_fix.proof == "batch"
+            is_for_batch = (
+                finding.offered_fix is not None and finding.offered_fix.verified_by == "batch"
+            )
             verdicts = (verdict, self._rows) if is_for_batch else (verdict,)
             return all(each and each.status == "verified" for each in verdicts)
 
@@ -160,25 +162,25 @@ class FixDriver:
         if result.obstacles:
             self._refuse_for(result.obstacles)
             return
-        trial, verdicts = None, list[Verdict]()
+        plan, verdicts = None, list[Verdict]()
         for request in result.verifications:
             verdicts.append(self._call(request))
-            trial = request.batch
+            plan = request.batch
         if not verdicts:
             return
         worst = min(reversed(verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.status))
         self._add(result.after, FixStage(worst, changes=result.changes, remarks=result.remarks))
-        if trial is None:
+        if plan is None:
             return
         self._rows = rows = verdicts[-1]
         self.goals.pop("batch", None)
         if rows.status == "failed":
             self.refusal = "the model does not work at that batch."
-        elif trial.unfollowed and rows.status != "verified":
+        elif plan.unfollowed and rows.status != "verified":
             self.goals["batch"] = rows
             if result.changes and not self._unsafe:
                 self.refusal = (
-                    f"only a run can tell whether {trial.unfollowed} takes another batch. "
+                    f"only a run can tell whether {plan.unfollowed} takes another batch. "
                     "--unsafe changes the inputs all the same."
                 )
 
@@ -220,9 +222,9 @@ class FixDriver:
     def _verify_numerics(self, fixed: Fixed) -> Verdict:
         return verify_numerics(fixed, self._config.settings, self._run, self._call)
 
-    def _verify_outputs(self, fixed: Fixed, trial: BatchPlan | None = None) -> Verdict:
+    def _verify_outputs(self, fixed: Fixed, plan: BatchPlan | None = None) -> Verdict:
         sources = ModelSource.of(fixed.before), ModelSource.of(fixed.after)
-        return self._call(VerifyRequest(*sources, self._options, trial, fixed.may_differ))
+        return self._call(VerifyRequest(*sources, self._options, plan, fixed.may_differ))
 
     def _verify_rows(self, fixed: Fixed) -> Verdict:
         flow = BatchFlow(fixed.after)
@@ -255,4 +257,4 @@ class FixDriver:
         names = ", ".join(dict.fromkeys(f"'{each.layer}'" for each in obstacles[:3]))
         self.refusal = f"the change cannot get past {names}."
         if all(each.fix == "unsafe" for each in obstacles):
-            self.refusal += " --unsafe mends that."
+            self.refusal += " --unsafe fixes that."

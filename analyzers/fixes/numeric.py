@@ -13,7 +13,7 @@ from ...model.edit.rewiring import source_of
 from ...model.ops.math.linear import MatMul
 from ...model.text import plural
 from ...runtime.formatting import format_number
-from ...runtime.numerics.precision import SMALLEST_NORMAL, narrowed
+from ...runtime.numerics.precision import SMALLEST_NORMAL, rounded_to_16_bits
 from ..engine.context import Context
 from ..engine.finding import Fix, Safety
 from ..rules.precision.constants import ConstantUse, contents_of, core_name
@@ -88,7 +88,7 @@ def subtract_offset(
         weights, bias = contents_of(context.model, matrix), contents_of(context.model, biases[0])
         if weights is None or bias is None:
             return []
-        centre = narrowed(np.array(offset, np.float32), dtype)
+        centre = rounded_to_16_bits(np.array(offset, np.float32), dtype)
         moved = centre.astype(np.float64) @ (weights.T if is_flipped else weights) + bias
         return [
             Feed(product, 0, Apply("Subtract", [source_of(product, 0), centre])),

@@ -72,8 +72,8 @@ def rebatch(
     if single is not model:
         result.verifications.append(VerifyRequest(ModelSource.of(model), source, options))
     if has_new_batch:
-        trial = plan_batch(single, BatchFlow(single) if has_new_size else flow, result.after)
-        result.verifications.append(VerifyRequest(source, source, options, trial))
+        plan = plan_batch(single, BatchFlow(single) if has_new_size else flow, result.after)
+        result.verifications.append(VerifyRequest(source, source, options, plan))
     return result
 
 

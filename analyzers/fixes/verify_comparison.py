@@ -48,7 +48,9 @@ def fix_divergences(
         comparisons[:] = [_compare(model, setup, call)]
         findings = comparison_findings(model, comparisons[0], settings)
         # One at a time, since a fault that changes a shape hides those after it.
-        return [f for f in findings if f.offered_fix and f.offered_fix.proof == "comparison"][:1]
+        return [f for f in findings if f.offered_fix and f.offered_fix.verified_by == "comparison"][
+            :1
+        ]
 
     last = comparisons[0] if fixed.settle(find) else _compare(fixed.after, setup, call)
     return _verdict(fixed.after, fixed.applied[count:], setup, last, call)
@@ -56,7 +58,7 @@ def fix_divergences(
 
 def is_for_divergence(fixed: Fixed) -> bool:
     return any(
-        finding.offered_fix and finding.offered_fix.proof == "comparison"
+        finding.offered_fix and finding.offered_fix.verified_by == "comparison"
         for finding in fixed.applied
     )
 

@@ -1,4 +1,4 @@
-"""Runs the numeric rules on a run, applies their fixes, and proves those by running again."""
+"""Finds and applies the fixes for what a run shows, and verifies them by running again."""
 
 from __future__ import annotations
 
@@ -56,9 +56,9 @@ def fix_numerics(
 
 
 def is_numeric(fixed: Fixed) -> bool:
-    return {finding.offered_fix and finding.offered_fix.proof for finding in fixed.applied} == {
-        "precision"
-    }
+    return {
+        finding.offered_fix and finding.offered_fix.verified_by for finding in fixed.applied
+    } == {"precision"}
 
 
 def verify_numerics(
@@ -83,17 +83,17 @@ def verify_numerics(
         )
 
     try:
-        trial = attempt(fixed.after)
+        result = attempt(fixed.after)
     except IrlensError as error:
         return Verdict("not-run", str(error))
-    real, engines = trial.real, (trial.run.backend, *(trial.real.engines if trial.real else ()))
+    real, engines = result.real, (result.run.backend, *(result.real.engines if result.real else ()))
 
     def verdict(status: Status, detail: str) -> Verdict:
-        difference = None if trial.error is None else finite(trial.error)
+        difference = None if result.error is None else finite(result.error)
         return Verdict(status, detail, difference, tuple(dict.fromkeys(engines)))
 
-    if trial.run.failure:
-        return verdict("failed" if fixed.applied else "not-run", trial.run.failure)
+    if result.run.failure:
+        return verdict("failed" if fixed.applied else "not-run", result.run.failure)
     if real and real.status == "failed":
         return verdict("failed", real.detail)
     run = (
@@ -101,25 +101,25 @@ def verify_numerics(
         if options.precision in FLOAT16_TYPES
         else "a new run"
     )
-    left = [f for f in numeric_findings(fixed.after, trial.run, settings) if f.severity != "info"]
-    mended = set(map(_identity, fixed.applied))
-    if still := next((finding for finding in left if _identity(finding) in mended), None):
+    left = [f for f in numeric_findings(fixed.after, result.run, settings) if f.severity != "info"]
+    addressed = set(map(_identity, fixed.applied))
+    if still := next((finding for finding in left if _identity(finding) in addressed), None):
         return verdict("failed", f"{run} still shows {still.rule} at '{still.layer}'")
-    if trial.fault or (trial.error is None and left):
-        detail = f"in {run}, {trial.fault} against the original in f32" if trial.fault else run
+    if result.fault or (result.error is None and left):
+        detail = f"in {run}, {result.fault} against the original in f32" if result.fault else run
         if left:
             shown = f"shows {plural(len(left), 'finding')}, first at '{left[0].layer}'"
-            detail += f"; the run {shown}" if trial.fault else f" {shown}"
+            detail += f"; the run {shown}" if result.fault else f" {shown}"
         # One fault may hide another, so that the outputs gain nothing until both are fixed.
-        if fixed.applied and (left or _is_closer(trial, attempt(fixed.before))):
+        if fixed.applied and (left or _is_closer(result, attempt(fixed.before))):
             return verdict("incomplete", detail)
         return verdict("changed" if fixed.may_differ else "failed", detail)
-    if trial.error is None and not fixed.applied:
+    if result.error is None and not fixed.applied:
         return verdict("not-run", "the outputs hold NaN or Inf in f32 too")
-    if trial.error is None:
+    if result.error is None:
         detail = f"{run} is clean; the original's outputs held NaN"
     else:
-        outputs = f"against the original in f32 the outputs are {describe_error(trial.error)}"
+        outputs = f"against the original in f32 the outputs are {describe_error(result.error)}"
         detail = f"{run} no longer shows it, and" if fixed.applied else f"in {run},"
         detail += f" {outputs}"
     return verdict(real.status, f"{detail}; {real.detail}") if real else verdict("verified", detail)

@@ -86,7 +86,7 @@ def check(
 
 def _summary(checked: int, findings: list[Finding]) -> str:
     fixable = sum(finding.fix == "safe" for finding in findings)
-    advice = f" `irlens fix` mends {fixable} of them." if fixable else ""
+    advice = f" `irlens fix` can fix {fixable} of them." if fixable else ""
     return f"Checked {plural(checked, 'model')}: {summarize(findings)}.{advice}"
 
 

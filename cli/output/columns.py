@@ -1,4 +1,4 @@
-"""Tables, padded by hand, since a layout engine takes seconds on big models."""
+"""Pads the columns of a table. A layout library takes seconds on big models."""
 
 from __future__ import annotations
 

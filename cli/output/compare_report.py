@@ -70,7 +70,7 @@ def _unpaired(result: Comparison) -> Iterator[str]:
         yield ""
     for side, names in sides:
         if names:
-            more = f", and {len(names) - _MAX_NAMES} more" * (len(names) > _MAX_NAMES)
+            more = f", and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
             yield f"Only in the {side}: {', '.join(names[:_MAX_NAMES])}{more}"
 
 

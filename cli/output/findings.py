@@ -59,4 +59,8 @@ def _excerpt(text: Text, finding: Finding) -> tuple[str, int, int]:
         for a, b in ((first, start), (start, end), (end, last))
     )
     before = "..." + before if first > line.start else before.lstrip()
-    return before + marked + after + "..." * (last < line.end), len(before), max(len(marked), 1)
+    return (
+        before + marked + after + ("..." if last < line.end else ""),
+        len(before),
+        max(len(marked), 1),
+    )

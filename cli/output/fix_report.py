@@ -63,7 +63,7 @@ def _describe(
     yield outcome
     if remaining:
         unsafe = sum(f.fix == "unsafe" and f.is_fixed_in_bulk(unsafe=True) for f in remaining)
-        advice = f"--unsafe mends {unsafe} of them" if unsafe else "`irlens check` shows them"
+        advice = f"--unsafe fixes {unsafe} of them" if unsafe else "`irlens check` shows them"
         yield f"Left: {summarize(remaining)}; {advice}."
 
 

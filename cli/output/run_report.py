@@ -2,38 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import typer
 
 from ...model.core.dims import format_shape
 from ...model.text import printable
 from ...runtime.backends.computed import total_cost
-from ...runtime.formatting import format_bytes, format_count, format_number, format_share
+from ...runtime.formatting import format_number, format_share
+from ...runtime.run.metrics import Metric
 from ...runtime.run.session import LayerResult
 from ...runtime.worker.protocol import RunResult
 from .columns import aligned, output_name
 
-_HEADINGS = (
-    *("layer", "type", "output", "min", "max", "mean", "std", "NaN", "Inf", "zeros"),
-    *("params", "FLOPs", "bytes", "ms"),
-)
-_NUMBER_COLUMNS = range(3, len(_HEADINGS))
+_HEADINGS = ("layer", "type", "output", "min", "max", "mean", "std", "NaN", "Inf", "zeros")
+_FIRST_NUMBER = 3
 _NAN_COLUMNS = slice(7, 9)
 
 
 def print_layers(result: RunResult) -> None:
-    layers = result.layers
-    top = [layer for layer in layers if not layer.is_in_body]
-    totals = _costs(
-        sum(layer.parameters for layer in layers),
-        total_cost(layer.flops for layer in top),
-        sum(layer.activation_bytes for layer in top),
-        total_cost(layer.seconds for layer in top),
-    )
-    rows = [_HEADINGS, *(row for layer in layers for row in _rows(layer))]
-    rows.append(("total", *[""] * (len(_HEADINGS) - len(totals) - 1), *totals))
-    for row, line in zip(rows, aligned(rows, _NUMBER_COLUMNS)):
+    layers, metrics = result.layers, result.metrics
+    rows: list[tuple[str, ...]] = [(*_HEADINGS, *(each.heading for each in metrics))]
+    rows += (row for layer in layers for row in _rows(layer, metrics))
+    totals = (_total(each, layers) for each in metrics)
+    rows.append(("total", *[""] * (len(_HEADINGS) - 1), *totals))
+    for row, line in zip(rows, aligned(rows, range(_FIRST_NUMBER, len(rows[0])))):
         if row is rows[0] or row is rows[-1]:
             line = typer.style(line, bold=True)
         elif row[_NAN_COLUMNS] != ("0", "0"):
@@ -47,9 +40,9 @@ def print_layers(result: RunResult) -> None:
         typer.echo(printable(note))
 
 
-def _rows(layer: LayerResult) -> Iterator[tuple[str, ...]]:
-    name = "  " * layer.is_in_body + printable(layer.name)
-    costs = _costs(layer.parameters, layer.flops, layer.activation_bytes, layer.seconds)
+def _rows(layer: LayerResult, metrics: Sequence[Metric]) -> Iterator[tuple[str, ...]]:
+    name = ("  " if layer.is_in_body else "") + printable(layer.name)
+    values = [each.format(layer.metric(each.name)) for each in metrics]
     for port, output in enumerate(layer.outputs):
         yield (
             output_name(name, port),
@@ -59,14 +52,14 @@ def _rows(layer: LayerResult) -> Iterator[tuple[str, ...]]:
             str(output.nan),
             str(output.inf),
             format_share(output.zeros, output.size),
-            *(("",) * len(costs) if port else costs),
+            *([""] * len(values) if port else values),
         )
 
 
-def _costs(parameters: int, flops: int | None, size: int, seconds: float | None) -> tuple[str, ...]:
+def _total(metric: Metric, layers: Sequence[LayerResult]) -> str:
+    counted = (layer for layer in layers if metric.total == "all" or not layer.is_in_body)
     return (
-        format_count(parameters),
-        "-" if flops is None else format_count(flops),
-        format_bytes(size),
-        "-" if seconds is None else f"{seconds * 1e3:.2f}",
+        metric.format(total_cost(layer.metric(metric.name) for layer in counted))
+        if metric.total
+        else ""
     )

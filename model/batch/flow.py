@@ -1,4 +1,4 @@
-"""What another batch does to a whole model: the blockers, and the edits that remove them."""
+"""Runs the batch analysis on a whole model, and gives its blockers with their fixes."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..core.graph import Layer, View
 from ..core.model import Model
+from ..core.traversal import reach
 from ..edit.edits import Apply, Edit, Existing
 from .inputs import batched_inputs, with_batch
 from .nodes import DETECTORS
@@ -104,15 +105,13 @@ class BatchFlow:
     def _stretch_around(self, start: int) -> list[int]:
         """The layers that are joined to this one by tensors without the batch axis."""
         graph = self._top.graph
-        reached, pending = {start}, [start]
-        while pending:
-            position = pending.pop()
+
+        def joined(position: int) -> list[int]:
             producers = [source.layer for source in graph.sources[position] if source]
-            near = [at for at in producers if self._lacks_axis(at)]
-            near += graph.wiring.consumers[position] if self._lacks_axis(position) else ()
-            pending += set(near) - reached
-            reached.update(near)
-        return sorted(reached)
+            consumers = graph.wiring.consumers[position] if self._lacks_axis(position) else ()
+            return [*filter(self._lacks_axis, producers), *consumers]
+
+        return sorted(reach([start], joined))
 
     def _stretch_of(self, positions: Sequence[int]) -> Stretch:
         fixes, obstacles, outputs = [], [], []

@@ -1,4 +1,4 @@
-"""Takes another batch through a loop's body."""
+"""Follows the batch axis through a loop's body."""
 
 from __future__ import annotations
 

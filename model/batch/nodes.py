@@ -1,4 +1,4 @@
-"""Takes another batch through one node."""
+"""Follows the batch axis through one node."""
 
 from __future__ import annotations
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ..core.graph import Graph
+from ..core.traversal import dependencies_first
 from ..ops.data.boundary import Parameter
 from ..ops.data.state import ReadValue
 
@@ -27,16 +28,18 @@ class Origins:
         self._known: dict[int, Origin] = {}
 
     def of(self, positions: Sequence[int]) -> Origin:
-        known, pending = self._known, list(positions)
-        while pending:
-            position = pending.pop()
-            if position in known:
-                continue
-            producers = [source.layer for source in self._graph.sources[position] if source]
-            if unknown := [at for at in producers if at not in known]:
-                pending += [position, *unknown]
-            else:
-                known[position] = _merged([self._own(position), *(known[at] for at in producers)])
+        known = self._known
+
+        def producers(position: int) -> list[int]:
+            return [source.layer for source in self._graph.sources[position] if source]
+
+        def waiting(position: int) -> list[int]:
+            return [] if position in known else [p for p in producers(position) if p not in known]
+
+        for start in positions:
+            for at in dependencies_first(start, waiting):
+                if at not in known:
+                    known[at] = _merged([self._own(at), *map(known.__getitem__, producers(at))])
         return _merged([known[at] for at in positions])
 
     def _own(self, position: int) -> Origin:

@@ -1,4 +1,4 @@
-"""What is known on reaching one node with another batch, and what can come of it."""
+"""The input and the result of following the batch axis through one node."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Step(NamedTuple):
     """What another batch does at one node, or at one layer."""
 
     outputs: tuple[Batched, ...] | None
-    """As they are after the repair. None once the batch cannot be followed."""
+    """As they are after the fix. None once the batch cannot be followed."""
     blocker: Blocker | None = None
     lift: BatchFix | None = None
     """What the layer needs if an earlier one is made to keep the batch axis that it drops."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from ..core.graph import Graph, Lowered
+from ..core.traversal import reach
 from ..inference.propagation import Inference
 from ..ops.control import Iteration
 from ..ops.data.boundary import Parameter
@@ -22,7 +23,7 @@ _INTERLEAVES = (
 
 
 class Sweep:
-    """After a blocker it goes on with the repaired shape, or the next blocker would stay hidden.
+    """After a blocker it goes on with the fixed shape, or the next blocker would stay hidden.
 
     Merging the samples into another axis is a fault only if a later layer cannot cope. That
     layer then leaves a wish for the one that merged them, and the sweep is repeated from there.
@@ -44,7 +45,7 @@ class Sweep:
         self._origins = Origins(graph, supplied)
         self._hints: dict[int, PlacementHint] = {}
         self._hinted: set[int] = set()
-        """The layers with a wish that they have not seen yet."""
+        """The layers with a placement hint that they have not seen yet."""
         self._repeated: dict[object, Step] = {}
         """The steps of layers that are alike, which large models are made of."""
         if not (previous and previous._is_reusable_for(self) and self._resume(previous)):
@@ -56,12 +57,9 @@ class Sweep:
         steps, consumers = list(self._steps), self.graph.wiring.consumers
         for position, step in self._cuts.items():
             steps[position] = step
-        pending, seen = list(self._cuts), bytearray(len(steps))
-        while pending:
-            for consumer in consumers[pending.pop()]:
-                if not seen[consumer]:
-                    steps[consumer], seen[consumer] = UNTRACKED, True
-                    pending.append(consumer)
+        after = (consumer for position in self._cuts for consumer in consumers[position])
+        for position in reach(after, consumers.__getitem__):
+            steps[position] = UNTRACKED
         return steps
 
     @property
@@ -78,7 +76,7 @@ class Sweep:
         self._steps = [UNTRACKED] * len(self.graph.lowered)
         self._cuts: dict[int, Step] = {}
         """Where an edit has made the trail end. `_steps` goes on from what was there before, so
-        that neither the slip nor its undoing has to visit every later layer."""
+        that neither the typo nor its undoing has to visit every later layer."""
         self._suspects: set[int] = set()
         changed: Iterable[int] = range(len(self._steps))
         while self.supplied and changed:
@@ -88,7 +86,7 @@ class Sweep:
             changed, self._hinted = self._hinted, set()
 
     def _resume(self, previous: Sweep) -> bool:
-        """False if wishes arise, which may be owed to what is no longer there."""
+        """False if placement hints arise, which may be owed to what is no longer there."""
         self._steps, self._cuts = list(previous._steps), dict(previous._cuts)
         self._suspects, self._is_resumed = set(previous._suspects), True
         changed = self.graph.changed_since(previous.graph)

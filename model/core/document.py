@@ -109,5 +109,5 @@ class Document(ABC):
         """Refuses a job on a model that is only partly known, since its result would be a guess."""
         if broken := next((p for p in self.problems if not p.is_tolerated), None):
             line = self.text.position(broken.span.start)[0] + 1
-            place = f"line {line} is broken: " * (self.contents is None)
+            place = f"line {line} is broken: " if self.contents is None else ""
             raise IrlensError(f"cannot {verb} the model: {place}{broken.message}")

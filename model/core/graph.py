@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..inference.changes import changed_positions
 from ..ops import Op
 from ..ops.data.boundary import Constant, Parameter, Result
+from ..ops.traits import Trait
 from ..problems import Problem
 from .dims import Shape
 from .source import LayerPath, Scope, SourceLayer
@@ -252,6 +253,22 @@ class Layer(NamedTuple):
         source = self.source
         name = f"'{source.name}'" if source.name else f"with id {source.id or '?'}"
         return f"{source.type or 'layer'} {name}"
+
+    @property
+    def active_ops(self) -> set[str]:
+        """The names of its ops, but for those that only supply or convert values."""
+        return {node.op.name for node in self.lowered.nodes if node.op.traits != Trait.PASSIVE}
+
+    def does(self, traits: Trait) -> bool:
+        """Whether one of its ops has one of the traits."""
+        return any(node.op.traits & traits for node in self.lowered.nodes)
+
+    def does_only(self, traits: Trait, *also: str) -> bool:
+        """Whether it is understood, and each active op has one of the traits or names."""
+        allowed, lowered = traits | Trait.PASSIVE, self.lowered
+        return lowered.results is not None and all(
+            node.op.traits & allowed or node.op.name in also for node in lowered.nodes
+        )
 
     @property
     def is_constant(self) -> bool:

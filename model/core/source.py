@@ -1,4 +1,4 @@
-"""A model as the user's file states it, in terms common to every format. Nothing is inferred."""
+"""Layers and edges as the user's file states them, in terms common to every format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Who feeds whom in one scope. It depends on ids and edges only, so most edits keep it."""
+"""The connections between the layers of one scope. Most edits leave them as they are."""
 
 from __future__ import annotations
 

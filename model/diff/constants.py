@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from ..core.graph import Layer, Node
 from ..ops.data.boundary import Constant, InlineConstant
+from ..ops.traits import Trait
 
-REARRANGING = ("Convert", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
+REARRANGING = Trait.PASSIVE | Trait.MOVES
 
 
 class Turn(NamedTuple):
@@ -34,7 +35,7 @@ class Stored(NamedTuple):
 def as_constant(layer: Layer, given: Mapping[int, Stored]) -> Stored | None:
     """What the layer supplies, if that is only stored data. `given` are its constant inputs."""
     lowered = layer.lowered
-    is_passive = all(isinstance(n.op, Constant) or n.op.name in REARRANGING for n in lowered.nodes)
+    is_passive = all(n.op.traits & REARRANGING for n in lowered.nodes)
     results = lowered.results or ()
     if is_passive and len(given) == len(lowered.inputs) and len(results) == 1:
         found = _follow(layer, given, with_inline=True).get(results[0].slot)
@@ -59,7 +60,7 @@ def _follow(
         if isinstance(op, Constant) and (with_inline or not isinstance(op, InlineConstant)):
             role = roles.get(getattr(op, "offset", -1), f"blob {count}")
             slots[node.outputs[0].slot], count = Stored(role, op, op.shape), count + 1
-        elif op.name in REARRANGING and node.inputs[0].slot in slots:
+        elif op.traits & REARRANGING and node.inputs and node.inputs[0].slot in slots:
             slots[node.outputs[0].slot] = _rearranged(slots[node.inputs[0].slot], node)
         elif op.name == "MatMul" and not getattr(op, "transpose_b", False):
             # Formats store a dense layer's weights either way round; one row for each output here.

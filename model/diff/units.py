@@ -1,4 +1,4 @@
-"""The layers that are compared. Constants count as their users' weights, Results as a mark."""
+"""Groups layers for a diff: a layer counts together with its constants and its Results."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ..ops.data.boundary import Result
 from .constants import REARRANGING, Stored, as_constant, weights_of
 
 _FAMILIES = {"Squeeze": "Reshape", "Unsqueeze": "Reshape"}
-_AROUND_THE_WORK = (*REARRANGING, "Pad", "Slice", "StridedSlice", "ShapeOf")
+_AROUND_THE_WORK = ("Pad", "Slice", "StridedSlice", "ShapeOf")
 _TAKES_BIASES = ("convolution", "convolutionbackpropdata", "matmul")
 _COUNTER = re.compile(r"(?<=_)\d+|\d{3,}")
 
@@ -97,7 +97,8 @@ def _work(layer: Layer, given: dict[int, Stored]) -> list[Node]:
         if any(value.slot in flowing for value in node.inputs):
             flowing.update(value.slot for value in node.outputs)
             nodes.append(node)
-    return [node for node in nodes if node.op.name not in _AROUND_THE_WORK] or nodes[-1:]
+    active = (node for node in nodes if not node.op.traits & REARRANGING)
+    return [node for node in active if node.op.name not in _AROUND_THE_WORK] or nodes[-1:]
 
 
 def _biased(unit: Unit, ends: set[int]) -> Unit | None:

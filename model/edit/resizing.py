@@ -1,4 +1,4 @@
-"""Gives a model's inputs other shapes, and brings the rest of the file into line."""
+"""Gives a model's inputs other shapes, and updates the dims that the file declares."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which layers a set of edits leaves unused, and what then feeds each input. For any format."""
+"""Works out which layers a set of edits leaves unused, and what then feeds each input."""
 
 from __future__ import annotations
 

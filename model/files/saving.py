@@ -1,4 +1,4 @@
-"""Makes every write, so that a refusal or a failure, at any point, loses nothing.
+"""Writes models and other outputs, so that a refusal or a failure loses nothing.
 
 `destinations.py` says where a write may go, and `staging.py` puts its files there together.
 """

@@ -99,7 +99,7 @@ def _list(view: View) -> Iterator[tuple[_Place, str]]:
 
 def input_labels(layer: Layer) -> list[str]:
     return [
-        "?" if not fed else layer.view.layer(fed.layer).name + f":{fed.port}" * bool(fed.port)
+        "?" if not fed else layer.view.layer(fed.layer).name + (f":{fed.port}" if fed.port else "")
         for fed in layer.view.graph.sources[layer.position]
     ]
 

@@ -1,4 +1,4 @@
-"""Finds the way in the text view of a binary model."""
+"""Go to definition and references in the text view of a binary model."""
 
 from __future__ import annotations
 

@@ -117,7 +117,7 @@ def enforce_limits(text: str, path: Path | None) -> None:
     limit, marks, start = (TAGS, "<", _LAYER_START) if is_xml else (FIELDS, ":{,", _ENTRY_START)
     Limit(MAX_TEXT_BYTES, "characters").enforce(len(text))
     limit.enforce(sum(map(text.count, marks)))
-    LAYERS.enforce(sum(1 for _ in islice(start.finditer(text), LAYERS.most + 1)))
+    LAYERS.enforce(sum(1 for _ in islice(start.finditer(text), LAYERS.maximum + 1)))
 
 
 def _starts_like_a_model(text: str, path: Path | None) -> bool:

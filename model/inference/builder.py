@@ -1,4 +1,4 @@
-"""The means by which a format says what one of its layers computes."""
+"""The API with which a format lowers one of its layers to core ops."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tells what an edit has changed, from the objects that it did not replace."""
+"""Finds what an edit has changed, by comparing the identities of objects."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a family of files must say about itself for the shared analysis to work on it."""
+"""The interface through which shape inference asks a format what its layers mean."""
 
 from __future__ import annotations
 

@@ -10,6 +10,7 @@ from ..core.dims import Dim
 from ..core.dtypes import Array
 from ..core.tensor import TensorInfo
 from ..core.weights import Weights
+from .traits import Trait
 
 if TYPE_CHECKING:
     from ..core.graph import Graph, Output
@@ -43,6 +44,7 @@ class Op(Attributed):
     since: ClassVar[int]
     """The opset that introduced this version."""
     output_count: ClassVar[int] = 1
+    traits: ClassVar[Trait] = Trait.NONE
     is_sink: ClassVar[bool] = False
     """Whether the op counts although nothing consumes it."""
     is_foldable: ClassVar[bool] = True

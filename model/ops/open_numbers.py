@@ -1,4 +1,4 @@
-"""Arithmetic on single elements of shape tensors, at least one of which is an open dim.
+"""Arithmetic on the elements of shape tensors, where some are symbolic dims.
 
 An open truth value is the dim 0..1. An open element of a float tensor is whole if it has a
 polynomial; otherwise only its bounds are.

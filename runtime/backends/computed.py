@@ -1,4 +1,4 @@
-"""What every runner reports of a layer: its outputs, or why it could not run."""
+"""The result that every runner reports for a layer, and the error for one that cannot run."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Computed(NamedTuple):
     """Like `seconds`, None from a runner that does not measure it."""
     inputs: Sequence[Array] = ()
     """As the kernel took them. A device that runs the whole graph gives none."""
-    narrowed_inputs: Sequence[int] = ()
+    rounded_inputs: Sequence[int] = ()
     """Those that were rounded to 16 bits on their way in."""
     unrounded: Sequence[Array] = ()
     """The outputs before they were rounded to 16 bits, from a runner that knows them."""

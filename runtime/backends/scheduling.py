@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...model.core.graph import Graph, Output, View
+from ...model.core.traversal import dependencies_first
 from ..limits import find_excess
 from .computed import LayerError
 
@@ -31,14 +32,15 @@ def schedule(graph: Graph, outputs: Sequence[Output], given: frozenset[int]) -> 
         if position in needed:
             needed.update(producers(position))
     done: set[int] = set()
+
+    def waiting(position: int) -> list[int]:
+        return [each for each in producers(position) if each not in done]
+
     for position in graph.wiring.order:
         if not varying.isdisjoint(producers(position)):
             varying.add(position)
         if position in wanted or (position in needed and position in varying):
-            stack = [position]
-            while stack:
-                if waiting := [p for p in producers(stack[-1]) if p not in done]:
-                    stack += reversed(waiting)
-                elif (ready := stack.pop()) not in done:
+            for ready in dependencies_first(position, waiting):
+                if ready not in done:
                     done.add(ready)
                     yield ready

@@ -1,1 +1,1 @@
-"""Compares two runs tensor by tensor: where they part, and why."""
+"""Compares two runs tensor by tensor: where they diverge, and why."""

@@ -18,7 +18,6 @@ from ..inputs.layouts import is_channels_last
 from ..inputs.missing import fill_missing
 from ..inputs.prepare import Inputs, describe_shape, prepare_inputs
 from ..inputs.roles import Kind, role_of
-from ..kinds import ops_of
 from ..options import RunOptions
 from .messages import is_recording
 from .pairing.alignment import usual_orders
@@ -85,7 +84,7 @@ def feed_beside(model: Model, recording: Side, options: RunOptions) -> tuple[Inp
     for source in sources if options.files else [recording]:
         for layer, array in _recorded_inputs(model, source).items():
             # What was recorded of an input with a mean has had the mean taken off.
-            if source is not recording or "Subtract" not in ops_of(layer):
+            if source is not recording or "Subtract" not in layer.active_ops:
                 given[layer.name] = _moved(array, None, layer, model)
     rest = replace(options, files=[f for f in options.files if not given or f not in archives])
     inputs = prepare_inputs(model, rest, given or None)

@@ -1,4 +1,4 @@
-"""Carries out a request to compare, and puts the answer together."""
+"""The worker's job for a comparison."""
 
 from __future__ import annotations
 
@@ -204,10 +204,8 @@ def _status(
     )
     if error <= TOLERANCES["f32"]:
         return "agrees"
-    is_spoiled = error > TOLERANCES[experiment.format] and bool(
-        blame.divergences or blame.undecided
-    )
-    return "inherited" if is_spoiled else "rounding"
+    is_harmed = error > TOLERANCES[experiment.format] and bool(blame.divergences or blame.undecided)
+    return "inherited" if is_harmed else "rounding"
 
 
 def _unpaired(side: Side, paired: set[Output]) -> list[str]:

@@ -12,15 +12,17 @@ import numpy as np
 from ...model.core.dtypes import Array
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
+from ...model.core.traversal import reach
 from ...model.names import NameMapping
 from ...model.ops.data.state import ReadValue
+from ...model.ops.traits import Trait
 from ...model.problems import IrlensError
 from ..backends.backend import Adjuster, Runner
 from ..backends.computed import Computed, LayerError
 from ..backends.registry import create_runner
 from ..inputs.array_files import read_npz
 from ..inputs.generator import inputs_at_step
-from ..kinds import AFFINE, MOVING, NOISE_TYPES, does_only, ops_of
+from ..kinds import NOISE_TYPES
 from ..measures import is_numeric
 from ..options import Precision
 from ..outputs import output_name
@@ -99,24 +101,23 @@ def upstream(
     side: Side, starts: Iterable[Output], is_entry: Callable[[Output], bool] = lambda _: False
 ) -> tuple[set[Output], list[Output]]:
     """The tensors from which `starts` are computed, and the entries at which the search ended."""
-    pending = list(starts)
-    reached, entries = set(pending), dict[Output, None]()
-    while pending:
-        tensor = pending.pop()
+    entries: dict[Output, None] = {}
+
+    def inner_sources(tensor: Output) -> Iterator[Output]:
         for source in () if side.is_input(tensor) else data_sources(side, tensor.layer):
             if is_entry(source) and not side.is_model_input(source):
                 entries[source] = None
-            elif source not in reached:
-                reached.add(source)
-                pending.append(source)
-    return reached, list(entries)
+            else:
+                yield source
+
+    return set(reach(starts, inner_sources)), list(entries)
 
 
 def data_sources(side: Side, position: int) -> list[Output]:
     return [source for source in side.sources(position) if source in side.tensors]
 
 
-def foldable_after(side: Side, tensor: Output, ops: frozenset[str] = AFFINE) -> list[Output]:
+def foldable_after(side: Side, tensor: Output, traits: Trait = Trait.AFFINE) -> list[Output]:
     """The results of the biases and scales that follow, which converters fold into a layer."""
     chain: list[Output] = []
     while side.model and len(uses := side.layer(tensor).consumers(tensor.port)) == 1:
@@ -126,8 +127,8 @@ def foldable_after(side: Side, tensor: Output, ops: frozenset[str] = AFFINE) -> 
             tensor in side.tensors
             and side.tensors[tensor].shape == before.shape
             and len(data_sources(side, layer.position)) == 1
-            and does_only(layer, ops | MOVING)
-            and (ops_of(layer) & ops or not ops_of(layer))
+            and layer.does_only(traits | Trait.MOVES)
+            and (layer.does(traits) or not layer.active_ops)
         ):
             break
         chain.append(tensor)

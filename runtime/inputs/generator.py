@@ -1,4 +1,4 @@
-"""Seeded inputs that a model can make sense of."""
+"""Generates seeded inputs that suit what the model does with them."""
 
 from __future__ import annotations
 

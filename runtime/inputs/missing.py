@@ -1,4 +1,4 @@
-"""What becomes of the inputs that the user leaves out."""
+"""Fills in, or refuses, the inputs that the user leaves out."""
 
 from __future__ import annotations
 

@@ -7,11 +7,11 @@ import numpy as np
 from ...model.core.dtypes import Array, compute_type
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
+from ...model.ops.traits import Trait
 from ...model.problems import IrlensError
 from ..backends.registry import create_runner, stepping_backend
-from ..kinds import AFFINE, WEIGHTED, does_only
 from ..run.statistics import rms
-from .usage import uses
+from .usage import InputUse, uses
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _MIN_SIDE = 4
@@ -47,12 +47,12 @@ def random_image(shape: tuple[int, ...], channels: int, random: np.random.Genera
 
 def pixel_range(model: Model, entrance: Layer, image: Array) -> int:
     """255 if `image`, which goes up to 1, is as good as black to the first weights; else 1."""
-    passed = uses(entrance, lambda use: use.node.op.name not in {*WEIGHTED, "ShapeOf"})
-    first = next((use.layer for use in passed if use.node.op.name in WEIGHTED), None)
+    passed = uses(entrance, lambda use: not _is_weighted(use) and use.node.op.name != "ShapeOf")
+    first = next((use.layer for use in passed if _is_weighted(use)), None)
     if first is None or first.view.owner:
         return 1
     # A bias or a normalization that follows tells what size the values are meant to have.
-    while len(users := first.consumers()) == 1 and does_only(users[0][0], AFFINE):
+    while len(users := first.consumers()) == 1 and users[0][0].does_only(Trait.AFFINE):
         first = users[0][0]
     end = [Output(first.position, 0)]
     image = image.astype(compute_type(entrance.lowered.outputs[0].dtype or "f32"))
@@ -68,3 +68,7 @@ def pixel_range(model: Model, entrance: Layer, image: Array) -> int:
         return 1
     with np.errstate(all="ignore"):
         return 255 if rms(lit - black) < _MIN_RESPONSE * max(rms(black), 1) else 1
+
+
+def _is_weighted(use: InputUse) -> bool:
+    return Trait.WEIGHTED in use.node.op.traits

@@ -1,4 +1,4 @@
-"""What an input is for: judged by how the graph uses it, and otherwise by its name."""
+"""Tells what an input is for, such as token ids or a mask, from its use and its name."""
 
 from __future__ import annotations
 

@@ -9,15 +9,10 @@ from typing import NamedTuple
 from ...model.core.graph import Layer, Node, View
 from ...model.ops.control import Body
 from ...model.ops.data.boundary import Parameter
+from ...model.ops.traits import Trait
 
 # They move or retype the elements of their first input, but do not change them.
-_CARRIERS = frozenset(
-    {
-        *("Broadcast", "Convert", "ConvertLike", "Gather", "GatherElements", "GatherND"),
-        *("Identity", "Pad", "Reshape", "Slice", "Split", "Squeeze", "StridedSlice", "Tile"),
-        *("Transpose", "Unsqueeze", "VariadicSplit"),
-    }
-)
+_CARRYING = Trait.PASSIVE | Trait.MOVES | Trait.SELECTS | Trait.REPEATS
 
 
 class InputUse(NamedTuple):
@@ -34,7 +29,7 @@ class InputUse(NamedTuple):
 
 def keeps_elements(use: InputUse) -> bool:
     name, index = use.place
-    if name in _CARRIERS:
+    if use.node.op.traits & _CARRYING or name in ("ConvertLike", "Pad"):
         return index == 0
     return name == "Concat" or (name == "Select" and index > 0) or _added(use) is not None
 

@@ -1,4 +1,4 @@
-"""Watches one run and says what it has shown. A 16-bit run is repeated in f32 for comparison."""
+"""The run analysis for NaN, overflow and lost precision. It repeats a 16-bit run in f32."""
 
 from __future__ import annotations
 
@@ -13,10 +13,12 @@ from ...model.core.dtypes import FLOAT16_TYPES, Array
 from ...model.core.graph import Layer, View
 from ...model.core.model import Model
 from ...model.ops.math.linear import MatMul
+from ...model.ops.traits import Trait
 from ..backends.computed import Computed, LayerError
 from ..measures import Difference, Meaning, output_difference
 from ..number_formats import model_format
 from ..outputs import meanings_of
+from ..run.analysis import Conclusion, RunAnalysis
 from ..run.session import RunSession
 from ..tolerances import TOLERANCES, coarsest
 from .losses import Losses
@@ -27,39 +29,38 @@ from .sampling import Samples
 
 # These leave a value out, or only look at it, which is how models deal with NaN and Inf.
 _DISCARDING = name_set(
-    "Select IsNaN IsInf IsFinite Equal NotEqual ShapeOf Gather GatherND GatherElements Slice "
-    "StridedSlice Split VariadicSplit Softmax ScaledDotProductAttention"
+    "Select IsNaN IsInf IsFinite Equal NotEqual ShapeOf Softmax ScaledDotProductAttention"
 )
 _MAX_FEATURES = 4096
 
 
-class Diagnosis:
+class Diagnosis(RunAnalysis):
     def __init__(self, model: Model, session: RunSession) -> None:
-        self._model, self._session = model, session
-        self._origins = NanSources()
+        super().__init__(model, session)
+        self._nan_sources = NanSources()
         self._samples = Samples()
         self._dtypes: dict[Layer, str] = {}
         self._offsets: dict[str, Array] = {}
         self._wrong_outputs: dict[Layer, Difference] = {}
         self._is_narrow = session.is_narrow
-        session.watch(self._see)
 
     @property
-    def birthplaces(self) -> list[Layer]:
+    def must_see_again(self) -> list[Layer]:
         """Every NaN and Inf of the run lies in these layers, or in those that they feed."""
-        return [nan_source.layer for nan_source in self._origins.nan_sources]
+        return [nan_source.layer for nan_source in self._nan_sources.nan_sources]
 
     def conclude(
-        self, inputs: Mapping[int, Array], steps: int, stopped_at: Layer | None = None
-    ) -> list[Observation]:
-        """Takes what the run was given, and the layer at which it failed, if it did."""
-        top, ends = self._model.top, self._session.outputs
+        self, inputs: Mapping[int, Array], steps: int, stopped_at: Layer | None
+    ) -> Conclusion:
+        top, ends = self.model.top, self.session.outputs
         if stopped_at:
             top, ends = stopped_at.view, stopped_at.view.graph.sources[stopped_at.position]
-        self._origins.finish((top.layer(end.layer), end.port) for end in ends if end)
+        self._nan_sources.finish((top.layer(end.layer), end.port) for end in ends if end)
         losses = self._compare(inputs, steps)
         judged = [
-            (b.layer, each) for b in self._origins.nan_sources for each in self._judge(b, losses)
+            (b.layer, each)
+            for b in self._nan_sources.nan_sources
+            for each in self._judge(b, losses)
         ]
         # Past a harmful overflow, a difference between the two runs says nothing about a layer.
         harmful = [at for at, each in judged if each.kind == "overflow" and each.output_error]
@@ -70,10 +71,10 @@ class Diagnosis:
         for each in losses.observe(after):
             offset = self._offsets.get(each.key) if each.kind == "cancellation" else None
             found.append(each if offset is None else replace(each, offset=offset.tolist()))
-        return found
+        return Conclusion(found, self._explain_outputs(found))
 
-    def explain_outputs(self, found: Sequence[Observation]) -> list[str]:
-        """After `conclude`: a sentence for each wrong output, unless a layer is blamed."""
+    def _explain_outputs(self, found: Sequence[Observation]) -> list[str]:
+        """A sentence for each wrong output, unless a layer is blamed."""
         if any(each.output_error for each in found):
             return []
         return [
@@ -82,10 +83,10 @@ class Diagnosis:
             for layer, difference in self._wrong_outputs.items()
         ]
 
-    def _see(self, computed: Computed) -> None:
-        self._origins.see(computed)
+    def see(self, computed: Computed) -> None:
+        self._nan_sources.see(computed)
         layer, outputs = computed.layer, computed.outputs
-        if outputs and (dtype := self._session.dtype(layer, 0, outputs[0])) in FLOAT16_TYPES:
+        if outputs and (dtype := self.session.dtype(layer, 0, outputs[0])) in FLOAT16_TYPES:
             self._dtypes[layer] = dtype
         if not self._is_narrow:
             return
@@ -99,18 +100,18 @@ class Diagnosis:
         wide = Samples()
         if self._is_narrow:
             with suppress(LayerError), np.errstate(all="ignore"):
-                self._judge_outputs(inputs, self._session.run_in_f32(inputs, steps, wide.see))
+                self._judge_outputs(inputs, self.session.run_in_f32(inputs, steps, wide.see))
         errors = {layer: difference.error for layer, difference in self._wrong_outputs.items()}
         return Losses(self._samples, wide, self._dtypes, errors)
 
     def _judge_outputs(self, inputs: Mapping[int, Array], expected: Sequence[Array]) -> None:
-        session, meanings = self._session, meanings_of(self._model, inputs)
-        tolerance = TOLERANCES[coarsest("f16", model_format(self._model), *self._dtypes.values())]
+        session, meanings = self.session, meanings_of(self.model, inputs)
+        tolerance = TOLERANCES[coarsest("f16", model_format(self.model), *self._dtypes.values())]
         for output, wide, narrow in zip(session.outputs, expected, session.run.outputs):
             # Outputs that are all nearly zero, as unlikely classes are, may lose their digits.
             meaning = meanings.get(output, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])
             difference = output_difference(wide, narrow.astype(wide.dtype), meaning)
-            layer = self._model.top.layer(output.layer)
+            layer = self.model.top.layer(output.layer)
             worst = self._wrong_outputs.get(layer, difference)
             if difference.exceeds(tolerance) and difference.error >= worst.error:
                 self._wrong_outputs[layer] = difference
@@ -150,7 +151,7 @@ class Diagnosis:
     def _has_escaped(self, layer: Layer) -> bool:
         return any(
             nan_source.layer == layer and nan_source.escapes
-            for nan_source in self._origins.nan_sources
+            for nan_source in self._nan_sources.nan_sources
         )
 
     def _harmful_hider(
@@ -158,7 +159,10 @@ class Diagnosis:
     ) -> Layer | None:
         """Without an f32 run to compare with, only a NaN is taken to be unintended."""
         for hider in nan_source.hiders:
-            if not _DISCARDING.isdisjoint(node.op.name for node in hider.lowered.nodes[-1:]):
+            if any(
+                op.name in _DISCARDING or Trait.SELECTS in op.traits
+                for op, *_ in hider.lowered.nodes[-1:]
+            ):
                 continue
             if losses and losses.error(hider) > TOLERANCES["bf16" if dtype == "bf16" else "f16"]:
                 return hider

@@ -1,4 +1,4 @@
-"""Holds a 16-bit run against an f32 run: where accuracy goes, and what would keep it."""
+"""Compares a 16-bit run with an f32 run, to find the layers that lose accuracy."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ import numpy as np
 
 from ...model.core.dtypes import Array
 from ...model.core.graph import Layer
+from ...model.core.traversal import reach
+from ...model.ops.traits import Trait
 from ..measures import peak, relative_error
 from ..tolerances import TOLERANCES
 from .observations import Observation
@@ -30,11 +32,10 @@ _SUMS = name_set(
 # These depend on small differences between their inputs, however large those are.
 _SHIFTS = frozenset(("Softmax", "LogSoftmax", "Sin", "Cos"))
 _LARGE_SHIFT = 64
-# A layer with a smaller error passes no damage on.
+# A layer with a smaller error passes no harm on.
 _MIN_PASSED_ON = 0.005
 # Values of this size are taken for a mask, which is often -10000.
 _MASK = 9000
-_PRODUCTS = frozenset(("MatMul", "Convolution", "GroupConvolution"))
 
 
 class Losses:
@@ -98,8 +99,8 @@ class Losses:
         )
         if self._cancels(layer, varying):
             # A bias only uncovers what the product before it has lost.
-            is_bias = len(varying) == 1 and _ops_of(layer) <= {"Add", "Subtract"}
-            if is_bias and _ops_of(varying[0]) & _PRODUCTS:
+            is_bias = len(varying) == 1 and layer.active_ops <= {"Add", "Subtract"}
+            if is_bias and varying[0].does(Trait.WEIGHTED):
                 found = replace(found, key=varying[0].key, later=layer.key)
             largest = max(map(self.wide_peak, varying))
             region = self._large_sources(layer, 4 * wide.peak)
@@ -110,7 +111,7 @@ class Losses:
         return None
 
     def _cancels(self, layer: Layer, varying: list[Layer]) -> bool:
-        names, operands = _ops_of(layer), [self._wide[producer] for producer in varying]
+        names, operands = layer.active_ops, [self._wide[producer] for producer in varying]
         if names & _SHIFTS:
             return any(each.values.max(initial=0) > _LARGE_SHIFT for each in operands)
         is_tiny = self._is_tiny(layer, self._dtypes[layer])
@@ -148,24 +149,20 @@ class Losses:
 
     def _spread(self, start: Layer, is_unfit: Callable[[Layer], bool]) -> list[str]:
         """`start`, and each layer after it that takes values which 16 bits cannot hold."""
-        region, stack = {start: None}, [start]
-        while stack:
-            layer = stack.pop()
-            for consumer, _ in layer.consumers() if layer == start or is_unfit(layer) else ():
-                if consumer not in region and consumer.lowered.outputs:
-                    region[consumer] = None
-                    stack.append(consumer)
-        return [layer.key for layer in region]
+
+        def takers(layer: Layer) -> list[Layer]:
+            uses = layer.consumers() if layer == start or is_unfit(layer) else ()
+            return [consumer for consumer, _ in uses if consumer.lowered.outputs]
+
+        return [layer.key for layer in reach([start], takers)]
 
     def _large_sources(self, end: Layer, limit: float) -> list[str]:
         """`end`, and the layers before it whose large values hide its small result."""
-        region = dict.fromkeys([end, *filter(None, end.producers)])
-        stack = list(region)
-        while stack:
-            for producer in filter(None, stack.pop().producers):
-                if producer not in region and self.wide_peak(producer) > limit:
-                    region[producer] = None
-                    stack.append(producer)
+
+        def large(layer: Layer) -> list[Layer]:
+            return [each for each in layer.producers if each and self.wide_peak(each) > limit]
+
+        region = reach([end, *filter(None, end.producers)], large)
         return [layer.key for layer in region if not layer.is_constant]
 
 
@@ -182,7 +179,3 @@ def _error(wide: Array, narrow: Array, dtype: str) -> float:
     # The measure is lenient with a few small values, but one tiny variance can decide an output.
     scale = peak(expected) or 1.0
     return relative_error(expected / scale, actual / scale)
-
-
-def _ops_of(layer: Layer) -> set[str]:
-    return layer.lowered.op_names - {"Constant", "Convert"}

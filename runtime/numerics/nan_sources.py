@@ -1,4 +1,4 @@
-"""Follows NaN and Inf through a run: where each is born, and what becomes of it."""
+"""Follows NaN and Inf through a run, from the layer that first gives them to the outputs."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ class NanSources:
     def _overflowing_inputs(self, computed: Computed) -> _Taint:
         """What fitted the f32 layer that gave it, but not this one."""
         layer, nan_sources = computed.layer, []
-        for index in computed.narrowed_inputs:
+        for index in computed.rounded_inputs:
             source, array = layer.view.graph.sources[layer.position][index], computed.inputs[index]
             producer = source and layer.view.layer(source.layer)
             if not producer or not source or (producer, source.port) in self._taints:
@@ -125,17 +125,17 @@ class NanSources:
             source = min(
                 (nan_source.layer for nan_source in infs), key=lambda at: at.key, default=None
             )
-            nans = faults or frozenset([self._born(computed, port, source, is_overflow=False)])
+            nans = faults or frozenset([self._start(computed, port, source, is_overflow=False)])
         if has_inf and not faults and not arriving.nan:
             exact = computed.unrounded[port] if computed.unrounded else array
             is_overflow = np.count_nonzero(np.isinf(exact)) < np.count_nonzero(np.isinf(array))
             if not has_nan and (is_overflow or not infs):
-                infs |= {self._born(computed, port, None, is_overflow=bool(is_overflow))}
+                infs |= {self._start(computed, port, None, is_overflow=bool(is_overflow))}
             elif not infs:
                 infs = nans
         return _Taint(nans if has_nan else frozenset(), (infs or nans) if has_inf else frozenset())
 
-    def _born(
+    def _start(
         self, computed: Computed, port: int, source: Layer | None, *, is_overflow: bool
     ) -> NanSource:
         layer = computed.layer

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ...model.core.dtypes import FLOAT16_TYPES, Array, dtype_of, is_float, is_integer, rounded
 from ...model.core.graph import Graph, Layer, Lowered, View
+from ...model.core.traversal import reach
 from ...model.ops.data.boundary import Constant, Parameter
 from ...model.ops.onnx_kernel import converted
+from ...model.ops.traits import Trait
 
 LARGEST = {"f16": 65504.0, "bf16": 3.3895313892515355e38}
 SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126}
@@ -20,14 +22,13 @@ EXTREME = 3.38e38
 _NARROWABLE = ("f32", *FLOAT16_TYPES)
 _RESIZES = ("Interpolate", "Resize", "Upsample")
 _PREPROCESSING = ("Add", "Subtract", "Multiply", "Divide")
-_MOVES = ("Convert", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
 
 
 def name_set(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-def narrowed(array: Array, dtype: str, *, is_constant: bool = False) -> Array:
+def rounded_to_16_bits(array: Array, dtype: str, *, is_constant: bool = False) -> Array:
     """The array as a 16-bit type holds it."""
     if dtype == "f16":
         result = converted(converted(array, np.float16), np.float32)
@@ -83,13 +84,15 @@ class PrecisionPlan:
         producers = layer.producers
         for index in wide:
             is_constant = (producer := producers[index]) is not None and producer.is_constant
-            values[index] = narrowed(values[index], self._precision, is_constant=is_constant)
+            values[index] = rounded_to_16_bits(
+                values[index], self._precision, is_constant=is_constant
+            )
         return wide
 
     def round_blob(self, layer: Layer, array: Array) -> Array:
         """For the weights that a legacy or a Caffe layer holds itself."""
         if array.dtype == np.float32 and self._is_simulated_in_16_bits(layer):
-            return narrowed(array, self._precision, is_constant=True)
+            return rounded_to_16_bits(array, self._precision, is_constant=True)
         return array
 
     def round_outputs(self, layer: Layer, arrays: Sequence[Array]) -> list[Array]:
@@ -99,7 +102,7 @@ class PrecisionPlan:
                 is_constant = layer.is_constant
                 is_stored = is_constant and not layer.source.inputs
                 if not (is_stored and layer.lowered.outputs[port].dtype == dtype):
-                    outputs[port] = narrowed(array, dtype, is_constant=is_constant)
+                    outputs[port] = rounded_to_16_bits(array, dtype, is_constant=is_constant)
         return outputs
 
     def _is_simulated_in_16_bits(self, layer: Layer) -> bool:
@@ -138,48 +141,46 @@ class _Plan:
     @cached_property
     def spared(self) -> set[int]:
         """The constants of precise layers, to which OpenVINO spreads the mark."""
-        stack = [layer for layer in View(self._graph).layers() if layer.source.is_precise]
-        found: set[int] = set()
-        while stack:
-            constants = [each for each in stack.pop().producers if each and each.is_constant]
-            found.update(each.position for each in constants)
-            stack += constants
-        return found
+
+        def constants(layer: Layer) -> list[Layer]:
+            return [each for each in layer.producers if each and each.is_constant]
+
+        marked = (layer for layer in View(self._graph).layers() if layer.source.is_precise)
+        fed = [constant for layer in marked for constant in constants(layer)]
+        return {layer.position for layer in reach(fed, constants)}
 
     @cached_property
     def leading(self) -> set[int]:
         """The inputs with their mean and scale, which OpenVINO's CPU plugin keeps out of bf16."""
-        view = View(self._graph)
-        found: set[Layer] = set(map(view.layer, self._graph.inputs))
-        stack = list(found)
-        while stack:
-            producer = stack.pop()
-            for layer, _ in producer.consumers():
+
+        def plain_steps(producer: Layer) -> Iterator[Layer]:
+            for layer, _ in () if producer.is_constant else producer.consumers():
                 others = [each for each in layer.producers if each and each != producer]
                 is_arithmetic = all(n.op.name in _PREPROCESSING for n in layer.lowered.nodes)
                 is_plain = is_arithmetic or _only_moves(layer.lowered)
-                if is_plain and layer not in found and all(each.is_constant for each in others):
-                    found.update(others, [layer])
-                    stack.append(layer)
-        return {layer.position for layer in found}
+                if is_plain and all(each.is_constant for each in others):
+                    yield from (layer, *others)
+
+        inputs = map(View(self._graph).layer, self._graph.inputs)
+        return {layer.position for layer in reach(inputs, plain_steps)}
 
     @cached_property
     def counting(self) -> set[int]:
         """The layers whose floats are sizes, scales or indices."""
         graph = self._graph
         found = {at for at, lowered in enumerate(graph.lowered) if _gives_integers(lowered)}
-        stack = [
+        operands = [
             source.layer
             for at, lowered in enumerate(graph.lowered)
             for index in _counting_inputs(lowered)
             if (source := graph.sources[at][index])
         ]
-        while stack:
-            at = stack.pop()
-            if at not in found and (at not in self._measured or self._is_given(at)):
-                found.add(at)
-                stack += self._float_producers(at)
-        return found
+
+        def counts(positions: Iterable[int]) -> list[int]:
+            fresh = (at for at in positions if at not in found)
+            return [at for at in fresh if at not in self._measured or self._is_given(at)]
+
+        return found.union(reach(counts(operands), lambda at: counts(self._float_producers(at))))
 
     @cached_property
     def _measured(self) -> set[int]:
@@ -242,5 +243,5 @@ def _reads_only_shape(lowered: Lowered) -> bool:
 def _only_moves(lowered: Lowered) -> bool:
     ops = [node.op for node in lowered.nodes]
     return bool(ops) and all(
-        isinstance(op, Constant | Parameter) or op.name in _MOVES for op in ops
+        isinstance(op, Parameter) or op.traits & (Trait.PASSIVE | Trait.MOVES) for op in ops
     )

@@ -1,4 +1,4 @@
-"""What the worker keeps of its last run, so that the next one redoes only what has changed."""
+"""Keeps tensors of the last run, so that the next one redoes only what has changed."""
 
 from __future__ import annotations
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ...model.core.dtypes import Array
 from ...model.problems import IrlensError
@@ -16,10 +17,14 @@ from ..numerics.diagnosis import Diagnosis
 from ..numerics.observations import Observation, pool_observations
 from ..options import RunOptions
 from ..worker.protocol import ReportProgress, RunRequest, RunResult
+from .analysis import RunAnalysis
 from .cache import RunCache
+from .metrics import COSTS
 from .recording import recording
 from .session import LayerResult, RunSession
 from .statistics import pool
+
+ANALYSES: tuple[type[RunAnalysis], ...] = (Diagnosis,)
 
 
 def run(request: RunRequest, report: ReportProgress, last: RunCache | None = None) -> RunResult:
@@ -46,6 +51,7 @@ class Runs:
         self._failure: str | None = None
         self._used_precision: str | None = None
         self._notes: list[str] = []
+        self._metrics = dict.fromkeys(COSTS)
         self._count = 0
 
     def add(
@@ -63,7 +69,7 @@ class Runs:
         name = self._name(options)
         prefix = f"with {name}: " if len(self._sets) > 1 else ""
         session = RunSession(model, self._options, on_layer)
-        diagnosis, stopped_at = Diagnosis(model, session), None
+        analyses, stopped_at = self._start_analyses(session), None
         try:
             inputs = prepared or prepare_inputs(model, options, ends=session.ends)
         except IrlensError as error:
@@ -81,16 +87,19 @@ class Runs:
         except LayerError as error:
             self._failure, stopped_at = f"{prefix}{error}", error.layer
         if last and trace:
-            # Following NaN and Inf takes every layer that they reach.
-            trace.forget(diagnosis.birthplaces)
+            trace.forget([layer for each in analyses for layer in each.must_see_again])
             last.remember(trace)
         self._count += 1
         self._used_precision = session.used_precision
+        measured: dict[str, dict[str, float]] = {}
+        for analysis in analyses:
+            found, notes, metrics = analysis.conclude(inputs, self._options.steps, stopped_at)
+            self._notes += (f"{prefix}{note}" for note in notes)
+            self._observations += [replace(each, files=[name] if name else []) for each in found]
+            for key, values in metrics.items():
+                measured.setdefault(key, {}).update(values)
         for layer in session.run.layers:
-            self._pool(layer)
-        found = diagnosis.conclude(inputs, self._options.steps, stopped_at)
-        self._notes += (f"{prefix}{note}" for note in diagnosis.explain_outputs(found))
-        self._observations += [replace(each, files=[name] if name else []) for each in found]
+            self._pool(replace(layer, metrics=own) if (own := measured.get(layer.key)) else layer)
         return None if stopped_at else session.run.outputs
 
     def result(self) -> RunResult:
@@ -103,17 +112,26 @@ class Runs:
             self._count,
             self._used_precision,
             list(dict.fromkeys(self._notes)),
+            list(self._metrics),
         )
+
+    def _start_analyses(self, session: RunSession) -> list[RunAnalysis]:
+        analyses = [
+            kind(self._model, session) for kind in ANALYSES if kind.applies(self._model, session)
+        ]
+        for analysis in analyses:
+            session.watch(analysis.see)
+            self._metrics |= dict.fromkeys(analysis.metrics)
+        return analyses
 
     def _is_resumable(self, session: RunSession) -> bool:
         """Not in 16 bits: what is rounded depends on later layers, and every layer is compared."""
         request = self._request
         is_single = self._options.steps == 1 and len(self._sets) == 1 and not request.save
-        # The cache holds only the formats that the simulator runs by default.
-        is_simulated = self._backend.uses_own_kernels and self._backend == choose_backend(
-            self._model
-        )
-        return is_single and is_simulated and not session.is_narrow
+        # The cache holds only the formats that the simulator runs by default, and only costs.
+        is_default = self._backend == choose_backend(self._model)
+        is_cached = is_default and self._backend.uses_own_kernels and tuple(self._metrics) == COSTS
+        return is_single and is_cached and not session.is_narrow
 
     def _name(self, options: RunOptions) -> str:
         """The files that set this inference apart from the others."""
@@ -122,11 +140,14 @@ class Runs:
         return ", ".join(Path(file).name for file in files)
 
     def _pool(self, layer: LayerResult) -> None:
-        """Costs stay those of one inference: the time is the mean, the rest the first's."""
         if earlier := self._layers.get(layer.key):
-            seconds = earlier.seconds
-            if seconds is not None and layer.seconds is not None:
-                seconds += (layer.seconds - seconds) / self._count
+            values: dict[str, Any] = {
+                each.name: each.pooled(
+                    earlier.metric(each.name), layer.metric(each.name), self._count
+                )
+                for each in self._metrics
+            }
+            costs = {each.name: values.pop(each.name) for each in COSTS}
             outputs = tuple(map(pool, earlier.outputs, layer.outputs))
-            layer = replace(earlier, outputs=outputs, seconds=seconds)
+            layer = replace(earlier, outputs=outputs, metrics=values, **costs)
         self._layers[layer.key] = layer

@@ -41,6 +41,12 @@ class LayerResult:
     seconds: float | None
     """The simulator's own time, which says nothing about a device."""
     is_in_body: bool = False
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """What the run's analyses have measured, by name."""
+
+    def metric(self, name: str) -> float | None:
+        """A cost, or what an analysis has measured."""
+        return self.metrics.get(name, vars(self).get(name))
 
 
 @dataclass

@@ -37,14 +37,14 @@ def compare_models(
     before: Model,
     after: Model,
     options: RunOptions,
-    trial: BatchPlan | None,
+    plan: BatchPlan | None,
     report: ReportProgress,
     *,
     may_differ: bool = False,
 ) -> Verdict:
-    """`after` must give the outputs of `before`, and the `trial`'s model the rows of `after`."""
+    """`after` must give the outputs of `before`, and the `plan`'s model the rows of `after`."""
     change = ModelChange(before, after, options.tolerance, may_differ=may_differ)
-    verification = _Verification(change, options, trial)
+    verification = _Verification(change, options, plan)
     try:
         verification.run(report)
     except WrongRows as error:
@@ -57,17 +57,17 @@ def compare_models(
 
 
 class _Verification:
-    def __init__(self, change: ModelChange, options: RunOptions, trial: BatchPlan | None) -> None:
-        self._change, self._options, self._trial = change, options, trial
-        self._batched = trial and trial.model.read()
+    def __init__(self, change: ModelChange, options: RunOptions, plan: BatchPlan | None) -> None:
+        self._change, self._options, self._plan = change, options, plan
+        self._batched = plan and plan.model.read()
         self._checks: list[tuple[OutputCheck, RowCheck | None]] = []
         """Of each engine that ran the changed model, irlens's own first."""
         self._refusal: str | None = None
         """Why the real engine runs neither model."""
 
     def run(self, report: ReportProgress) -> None:
-        before, after, trial = self._change.before, self._change.after, self._trial
-        rounds = Rounds(after, self._options, input_axes(after, trial) if trial else {})
+        before, after, plan = self._change.before, self._change.after, self._plan
+        rounds = Rounds(after, self._options, input_axes(after, plan) if plan else {})
         real, used, failure = real_engine(after), list[list[Sample]](), None
         report(0, f"running {own_engine(after).place}")
         try:
@@ -95,11 +95,11 @@ class _Verification:
             self._refusal = str(error)
 
     def _start(self, engine: Engine, original: Engine | None) -> None:
-        change, trial = self._change, self._trial
-        tensors = probed_tensors(change.after, trial) if trial else ()
+        change, plan = self._change, self._plan
+        tensors = probed_tensors(change.after, plan) if plan else ()
         earlier = self._checks[0][0] if self._checks else None
         outputs = OutputCheck(change, engine, original, tensors, earlier)
-        rows = trial and self._batched and RowCheck(change, trial, self._batched, outputs)
+        rows = plan and self._batched and RowCheck(change, plan, self._batched, outputs)
         self._checks.append((outputs, rows))
 
     def _run_enough(self, rounds: Rounds) -> list[list[Sample]]:
@@ -177,16 +177,16 @@ class _Verification:
             yield "the original does not run, so nothing was compared"
         yield from rows.doubts() if rows else ()
         yield from (f"{gap}; {_OTHER_INPUTS}" for gap in self._gaps())
-        if self._trial and self._trial.untried:
-            yield self._trial.untried
+        if self._plan and self._plan.untried:
+            yield self._plan.untried
 
     def wrong_rows(self, fault: str) -> Verdict:
         """Past where the analysis lost the batch lies a blocker that no fix was meant for."""
-        trial = self._trial
-        if trial is None or trial.unfollowed is None:
+        plan = self._plan
+        if plan is None or plan.unfollowed is None:
             return self.verdict("failed", fault)
-        cause = f"irlens cannot follow the batch past {trial.unfollowed}, so look there first"
-        return self.verdict("failed" if trial.is_required else "incomplete", f"{fault}; {cause}")
+        cause = f"irlens cannot follow the batch past {plan.unfollowed}, so look there first"
+        return self.verdict("failed" if plan.is_required else "incomplete", f"{fault}; {cause}")
 
     def verdict(self, status: Status, detail: str, difference: float | None = None) -> Verdict:
         return Verdict(status, detail, difference, self._engines)

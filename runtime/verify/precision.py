@@ -41,18 +41,22 @@ def verify_precision(
     change = ModelChange(
         request.before.read(), run.model.read(), run.options.tolerance, may_differ=False
     )
-    trial, runs, measured = _Trial(change, run.options), Runs(run, report), list[_Measured]()
+    check, runs, measured = (
+        _PrecisionCheck(change, run.options),
+        Runs(run, report),
+        list[_Measured](),
+    )
     for options in input_sets(run.options):
-        expected = trial.run(own_engine(change.before), change.before, options)
+        expected = check.run(own_engine(change.before), change.before, options)
         if (actual := runs.add(options)) is None:
             return VerifyPrecisionResult(runs.result(), None)
-        measured += trial.measure(expected, actual, options)
+        measured += check.measure(expected, actual, options)
     error = max((each.difference.error for each in measured), default=None)
-    real = trial.on_real_engine() if is_changed else None
+    real = check.on_real_engine() if is_changed else None
     return VerifyPrecisionResult(runs.result(), error, _worst_fault(measured), real)
 
 
-class _Trial:
+class _PrecisionCheck:
     def __init__(self, change: ModelChange, options: RunOptions) -> None:
         self._change, self._options = change, options
 

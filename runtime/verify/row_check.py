@@ -37,10 +37,10 @@ class _Layout(NamedTuple):
         return [blocks.take(row, self.axis + 1).reshape(shape) for row in range(count)]
 
 
-def input_axes(model: Model, trial: BatchPlan) -> dict[int, int]:
-    """The trial's, and those of the lists of open length that have an item for each row."""
+def input_axes(model: Model, plan: BatchPlan) -> dict[int, int]:
+    """The plan's, and those of the lists of open length that have an item for each row."""
     position = model.graph.wiring.position
-    axes = {position[layer_id]: axis for layer_id, axis in trial.input_axes.items()}
+    axes = {position[layer_id]: axis for layer_id, axis in plan.input_axes.items()}
     for layer in model.inputs:
         shape = layer.lowered.outputs[0].shape or ()
         is_list = len(shape) == 1 and isinstance(shape[0], OpenDim)
@@ -49,25 +49,25 @@ def input_axes(model: Model, trial: BatchPlan) -> dict[int, int]:
     return axes
 
 
-def probed_tensors(model: Model, trial: BatchPlan) -> list[Output]:
-    return [Output(model.graph.wiring.position[each.layer_id], each.port) for each in trial.probes]
+def probed_tensors(model: Model, plan: BatchPlan) -> list[Output]:
+    return [Output(model.graph.wiring.position[each.layer_id], each.port) for each in plan.probes]
 
 
 class RowCheck:
     """Whether another batch gives the right rows on one engine."""
 
     def __init__(
-        self, change: ModelChange, trial: BatchPlan, batched: Model, outputs: OutputCheck
+        self, change: ModelChange, plan: BatchPlan, batched: Model, outputs: OutputCheck
     ) -> None:
         self.size = 0
         self.runs = 0
         """How many separate runs have rows in the batch."""
-        self.batched = EngineSession(outputs.engine, batched, probed_tensors(batched, trial))
-        self._change, self._trial, self._outputs = change, trial, outputs
-        self._axes = input_axes(change.after, trial)
-        self._tensors = probed_tensors(change.after, trial)
+        self.batched = EngineSession(outputs.engine, batched, probed_tensors(batched, plan))
+        self._change, self._plan, self._outputs = change, plan, outputs
+        self._axes = input_axes(change.after, plan)
+        self._tensors = probed_tensors(change.after, plan)
         self._with_rows = [
-            t for t, probe in zip(self._tensors, trial.probes) if probe.kind == "rows"
+            t for t, probe in zip(self._tensors, plan.probes) if probe.kind == "rows"
         ]
         self._distinct: set[Output] = set()
         """The tensors whose rows differed from each other in some round."""
@@ -85,7 +85,7 @@ class RowCheck:
         """`singles` has the probes' values for each sample. Raises `WrongRows`."""
         first, axis = next(iter(self._axes.items()))
         present = samples[0][first].shape[axis]
-        self.size = self._trial.size or present * len(samples)
+        self.size = self._plan.size or present * len(samples)
         rows = [row % (present * len(samples)) for row in range(self.size)]
         bodies_run, self._distinct_now = set(self.batched.bodies_run), set()
         results = self._run(samples, rows)
@@ -124,14 +124,14 @@ class RowCheck:
                 name = model.top.layer(at).name
                 yield f"the samples gave different results for only one value of '{name}'"
         for layer in (model.top.layer(at) for at in self._axes if at not in self._varied):
-            is_at_risk = layer.source.id in self._trial.unfollowed_inputs and self.size > 1
+            is_at_risk = layer.source.id in self._plan.unfollowed_inputs and self.size > 1
             if is_at_risk and role_of(model, layer).kind is not Kind.BEAMS:
                 yield f"the input '{layer.name}' was the same for every sample"
 
     def doubts(self) -> Iterator[str]:
         """What no further sample would show."""
         yield from self._uncompared
-        for tensor, probe in zip(self._tensors, self._trial.probes):
+        for tensor, probe in zip(self._tensors, self._plan.probes):
             if probe.kind == "list":
                 yield f"{self._change.name(tensor)} has no rows that can be compared"
 
@@ -161,7 +161,7 @@ class RowCheck:
         present: int,
     ) -> tuple[_Layout, str] | None:
         """If a row differs by what may be rounding, where the rows lie and how that one differs."""
-        change, probe, tensor = self._change, self._trial.probes[index], self._tensors[index]
+        change, probe, tensor = self._change, self._plan.probes[index], self._tensors[index]
         name = change.name(tensor)
         if probe.kind == "list":
             return None

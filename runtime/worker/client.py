@@ -1,4 +1,4 @@
-"""A child process for runs, so that a crash or a lack of memory cannot take its parent along."""
+"""Starts and calls the worker, so that a crash or a lack of memory spares its parent."""
 
 from __future__ import annotations
 

@@ -68,7 +68,7 @@ def main() -> None:
         except MemoryError:
             answer = Refusal(f"the run {explain_shortage()}")
         except Exception as error:
-            answer = Refusal(f"the run failed through a defect of irlens: {error!r}")
+            answer = Refusal(f"the run failed through a bug in irlens: {error!r}")
         send(answers, answer)
         # The collector counts objects, and would leave the few that hold large tensors for long.
         gc.collect()

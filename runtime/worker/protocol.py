@@ -1,4 +1,4 @@
-"""What is said between a program and its worker process, and how it is put into msgpack."""
+"""The messages between a program and its worker process, and their msgpack encoding."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from ...model.formats.loading import read_document
 from ..backends.registry import find_backend
 from ..numerics.observations import Observation
 from ..options import RunOptions
+from ..run.metrics import COSTS, Metric
 from ..run.session import LayerResult
 from ..run.statistics import Statistics
 from ..verify.verdict import Verdict
@@ -26,7 +27,8 @@ ReportProgress = Callable[[float, str], None]
 Answer = TypeVar("Answer")
 _T = TypeVar("_T", bound=type)
 _TYPES: dict[str, type] = {
-    kind.__name__: kind for kind in (RunOptions, LayerResult, Observation, Statistics, Verdict)
+    kind.__name__: kind
+    for kind in (RunOptions, LayerResult, Metric, Observation, Statistics, Verdict)
 }
 _TYPE_KEY = "\0type"
 
@@ -85,6 +87,8 @@ class RunResult:
     """What a device says that it computed in."""
     notes: Sequence[str] = ()
     """What irlens chose for the inputs, and the wrong outputs that no finding explains."""
+    metrics: Sequence[Metric] = COSTS
+    """What each layer may have a value for."""
 
     @property
     def method(self) -> str:
@@ -100,7 +104,7 @@ class RunResult:
         return {layer.key: layer for layer in self.layers}
 
     def to_json(self) -> dict[str, Any]:
-        layers = [_layer_json(layer) for layer in self.layers]
+        layers = [_layer_json(layer, self.metrics) for layer in self.layers]
         return {
             "backend": self.backend,
             "precision": self.options.precision,
@@ -184,7 +188,7 @@ def _decode(fields: dict[str, Any]) -> Any:
     return _TYPES[fields.pop(_TYPE_KEY)](**fields) if _TYPE_KEY in fields else fields
 
 
-def _layer_json(layer: LayerResult) -> dict[str, Any]:
-    names = ("name", "type", "parameters", "flops", "activation_bytes", "seconds")
+def _layer_json(layer: LayerResult, metrics: Sequence[Metric]) -> dict[str, Any]:
+    values = {each.name: layer.metric(each.name) for each in metrics}
     outputs = [dict(vars(output)) for output in layer.outputs]
-    return {name: getattr(layer, name) for name in names} | {"outputs": outputs}
+    return {"name": layer.name, "type": layer.type, **values, "outputs": outputs}

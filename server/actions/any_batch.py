@@ -9,7 +9,7 @@ from lsprotocol import types
 from ...analyzers.config.settings import Settings
 from ...analyzers.fixes.driver import FixDriver
 from ..core import Server
-from .apply import mend
+from .apply import apply_verified
 from .offers import ANY_BATCH_KIND, ActionRequest, command_action
 
 ANY_BATCH = "irlens.anyBatch"
@@ -34,4 +34,4 @@ async def _any_batch(server: Server, params: types.ExecuteCommandParams) -> dict
         driver.apply_fixes(Settings(select=["batch"]))
         driver.resize("dynamic", {})
 
-    return {"fixes": await mend(server, params, change, unsafe=True)}
+    return {"fixes": await apply_verified(server, params, change, unsafe=True)}

@@ -1,4 +1,4 @@
-"""Checks a change to a document by running the model, and only then makes it."""
+"""Verifies a fix by running the model, and only then edits the document."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..core import Server
 CHANGED = "the document has changed since this fix was offered; ask for it again"
 
 
-async def mend(
+async def apply_verified(
     server: Server,
     params: types.ExecuteCommandParams,
     change: Callable[[FixDriver], None],

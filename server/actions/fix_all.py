@@ -8,7 +8,7 @@ from lsprotocol import types
 
 from ...analyzers.fixes.driver import FixDriver
 from ..core import Server
-from .apply import mend
+from .apply import apply_verified
 from .offers import FIX_ALL_KIND, ActionRequest, command_action
 
 FIX_ALL = "irlens.fixAll"
@@ -28,4 +28,4 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
 
 
 async def _fix_all(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:
-    return {"fixes": await mend(server, params, FixDriver.apply_fixes)}
+    return {"fixes": await apply_verified(server, params, FixDriver.apply_fixes)}

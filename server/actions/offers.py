@@ -1,4 +1,4 @@
-"""What the modules that offer code actions share."""
+"""Helpers for the modules that offer code actions."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from ..buffer import Buffer
 from ..core import Server
 from ..handlers.sync import to_diagnostic
 from ..protocol import answering
-from .apply import CHANGED, mend
+from .apply import CHANGED, apply_verified
 from .offers import FIX_KIND, KINDS, ActionRequest, command_action
 
 APPLY_FIX = "irlens.applyFix"
@@ -49,7 +49,7 @@ async def apply_fix(server: Server, params: types.ExecuteCommandParams) -> dict[
     finding = _find(server.buffer_of(params), list(params.arguments or ()))
     if finding is None:
         raise IrlensError(CHANGED)
-    fixes = await mend(server, params, lambda driver: driver.apply_one(finding))
+    fixes = await apply_verified(server, params, lambda driver: driver.apply_one(finding))
     is_verified = any(each["verified"] for each in fixes)
     return {"rule": finding.rule, "layer": finding.layer, "verified": is_verified}
 
@@ -74,7 +74,7 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
         diagnostic = to_diagnostic(buffer, finding)
         action = command_action(title, FIX_KIND, APPLY_FIX, reference, diagnostic)
         action.is_preferred, action.data = finding.fix == "safe", reference
-        is_plain_edit = finding.offered_fix.proof == "none" and not buffer.is_view
+        is_plain_edit = finding.offered_fix.verified_by == "none" and not buffer.is_view
         if is_plain_edit and "edit" in (resolves or ()):
             action.command = None
         elif is_plain_edit:

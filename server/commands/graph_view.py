@@ -14,6 +14,7 @@ from ...analyzers.engine.finding import Finding, Severity
 from ...model.core.graph import Layer, View
 from ...model.text import printable
 from ...runtime.compare.messages import Comparison
+from ...runtime.run.metrics import COSTS
 from ...runtime.run.session import LayerResult
 from ...runtime.worker.protocol import RunResult
 from ..buffer import Buffer
@@ -69,6 +70,7 @@ async def graph(server: Server, params: types.ExecuteCommandParams) -> dict[str,
         "centre": _key(view, centre),
         "selected": _key(view, selected),
         "owner": view.owner and {"name": printable(view.owner.name), "key": view.owner.key},
+        "metrics": {each.title: each.unit for each in facts.metrics},
         "worst": {name: _key(view, position) for name, position in facts.worst().items()},
     }
 
@@ -87,6 +89,8 @@ class _Facts:
             if layer is not None:
                 self._findings.setdefault(drawing.stand_in[layer.position], []).append(finding)
         self._results: Mapping[int, LayerResult] = dict(self._current(buffer.last_run))
+        measured = buffer.last_run.result.metrics if buffer.last_run else COSTS
+        self.metrics = [each for each in measured if each.title]
         self._errors = {
             position: max(pair.error for pair in pairs)
             for position, pairs in self._current(buffer.last_comparison)
@@ -109,6 +113,7 @@ class _Facts:
                 if body.lowered
             ],
             "values": result and _values(result),
+            "metrics": {each.title: result and result.metric(each.name) for each in self.metrics},
             "error": "mismatch" if error == math.inf else error,
         }
 
@@ -125,8 +130,10 @@ class _Facts:
             "finding": {at: _gravity(findings[0]) for at, findings in self._findings.items()},
             "range": {at: _magnitude(result) for at, result in results},
             "error": drifts or self._errors,
-            "time": {at: each.seconds for at, each in results if each.seconds is not None},
         }
+        for metric in self.metrics:
+            values = ((at, result.metric(metric.name)) for at, result in results)
+            measures[str(metric.title)] = {at: value for at, value in values if value is not None}
         drawn = self._drawing.drawn
         return {
             name: max(filter(measure.__contains__, drawn), key=measure.__getitem__, default=None)
@@ -160,7 +167,6 @@ def _values(result: LayerResult) -> dict[str, Any]:
         "max": max((each.max for each in outputs if each.max is not None), default=None),
         "nan": sum(each.nan for each in outputs),
         "inf": sum(each.inf for each in outputs),
-        "seconds": result.seconds,
     }
 
 

@@ -13,7 +13,7 @@ from ...model.core.model import Model
 from ...model.core.tensor import TensorInfo
 from ...model.core.weights import Weights
 from ...model.ops.data.boundary import Constant, ForeignConstant, StoredConstant
-from ...runtime.formatting import format_count, format_histogram, format_number, format_share
+from ...runtime.formatting import format_histogram, format_number, format_share
 from ...runtime.run.statistics import Statistics, summarize
 from ...runtime.worker.protocol import RunResult
 from ..markdown import code, code_block
@@ -91,8 +91,12 @@ def describe_run(
     yield heading
     for output in result.outputs[ports]:
         yield f"{code(f'{output.dtype} {format_shape(output.shape)}')}\n{_block(output)}"
-    if result.flops and result.seconds is not None and shown is layer:
-        yield f"{format_count(result.flops)} FLOPs, {result.seconds * 1e3:.2f} ms on this computer"
+    values = ((each, result.metric(each.name)) for each in last_run.result.metrics)
+    phrases = [
+        each.phrase.format(each.format(value)) for each, value in values if each.phrase and value
+    ]
+    if phrases and shown is layer:
+        yield ", ".join(phrases)
 
 
 def _block(statistics: Statistics) -> str:

@@ -78,7 +78,7 @@ def _analyze(server: Server, buffer: Buffer) -> None:
     told = {each.config_error for each in server.buffers.values()}
     buffer.analyze()
     if buffer.config_error and buffer.config_error not in told:
-        message = f"irlens uses its default settings until this is mended: {buffer.config_error}"
+        message = f"irlens uses its default settings until this is fixed: {buffer.config_error}"
         server.tell(message, types.MessageType.Warning)
     buffer.was_model |= bool(buffer.model or buffer.refusal)
     if buffer.was_model and not server.is_pulled:

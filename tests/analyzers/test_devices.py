@@ -185,7 +185,7 @@ def test_an_unknown_device_is_refused():
 
 
 @needs_shared
-def test_the_known_scatter_is_mended(tmp_path):
+def test_the_known_scatter_is_fixed(tmp_path):
     path = SHARED / "faults" / "myriad-scatter" / "model.xml"
     fixed = fix_all(load(path), Settings(["device"], device="myriad"), unsafe=False).after
     save_copy(fixed, result := tmp_path / "masked.xml")

@@ -9,7 +9,7 @@ import pytest
 from irlens.cli.output.unified_diff import unified_diff
 from irlens.model.problems import IrlensError
 from support.command import assert_refused, irlens, irlens_json
-from support.fixing import mend, verdicts
+from support.fixing import fix_model, verdicts
 from support.networks.examples import EXAMPLES, contents, example
 from support.networks.numerics import build
 from support.oracles.openvino import CORE, random, run_openvino
@@ -51,7 +51,7 @@ def test_fix_never_harms_its_input(tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_precision_mends_the_overflow_that_a_run_shows(tmp_path):
+def test_precision_fixes_the_overflow_that_a_run_shows(tmp_path):
     x = np.linspace(-400, 400, 32, dtype=np.float32).reshape(4, 8)
     path = build(tmp_path, "s = Mul(x, x)  r = Sqrt(s)  y = Neg(r)", x, "ir")
     flags = ("--input", tmp_path / "input.npy", "--precision", "f16", "--in-place")
@@ -63,16 +63,16 @@ def test_precision_mends_the_overflow_that_a_run_shows(tmp_path):
 
 
 def test_a_new_size_is_not_called_verified_because_its_batch_is():
-    assert verdicts(mend(HEALTHY, shapes={"image": (2, 3, 16, 16)})) == ["verified"]
-    assert verdicts(mend(HEALTHY, shapes={"image": (2, 3, 15, 15)})) == ["not-run"]
+    assert verdicts(fix_model(HEALTHY, shapes={"image": (2, 3, 16, 16)})) == ["verified"]
+    assert verdicts(fix_model(HEALTHY, shapes={"image": (2, 3, 15, 15)})) == ["not-run"]
 
 
 def test_a_shape_gives_way_to_an_open_batch_but_not_to_another_number():
     shapes = {"image": (2, 3, 15, 15)}
-    (stage,) = mend(HEALTHY, batch="dynamic", shapes=shapes).stages
+    (stage,) = fix_model(HEALTHY, batch="dynamic", shapes=shapes).stages
     assert stage.changes == ["image: Change the input from [1,3,16,16] to [?,3,15,15]"]
     with pytest.raises(IrlensError, match="--batch is 4, but --shape has a batch of 2"):
-        mend(HEALTHY, batch=4, shapes=shapes)
+        fix_model(HEALTHY, batch=4, shapes=shapes)
 
 
 def patched(lines, diff):

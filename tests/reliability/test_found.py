@@ -81,17 +81,17 @@ def test_a_run_with_an_input_that_has_no_output(tmp_path):
 
 
 def fail(*_):
-    raise RuntimeError("slip")
+    raise RuntimeError("typo")
 
 
-def test_a_defect_in_a_rule_spares_the_other_findings(monkeypatch):
+def test_a_bug_in_a_rule_spares_the_other_findings(monkeypatch):
     monkeypatch.setitem(all_rules(), "cycle", replace(all_rules()["cycle"], check=fail))
     assert blamed(PINNED) == [("internal-error", "error", None), WARNING]
-    assert "the rule cycle (RuntimeError('slip'))" in check(load(PINNED))[0].message
+    assert "the rule cycle (RuntimeError('typo'))" in check(load(PINNED))[0].message
     assert blamed(PINNED, ignore=["internal-error"]) == [WARNING]
 
 
-def test_a_defect_in_a_lowering_spares_the_other_layers(monkeypatch):
+def test_a_bug_in_a_lowering_spares_the_other_layers(monkeypatch):
     lower = ModernDialect.lower
     monkeypatch.setattr(
         ModernDialect, "lower", lambda s, b: (fail if b.layer.type == "SoftMax" else lower)(s, b)
@@ -101,7 +101,7 @@ def test_a_defect_in_a_lowering_spares_the_other_layers(monkeypatch):
     assert f'name="{layer}" type="SoftMax"' in PINNED.read_text()
 
 
-def test_a_defect_in_a_reader_leaves_the_buffer_in_step(monkeypatch):
+def test_a_bug_in_a_reader_leaves_the_buffer_in_step(monkeypatch):
     def insert(text):
         extent = types.Range(types.Position(1, 0), types.Position(1, 0))
         buffer.change(2, [types.TextDocumentContentChangePartial(extent, text)])
@@ -112,7 +112,7 @@ def test_a_defect_in_a_reader_leaves_the_buffer_in_step(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(IrDocument, "__init__", fail)
         insert("-->")
-    assert "a defect of irlens" in buffer.refusal
+    assert "a bug in irlens" in buffer.refusal
     insert("<!-- ")
     assert buffer.positions.text.content == text.replace("\n", "\n<!-- -->", 1)
     assert (buffer.refusal, [f.rule for f in buffer.findings]) == (None, [WARNING[0]])

@@ -11,7 +11,7 @@ def irlens(*arguments, **options):
     command = [*IRLENS, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
     assert "Traceback" not in result.stderr, result.stderr
-    assert "defect of irlens" not in result.stderr, result.stderr
+    assert "bug in irlens" not in result.stderr, result.stderr
     return result
 
 

@@ -14,7 +14,7 @@ def call(request):
     return JOBS[type(request)](request, lambda fraction, message: None)
 
 
-def mend(path, out=None, *, batch=None, shapes=None, unsafe=False, **settings):
+def fix_model(path, out=None, *, batch=None, shapes=None, unsafe=False, **settings):
     """Saves the result to `out` unless it is refused."""
     driver = FixDriver(load(path), Config(Settings(**settings)), call, unsafe=unsafe)
     driver.apply_fixes()

@@ -1,4 +1,4 @@
-"""Random edits to the text of a model, from a slipped key to a moved layer."""
+"""Random edits to the text of a model, from a mistyped key to a moved layer."""
 
 import re
 

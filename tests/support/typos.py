@@ -1,4 +1,4 @@
-"""Types one random slip into a real IR, and says what the check makes of it."""
+"""Types one random typo into a real IR, and says what the check makes of it."""
 
 import re
 from collections import defaultdict
@@ -54,7 +54,7 @@ class Trials:
                 yield typo
 
     def attempt(self, kind):
-        """A slip in a layer that has had none of this kind yet; None if there is no such."""
+        """A typo in a layer that has had none of this kind yet; None if there is no such."""
         typo = next(self.typos[kind], None)
         if typo is None:
             return None

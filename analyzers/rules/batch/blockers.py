@@ -1,4 +1,4 @@
-"""Words the batch analysis for the rules of the category `batch`."""
+"""Turns the blockers that the batch analysis finds into reports."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def report_blockers(context: Context, kind: Kind) -> Iterator[Report]:
         return
     for layer, blocker in flow.blockers:
         if blocker.kind == kind:
-            advice, fix, notes = _remedy(context, layer, blocker)
+            advice, fix, notes = _offer(context, layer, blocker)
             report = Report(
                 layer,
                 f"{blocker.fault}. {advice}",
@@ -37,7 +37,7 @@ def report_blockers(context: Context, kind: Kind) -> Iterator[Report]:
             yield _moved_to_maker(report, layer, blocker)
 
 
-def _remedy(context: Context, layer: Layer, blocker: Blocker) -> tuple[str, Fix | None, list[Note]]:
+def _offer(context: Context, layer: Layer, blocker: Blocker) -> tuple[str, Fix | None, list[Note]]:
     model, flow, batch_fix = context.model, context.batch_flow, blocker.fix
     if batch_fix is None:
         return f"No edit of this layer suits every batch: {_EXPORT}", None, []

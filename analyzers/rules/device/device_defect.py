@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...devices.match_limits import judge
+from ...devices.match_limits import report_restrictions
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -14,4 +14,4 @@ def check(context: Context) -> Iterator[Report]:
     each input that also feeds another layer, or else on the first. NCSDK's wrong shape for Tanh
     has no fix, because another activation makes another model.
     """
-    return judge(context, context.profile.defects)
+    return report_restrictions(context, context.profile.bugs)

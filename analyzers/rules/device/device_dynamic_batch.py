@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...devices.match_limits import judge
+from ...devices.match_limits import report_restrictions
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -16,4 +16,4 @@ def check(context: Context) -> Iterator[Report]:
 
     A fixed batch above 1 never needed that option: reshape the network before loading it.
     """
-    return judge(context, context.profile.batching)
+    return report_restrictions(context, context.profile.batching)

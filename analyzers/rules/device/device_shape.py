@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...devices.match_limits import judge
+from ...devices.match_limits import report_restrictions
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -13,4 +13,4 @@ def check(context: Context) -> Iterator[Report]:
     Myriad needs static inputs, the NPU an upper bound on every dim, and the GPU a known rank.
     Too high a rank is reported on the layer where it starts.
     """
-    return judge(context, context.profile.shapes)
+    return report_restrictions(context, context.profile.shapes)

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...devices.match_limits import judge
+from ...devices.match_limits import report_restrictions
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -25,4 +25,4 @@ def check(context: Context) -> Iterator[Report]:
         )
         yield Report(None, message)
     else:
-        yield from judge(context, context.profile.layers)
+        yield from report_restrictions(context, context.profile.layers)

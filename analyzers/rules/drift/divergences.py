@@ -1,4 +1,4 @@
-"""Words the divergences of a comparison for the rules of the category `drift`."""
+"""Turns the divergences of a comparison into reports."""
 
 from __future__ import annotations
 

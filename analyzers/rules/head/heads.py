@@ -10,15 +10,13 @@ from ....model.core.graph import Layer
 from ....model.core.model import Model
 from ....model.edit.edits import Edit, SetAttribute, SetReshapeTarget
 from ....model.ops.detection.yolo import RegionYolo
+from ....model.ops.traits import Trait
 from ....model.problems import HeadProblem, ShapeProblem
 
 _BOX_AND_SCORE = 5
 _MAX_ANCHORS = 9
 # How far from the Reshape the convolution before it, and the sigmoid after it, are looked for.
 _REACH = 4
-_MOVING = {"Transpose", "Reshape", "Unsqueeze", "Identity", "Convert", "Constant"}
-_BIASING = {"Add", "Multiply", "FakeQuantize"}
-_PARTING = {"Split", "VariadicSplit", "Slice", "StridedSlice", "Gather", "Concat"}
 
 
 class Misfit(NamedTuple):
@@ -114,11 +112,9 @@ def _follows_a_bare_convolution(layer: Layer) -> bool:
     current = layer
     for _ in range(_REACH):
         producer = next((p for p in current.producers if p and not p.is_constant), None)
-        if producer is None or not producer.lowered.op_names <= {
-            "Convolution",
-            *_MOVING,
-            *_BIASING,
-        }:
+        if producer is None or not producer.does_only(
+            Trait.MOVES | Trait.AFFINE, "Convolution", "FakeQuantize"
+        ):
             return False
         if "Convolution" in producer.lowered.op_names:
             return True
@@ -135,5 +131,7 @@ def _leads_to_scores(layer: Layer) -> bool:
         users = {user for each in layers for user, _ in each.consumers()}
         if any(user.lowered.op_names & {"Sigmoid", "Result"} for user in users):
             return True
-        layers = {user for user in users if user.lowered.op_names <= _MOVING | _PARTING}
+        layers = {
+            user for user in users if user.does_only(Trait.MOVES | Trait.SELECTS | Trait.JOINS)
+        }
     return False

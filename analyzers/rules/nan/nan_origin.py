@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ...analyses.domains import report_undefined
-from ...analyses.observations import sightings
+from ...analyses.observations import observations_of
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -18,12 +18,12 @@ def check(context: Context) -> Iterator[Report]:
     The fix clamps the operand, makes the mask finite, or uses Softmax, LogSoftmax or SoftPlus in
     the place of the steps that spell it out.
     """
-    for sighting in sightings(context, "given", "undefined"):
-        if sighting.seen.kind == "given":
-            is_stored = sighting.layer.is_constant
-            advice = "Export the weights again." if is_stored else "Mend the data that it is given."
-            message = f"{sighting.counts} before anything is computed. {advice}"
-            severity = "warning" if sighting.seen.fate == "hidden" else "error"
-            yield sighting.report(message, severity, sighting.later_notes)
-        elif not sighting.seen.is_16_bit_only:
-            yield report_undefined(context, sighting)
+    for observed in observations_of(context, "given", "undefined"):
+        if observed.seen.kind == "given":
+            is_stored = observed.layer.is_constant
+            advice = "Export the weights again." if is_stored else "Fix the data that it is given."
+            message = f"{observed.counts} before anything is computed. {advice}"
+            severity = "warning" if observed.seen.fate == "hidden" else "error"
+            yield observed.report(message, severity, observed.later_notes)
+        elif not observed.seen.is_16_bit_only:
+            yield report_undefined(context, observed)

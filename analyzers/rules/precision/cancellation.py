@@ -2,7 +2,7 @@ import math
 from collections.abc import Iterator
 
 from ....runtime.formatting import format_number
-from ...analyses.observations import describe_error, sightings
+from ...analyses.observations import describe_error, observations_of
 from ...engine.context import Context
 from ...engine.report import Note, Report
 from ...engine.rule import rule
@@ -22,8 +22,8 @@ def check(context: Context) -> Iterator[Report]:
     The fix subtracts the offset before a MatMul, or else keeps the layers in f32. Marks are not
     offered for bf16, because OpenVINO's CPU plugin does not heed them there.
     """
-    for sighting in sightings(context, "cancellation"):
-        seen, later = sighting.seen, sighting.later
+    for observed in observations_of(context, "cancellation"):
+        seen, later = observed.seen, observed.later
         step = 2.0 ** (math.floor(math.log2(seen.peak)) - _FRACTION_BITS[seen.dtype])
         whose, result = ("its", "the bias leaves") if later else ("its inputs'", "it computes")
         message = (
@@ -32,9 +32,9 @@ def check(context: Context) -> Iterator[Report]:
             f"{describe_error(seen.error)}. The output is {describe_error(seen.output_error)}. "
             "Subtract the offset earlier, or run this part in f32."
         )
-        fix = later and subtract_offset(context, sighting.layer, later, seen.offset, seen.dtype)
-        fix = fix or keep_in_f32(context, sighting.region, seen.dtype)
+        fix = later and subtract_offset(context, observed.layer, later, seen.offset, seen.dtype)
+        fix = fix or keep_in_f32(context, observed.region, seen.dtype)
         notes = [Note(later, "cancels the large part")] if later else []
         # Where the output is NaN, the error is on the layer that gives it.
         severity = "warning" if math.isinf(seen.output_error) else "error"
-        yield sighting.report(message, severity, notes, fix)
+        yield observed.report(message, severity, notes, fix)

@@ -3,13 +3,13 @@ from collections.abc import Iterator
 from ....model.core.graph import Layer
 from ....model.ops.data.state import ReadValue
 from ....model.ops.nn.attention import ScaledDotProductAttention
-from ....runtime.kinds import MOVING, does_only, ops_of
+from ....model.ops.traits import Trait
 from ...engine.context import Context
 from ...engine.report import Note, Report, summarized
 from ...engine.rule import rule
 
 # Between a cache and its attention, beams are reordered and key heads are repeated.
-_CARRYING = MOVING | {"Broadcast", "Concat", "Gather", "Multiply", "Tile"}
+_CARRYING = Trait.MOVES | Trait.REPEATS | Trait.JOINS
 
 
 @rule("causal-with-cache", "precision", "warning", uses="run")
@@ -48,8 +48,8 @@ def _cache_behind(layer: Layer | None) -> Layer | None:
     """The ReadValue to whose contents new values are appended on the way to `layer`."""
     is_appended = False
     while layer and not layer.node(ReadValue):
-        if not (layer.producers and does_only(layer, _CARRYING)):
+        if not (layer.producers and layer.does_only(_CARRYING, "Gather", "Multiply")):
             return None
-        is_appended |= "Concat" in ops_of(layer)
+        is_appended |= layer.does(Trait.JOINS)
         layer = layer.producers[0]
     return layer if is_appended else None

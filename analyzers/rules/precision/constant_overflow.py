@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import EXTREME
-from ...analyses.observations import sightings
+from ...analyses.observations import observations_of
 from ...engine.context import Context
 from ...engine.report import Note, Report, summarized
 from ...engine.rule import rule
@@ -25,20 +25,20 @@ def check(context: Context) -> Iterator[Report]:
     The fix makes a mask -10000, which changes the results only in rows that are fully masked.
     """
     seen = set()
-    for sighting in sightings(context, "constant"):
-        uses = list(uses_of(sighting.layer, sighting.seen.peak))
+    for observed in observations_of(context, "constant"):
+        uses = list(uses_of(observed.layer, observed.seen.peak))
         if not uses:
             continue
-        seen.add(sighting.layer)
-        first = next((use for use in uses if use.layer == sighting.later), uses[0])
+        seen.add(observed.layer)
+        first = next((use for use in uses if use.layer == observed.later), uses[0])
         report = _report(context, first, uses)
-        is_nan = sighting.later is not None and sighting.seen.fate == "output"
+        is_nan = observed.later is not None and observed.seen.fate == "output"
         related = [
             *report.related,
-            *(sighting.later_notes if sighting.later != first.layer else ()),
+            *(observed.later_notes if observed.later != first.layer else ()),
         ]
         severity = "warning" if is_nan else "error"
-        yield sighting.report(report.message, severity, related, report.fix, first.layer)
+        yield observed.report(report.message, severity, related, report.fix, first.layer)
     by_value: dict[float, list[ConstantUse]] = {}
     is_static = context.profile.computes_in_f16
     has_run = context.run is not None and context.run.result.options.precision == "f16"

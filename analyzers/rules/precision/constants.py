@@ -14,6 +14,7 @@ from ....model.core.graph import Layer
 from ....model.core.model import Model
 from ....model.core.weights import Weights
 from ....model.ops.data.boundary import Constant, StoredConstant
+from ....model.ops.traits import Trait
 from ....runtime.numerics.precision import PrecisionPlan, name_set
 from ...analyses.blobs import constant_behind
 
@@ -22,9 +23,6 @@ _VANISHING, _OVERFLOWING = 2.0**-25, 65520.0
 _MAX_READ = 1 << 14
 _MAX_STEPS = 4
 _GUARDS = ("Add", "Maximum", "Clamp")
-_PASSING = frozenset(
-    ["Sqrt", "Convert", "Reshape", "Squeeze", "Unsqueeze", "Broadcast", "Tile", "Transpose"]
-)
 # An infinite bound, threshold or padding does the same work as a large one.
 _BOUNDING = name_set(
     "Clamp Minimum Maximum Pad FakeQuantize Equal NotEqual Less LessEqual Greater "
@@ -114,7 +112,7 @@ def _way_to_division(layer: Layer, steps: int = _MAX_STEPS) -> tuple[Layer, ...]
     for consumer, index in layer.consumers() if steps else ():
         if _fails_at_zero(consumer, index):
             return (consumer,)
-        is_passing = core_name(consumer) in _PASSING or core_name(consumer) == "Power"
+        is_passing = consumer.does_only(Trait.MOVES | Trait.REPEATS, "Sqrt", "Power")
         if is_passing and not index and (rest := _way_to_division(consumer, steps - 1)):
             return (consumer, *rest)
     return ()

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from ...analyses.observations import sightings
+from ...analyses.observations import observations_of
 from ...engine.context import Context
 from ...engine.report import Note, Report, summarized
 from ...engine.rule import rule
@@ -20,9 +20,9 @@ def check(context: Context) -> Iterator[Report]:
     raises the epsilon to the smallest normal f16 number, which changes the results a little.
     """
     failed = {
-        sighting.layer
-        for sighting in sightings(context, "undefined")
-        if sighting.seen.dtype == "f16" and sighting.seen.is_16_bit_only
+        observed.layer
+        for observed in observations_of(context, "undefined")
+        if observed.seen.dtype == "f16" and observed.seen.is_16_bit_only
     }
     is_static = context.profile.computes_in_f16
     by_value: dict[float, list[ConstantUse]] = {}

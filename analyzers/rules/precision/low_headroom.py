@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import LARGEST
-from ...analyses.observations import sightings
+from ...analyses.observations import observations_of
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -19,12 +19,12 @@ def check(context: Context) -> Iterator[Report]:
     only information. The layer at which the large values first appear is reported, and masks
     are not. The fix is that of `overflow`.
     """
-    for sighting in sightings(context, "headroom"):
-        peak = sighting.seen.peak
+    for observed in observations_of(context, "headroom"):
+        peak = observed.seen.peak
         severity = "warning" if peak > _CLOSE * LARGEST["f16"] else "info"
         message = (
             f"its values reach {format_number(peak)}, which is {peak / LARGEST['f16']:.0%} of the "
             "largest f16 number, so another input may overflow. Keep this part in f32, or scale "
             "the values down."
         )
-        yield sighting.report(message, severity, fix=avoid_overflow(context, sighting))
+        yield observed.report(message, severity, fix=avoid_overflow(context, observed))

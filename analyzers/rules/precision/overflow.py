@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import LARGEST
-from ...analyses.observations import describe_error, sightings
+from ...analyses.observations import describe_error, observations_of
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -22,8 +22,8 @@ def check(context: Context) -> Iterator[Report]:
     in a model that is stored in 16 bits. An f32 ONNX model can have neither, but a layer
     normalization in it that is spelled out becomes the one op.
     """
-    for sighting in sightings(context, "overflow"):
-        seen, severity = sighting.seen, "error"
+    for observed in observations_of(context, "overflow"):
+        seen, severity = observed.seen, "error"
         outcome = "That reaches the model's output."
         if seen.fate == "hidden":
             outcome = f"A later layer hides that, and is {describe_error(seen.error)}."
@@ -32,9 +32,9 @@ def check(context: Context) -> Iterator[Report]:
             else:
                 outcome += f" The output is {describe_error(seen.output_error)}."
         message = (
-            f"{sighting.counts}: {seen.dtype} ends at {format_number(LARGEST.get(seen.dtype))}, "
+            f"{observed.counts}: {seen.dtype} ends at {format_number(LARGEST.get(seen.dtype))}, "
             f"and the values reach {format_number(seen.peak)}. {outcome} "
             "Keep this part in f32, or scale the values down."
         )
-        fix = avoid_overflow(context, sighting)
-        yield sighting.report(message, severity, sighting.later_notes, fix)
+        fix = avoid_overflow(context, observed)
+        yield observed.report(message, severity, observed.later_notes, fix)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ...analyses.domains import report_undefined
-from ...analyses.observations import sightings
+from ...analyses.observations import observations_of
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -17,6 +17,6 @@ def check(context: Context) -> Iterator[Report]:
     The fix keeps the epsilon in f32 or raises it, clamps the operand, makes the mask finite, or
     uses LogSoftmax.
     """
-    for sighting in sightings(context, "undefined"):
-        if sighting.seen.is_16_bit_only:
-            yield report_undefined(context, sighting)
+    for observed in observations_of(context, "undefined"):
+        if observed.seen.is_16_bit_only:
+            yield report_undefined(context, observed)

@@ -14,9 +14,9 @@ from ...fixes.numeric import keep_in_f32
 from .constants import core_name
 
 
-def avoid_overflow(context: Context, sighting: LayerObservation) -> Fix | None:
-    layer = sighting.layer
-    fix = stable_op(context, layer) or keep_in_f32(context, sighting.region, sighting.seen.dtype)
+def avoid_overflow(context: Context, observed: LayerObservation) -> Fix | None:
+    layer = observed.layer
+    fix = stable_op(context, layer) or keep_in_f32(context, observed.region, observed.seen.dtype)
     if fix or not context.model.format.can_write("MVN") or not (edit := _normalization(layer)):
         return fix
     return Fix("Use one normalization op", lambda: [edit], "safe", "precision")

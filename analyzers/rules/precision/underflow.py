@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from ....runtime.formatting import format_number
 from ....runtime.numerics.precision import SMALLEST_NORMAL
-from ...analyses.observations import describe_error, sightings
+from ...analyses.observations import describe_error, observations_of
 from ...engine.context import Context
 from ...engine.report import Report
 from ...engine.rule import rule
@@ -18,12 +18,12 @@ def check(context: Context) -> Iterator[Report]:
     The squares in a norm of small values are the usual case. It is reported only if an output is
     off by 2% or more. The fix keeps the layers in f32 up to where the values are large again.
     """
-    found = list(sightings(context, "underflow"))
+    found = list(observations_of(context, "underflow"))
     # Those have a finding of `epsilon-lost`.
     guards = {use.layer for use in lost_epsilons(context.model)} if found else set()
-    for sighting in found:
-        seen = sighting.seen
-        if sighting.layer in guards:
+    for observed in found:
+        seen = observed.seen
+        if observed.layer in guards:
             continue
         message = (
             f"its values are at most {format_number(seen.peak)}, and {seen.dtype} loses digits "
@@ -32,5 +32,5 @@ def check(context: Context) -> Iterator[Report]:
             "the values up."
         )
         severity = "warning" if math.isinf(seen.output_error) else "error"
-        fix = keep_in_f32(context, sighting.region, seen.dtype)
-        yield sighting.report(message, severity, fix=fix)
+        fix = keep_in_f32(context, observed.region, seen.dtype)
+        yield observed.report(message, severity, fix=fix)

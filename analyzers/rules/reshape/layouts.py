@@ -1,4 +1,4 @@
-"""What the rules about Reshapes and Transposes need to know of a layer and its neighbours."""
+"""Helpers for the rules about Reshapes and Transposes."""
 
 from __future__ import annotations
 

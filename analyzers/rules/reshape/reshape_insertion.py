@@ -6,13 +6,13 @@ from ....model.formats.onnx.format import ONNX
 from ....model.formats.tensorflow.format import TENSORFLOW
 from ....model.ops.math.linear import MatMul
 from ....model.ops.movement.reshaping import Reshape, Unsqueeze
+from ....model.ops.traits import Trait
 from ...engine.context import Context
 from ...engine.report import Note, Report, summarized
 from ...engine.rule import rule
 from .layouts import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, shapes
 
 _MAX_STEPS = 24
-_MOVING = ("Transpose", "Reshape", "Squeeze", "Unsqueeze", "MatMul", "Einsum")
 _BATCHING = "The legacy engine cannot batch such layers dynamically"
 _COPY = "A Permute copies the whole tensor"
 
@@ -169,7 +169,8 @@ def _keeps_axes(layer: Layer) -> bool:
     return (
         _is_shaped(layer)
         and lowered.inputs[0].rank == lowered.outputs[0].rank
-        and all(n.op.name not in _MOVING or _order(n) == (0, 1, 2, 3) for n in lowered.nodes)
+        and not layer.active_ops & {"MatMul", "Einsum"}
+        and all(_order(n) == (0, 1, 2, 3) for n in lowered.nodes if n.op.traits & Trait.MOVES)
     )
 
 

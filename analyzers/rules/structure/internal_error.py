@@ -8,7 +8,7 @@ from ...engine.rule import rule
 
 @rule("internal-error", "structure", "error")
 def check(context: Context) -> Iterator[Report]:
-    """A defect of irlens stopped one rule, or the analysis of one layer.
+    """A bug in irlens stopped one rule, or the analysis of one layer.
 
     It says nothing about the model, and the other findings stand. It is an error so that a model
     which was checked only in part does not pass. Please report it, and ignore this rule meanwhile.

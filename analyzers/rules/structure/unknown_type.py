@@ -65,7 +65,7 @@ def _examine(layer: Layer, meant: str | None) -> Report | None:
 
 
 def _respell(written: str, known: Collection[str]) -> str | None:
-    """The known type that the lower-case `written` is a slip for."""
+    """The known type that the lower-case `written` is a typo for."""
     spellings = {name.lower(): name for name in known}
     close = get_close_matches(written, spellings, 1, 0.7)
     return spellings[close[0]] if close and _is_typo(written, close[0]) else None

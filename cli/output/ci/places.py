@@ -1,4 +1,4 @@
-"""Where a finding lies, as CI services want it said."""
+"""Converts a finding's span into the lines and columns that CI services take."""
 
 from __future__ import annotations
 

@@ -85,7 +85,7 @@ def range_chart(tensors: Sequence[Series]) -> Markup:
     marks.append(plot.limit(_FP16_MAX, "FP16 limit", "error"))
     marks.append(plot.limit(_FP16_MIN_NORMAL, "subnormal", "muted"))
     legend = {"plain": "largest finite magnitude", "warning": "above 65504"}
-    across = "row of the table" + f"; each bar is the largest of {size}" * (size > 1)
+    across = "row of the table" + (f"; each bar is the largest of {size}" if size > 1 else "")
     return plot.figure(marks, across=across, first=1, legend=legend | {"error": "holds NaN or Inf"})
 
 

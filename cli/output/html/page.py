@@ -34,7 +34,10 @@ _HISTOGRAMS = "A histogram runs from min to max; its heights are the square root
 def write_run_report(
     path: Path, model: Model, result: RunResult, findings: Sequence[Finding]
 ) -> None:
-    rows, name = tables.layer_rows(result.layers), model.path.name if model.path else "a model"
+    metrics = [each for each in result.metrics if each.total is None]
+    headings = (*tables.LAYER_HEADINGS, *(each.heading for each in metrics))
+    rows = tables.layer_rows(result.layers, metrics)
+    name = model.path.name if model.path else "a model"
     facts = {
         "Model": f"{name}, {model.document.description}",
         "Values": result.method,
@@ -49,7 +52,7 @@ def write_run_report(
         *(tag("p", note, class_="hint") for note in result.notes),
         _findings(findings, rows),
         _section("Ranges against the FP16 limit", "", range_chart(tables.series(rows))),
-        _section("Layers", _HISTOGRAMS, _table(tables.LAYER_HEADINGS, rows, findings)),
+        _section("Layers", _HISTOGRAMS, _table(headings, rows, findings)),
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ....model.core.dims import format_shape
 from ....runtime.compare.messages import OutputMarks, Pair
 from ....runtime.formatting import format_number, format_share
+from ....runtime.run.metrics import Metric
 from ....runtime.run.session import LayerResult
 from ....runtime.run.statistics import Statistics
 from ..columns import output_name
@@ -31,9 +32,9 @@ class Row(NamedTuple):
     cells: Sequence[str]
 
 
-def layer_rows(layers: Sequence[LayerResult]) -> list[Row]:
+def layer_rows(layers: Sequence[LayerResult], metrics: Sequence[Metric] = ()) -> list[Row]:
     return [
-        _layer_row(layer, output_name(layer.name, port), output)
+        _layer_row(layer, output_name(layer.name, port), output, metrics)
         for layer in layers
         for port, output in enumerate(layer.outputs)
     ]
@@ -115,14 +116,15 @@ def output_card(pair: Pair, check: OutputMarks) -> Markup:
     )
 
 
-def _layer_row(layer: LayerResult, name: str, output: Statistics) -> Row:
+def _layer_row(layer: LayerResult, name: str, output: Statistics, metrics: Sequence[Metric]) -> Row:
     cells = [
-        _stacked(name, layer.type + ", in a body" * layer.is_in_body),
+        _stacked(name, layer.type + (", in a body" if layer.is_in_body else "")),
         f"{output.dtype} {format_shape(output.shape)}",
         histogram(output),
         *map(format_number, (output.min, output.max, output.mean, output.std)),
         format_share(output.zeros, output.size),
         _not_finite(output),
+        *(each.format(layer.metric(each.name)) for each in metrics),
     ]
     return Row(layer.key, name, output, cells)
 

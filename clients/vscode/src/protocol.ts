@@ -20,7 +20,9 @@ export interface Settings {
 }
 
 export type Severity = "error" | "warning" | "info" | "hint";
-export type Colouring = "finding" | "range" | "error" | "time";
+/** "finding", "range", "error", or a key of `Graph.metrics`. */
+export type Colouring = string;
+export type Unit = "number" | "count" | "bytes" | "seconds" | "error";
 
 export interface Position {
   line: number;
@@ -43,9 +45,9 @@ export interface GraphNode {
     max: number | null;
     nan: number;
     inf: number;
-    /** Null where the backend does not measure it. */
-    seconds: number | null;
   } | null;
+  /** Null where the last run did not measure it. */
+  metrics: Record<string, number | null>;
   error: number | "mismatch" | null;
 }
 
@@ -64,6 +66,8 @@ export interface Graph {
   centre: string | null;
   selected: string | null;
   owner: { name: string; key: string } | null;
+  /** What else a run measures for each layer. */
+  metrics: Record<string, Unit>;
   worst: Record<Colouring, string | null>;
 }
 

@@ -1,4 +1,4 @@
-"""Gives the batch axis back to the layers after one that dropped it.
+"""Adapts the layers after one that dropped the batch axis, so that they keep it.
 
 Such layers were written for one sample. Each is changed to take the batch as an extra first
 axis, up to the layer that brings the axis back.

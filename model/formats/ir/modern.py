@@ -1,4 +1,4 @@
-"""The meaning of IR v10 and v11, in which a layer is one core op."""
+"""Lowers IR v10 and v11, in which each layer is one core op."""
 
 from __future__ import annotations
 

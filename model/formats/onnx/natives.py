@@ -1,4 +1,4 @@
-"""What stands behind each source layer of an ONNX model, as its `native`."""
+"""The ONNX objects behind each source layer, kept as its `native`."""
 
 from __future__ import annotations
 

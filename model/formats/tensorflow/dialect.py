@@ -1,4 +1,4 @@
-"""The meaning of a TensorFlow node."""
+"""Connects TensorFlow's ops to the shared analysis."""
 
 from __future__ import annotations
 

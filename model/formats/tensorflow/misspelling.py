@@ -14,7 +14,7 @@ _LENGTHS = range(4, 80)
 
 @lru_cache(maxsize=1024)
 def meant_op(written: str) -> str | None:
-    """The op that differs in letter case, or by one slip of a key."""
+    """The op that differs in letter case, or by one mistyped key."""
     lower = written.lower()
     spellings = (lower, *_typos(lower)) if len(lower) in _LENGTHS else (lower,)
     return next(filter(None, map(_ops_by_lower_case().get, spellings)), None)

@@ -1,4 +1,4 @@
-"""Least changes of text, written in the indentation and line endings of their surroundings."""
+"""Minimal text edits that keep the indentation and line endings around them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the way in a model in protobuf's text format."""
+"""Go to definition and references for models in protobuf's text format."""
 
 from __future__ import annotations
 

@@ -15,6 +15,7 @@ from ...core.weights import Weights
 from ...problems import IrlensError
 from ..base import Machine, Op
 from ..registry import register
+from ..traits import Trait
 
 
 @register("Parameter")
@@ -44,6 +45,8 @@ class Result(Op):
 class Constant(Op):
     element_type: str
     shape: Ints
+
+    traits = Trait.PASSIVE
 
     def infer(self) -> TensorInfo:
         return TensorInfo(self.element_type, self.shape)

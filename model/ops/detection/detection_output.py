@@ -15,6 +15,7 @@ from ...problems import AttributeProblem, HeadProblem, PortProblem, ShapeProblem
 from ..base import Op
 from ..checks import common_type, expect_dim, expect_floats, expect_positive, expect_shape
 from ..registry import register
+from ..traits import Trait
 from .boxes import best_first, filled, shifted, suppress
 
 
@@ -39,6 +40,7 @@ class Detecting(Op):
     input_width: int = 1
     objectness_score: float = 0.0
     is_foldable = False
+    traits = Trait.DECIDES
 
     @property
     def prior_length(self) -> int:

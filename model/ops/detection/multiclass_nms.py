@@ -14,6 +14,7 @@ from ...core.tensor import TensorInfo
 from ..base import Op
 from ..checks import expect_at_least, expect_integers, expect_shape
 from ..registry import register
+from ..traits import Trait
 from .boxes import best_first, overlaps, suppress
 from .nms import match_boxes_and_scores, up_to
 
@@ -33,6 +34,7 @@ class ClassSuppression(Op):
     normalized: bool = True
     output_count = 3
     is_foldable = False
+    traits = Trait.DECIDES
 
     def infer(self, boxes: TensorInfo, scores: TensorInfo) -> Sequence[TensorInfo]:
         return self.described(boxes.dtype, *match_boxes_and_scores(boxes, scores))

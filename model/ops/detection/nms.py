@@ -14,6 +14,7 @@ from ...problems import Undecided
 from ..base import Op
 from ..checks import expect_dim, expect_floats, expect_rank, expect_shape
 from ..registry import register
+from ..traits import Trait
 from .boxes import best_first, filled, from_centers, overlaps, rotated_overlaps, suppress
 
 _LIMITS = ("a number of boxes", "an IoU threshold", "a score threshold", "a soft-NMS sigma")
@@ -23,6 +24,8 @@ class Suppression(Op):
     sort_result_descending: bool = True
     is_foldable = False
     box_length: ClassVar[int] = 4
+
+    traits = Trait.DECIDES
 
     def counts(
         self, boxes: TensorInfo, scores: TensorInfo, *limits: TensorInfo | None

@@ -17,6 +17,7 @@ from ...problems import ShapeProblem
 from ..base import Op
 from ..checks import expect_at_least, expect_dim, expect_floats, expect_positive, expect_shape
 from ..registry import register
+from ..traits import Trait
 from .boxes import best_first, filled, from_centers, overlaps, shifted, sizes, suppress
 from .nms import up_to
 from .priors import cell_centers
@@ -43,6 +44,7 @@ class Proposing(Op):
     box_coordinate_scale: float = 1.0
     framework: str = ""
     is_foldable = False
+    traits = Trait.DECIDES
 
     @property
     def is_tensorflow(self) -> bool:
@@ -161,6 +163,7 @@ class GenerateProposals(ProposingFromAnchors):
     nms_eta: float = 1.0
     roi_num_type: Literal["i64", "i32"] = "i64"
     output_count = 3
+    traits = Trait.DECIDES
 
     def infer(
         self, image_info: TensorInfo, anchors: TensorInfo, deltas: TensorInfo, scores: TensorInfo

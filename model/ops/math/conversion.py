@@ -19,6 +19,7 @@ from .. import open_numbers
 from ..base import Op
 from ..folding import infer_outputs
 from ..registry import register
+from ..traits import Trait
 
 
 @register("Convert")
@@ -27,6 +28,7 @@ class Convert(Op):
 
     destination_type: ElementType | None
     symbolic_inputs = slice(1)
+    traits = Trait.PASSIVE
 
     def infer(self, data: TensorInfo) -> TensorInfo:
         return TensorInfo(self.destination_type, data.shape)

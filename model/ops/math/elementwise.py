@@ -14,6 +14,7 @@ from .. import open_numbers
 from ..checks import broadcast_shapes, common_type
 from ..open_numbers import is_equal, is_less, is_open, on_dims
 from ..registry import register
+from ..traits import Trait
 from .unary import ANYTHING, BOOLEANS, INTEGERS, Elementwise, define, expect_kind
 
 
@@ -73,6 +74,7 @@ class Binary(Broadcasting):
 class Comparison(Binary):
     accepts = ANYTHING
     result_type = "boolean"
+    traits = Trait.DECIDES
 
 
 @register("Divide")
@@ -80,6 +82,7 @@ class Divide(Binary):
     m_pythondiv: bool = True
     """Whether integers are rounded down, and not towards zero."""
     symbolic_inputs = slice(None)
+    traits = Trait.AFFINE
 
     def compute(self, a: Array, b: Array) -> Array:
         b = self.aligned(b, a)
@@ -135,9 +138,9 @@ def _power(base: Array, exponent: Array) -> Array:
     return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
 
 
-define(Binary, "Add", np.add, on_dims(lambda a, b: a + b))
-define(Binary, "Subtract", np.subtract, on_dims(lambda a, b: a - b))
-define(Binary, "Multiply", np.multiply, open_numbers.multiply)
+define(Binary, "Add", np.add, on_dims(lambda a, b: a + b), traits=Trait.AFFINE)
+define(Binary, "Subtract", np.subtract, on_dims(lambda a, b: a - b), traits=Trait.AFFINE)
+define(Binary, "Multiply", np.multiply, open_numbers.multiply, traits=Trait.AFFINE)
 define(Binary, "Maximum", np.maximum, on_dims(maximum))
 define(Binary, "Minimum", np.minimum, on_dims(minimum))
 define(Binary, "Mod", np.fmod, on_dims(open_numbers.remainder))

@@ -13,12 +13,15 @@ from ...problems import ShapeProblem
 from ..base import Op
 from ..checks import broadcast_shapes, common_type, expect_floats
 from ..registry import register
+from ..traits import Trait
 
 
 @register("MatMul")
 class MatMul(Op):
     transpose_a: bool = False
     transpose_b: bool = False
+
+    traits = Trait.WEIGHTED
 
     def infer(self, a: TensorInfo, b: TensorInfo) -> TensorInfo:
         dtype = common_type(a, b)

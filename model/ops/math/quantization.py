@@ -12,6 +12,7 @@ from ...core.tensor import TensorInfo, shapes_conflict
 from ...problems import ShapeProblem
 from ..checks import broadcast_shapes, common_type, expect_floats
 from ..registry import register
+from ..traits import Trait
 from .elementwise import Broadcasting
 from .unary import Elementwise
 
@@ -21,6 +22,8 @@ _LARGEST = {"f8e4m3": 448, "f8e5m2": 57344}
 @register("FakeQuantize")
 class FakeQuantize(Broadcasting):
     levels: int
+
+    traits = Trait.DECIDES
 
     def infer(
         self,

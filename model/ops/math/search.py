@@ -14,11 +14,14 @@ from ..base import Op
 from ..checks import common_type, expect_rank, expect_shape
 from ..movement.indexing import single_axis, with_dim
 from ..registry import register
+from ..traits import Trait
 
 
 @register("NonZero", since=3)
 class NonZero(Op):
     output_type: Literal["i64", "i32"] = "i64"
+
+    traits = Trait.DECIDES
 
     def infer(self, data: TensorInfo) -> TensorInfo:
         if data.shape is None:
@@ -45,6 +48,7 @@ class Unique(Op):
     index_element_type: Literal["i64", "i32"] = "i64"
     count_element_type: Literal["i64", "i32"] = "i64"
     output_count = 4
+    traits = Trait.DECIDES
 
     def infer(self, data: TensorInfo, axis: TensorInfo | None = None) -> list[TensorInfo]:
         at = None if axis is None else single_axis(axis, max(data.rank, 1), 1)
@@ -86,6 +90,8 @@ def _distinct(total: Dim) -> Dim:
 class Bucketize(Op):
     output_type: Literal["i64", "i32"] = "i64"
     with_right_bound: bool = True
+
+    traits = Trait.DECIDES
 
     def infer(self, data: TensorInfo, boundaries: TensorInfo) -> TensorInfo:
         if boundaries.shape is not None:

@@ -15,6 +15,7 @@ from ..base import Op
 from ..checks import as_size, expect_integers, normalize_axis
 from ..movement.indexing import single_number
 from ..registry import register
+from ..traits import Trait
 
 
 @register("TopK")
@@ -26,6 +27,7 @@ class TopK(Op):
     sort: Literal["none", "index", "value"] = "none"
     index_element_type: Literal["i32", "i64"] = "i32"
     output_count = 2
+    traits = Trait.DECIDES
 
     def infer(self, data: TensorInfo, k: TensorInfo) -> tuple[TensorInfo, TensorInfo]:
         expect_integers(k, "k", 1)

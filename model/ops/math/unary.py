@@ -16,6 +16,7 @@ from .. import open_numbers
 from ..base import Op
 from ..onnx_kernel import run_onnx
 from ..registry import register
+from ..traits import Trait
 
 Kinds = tuple[str, ...]
 FLOATS: Kinds = ("floating-point numbers",)
@@ -70,12 +71,12 @@ def define(
     open_rule: Callable[..., Any] | None = None,
     *,
     since: int = 1,
-    **traits: Any,
+    **variables: Any,
 ) -> None:
     """Registers an op that differs from `base` only in its function and class variables."""
     if open_rule:
-        traits |= {"open_rule": open_rule, "symbolic_inputs": slice(None)}
-    register(name, since)(type(name, (base,), {"kernel": kernel, **traits}))
+        variables |= {"open_rule": open_rule, "symbolic_inputs": slice(None)}
+    register(name, since)(type(name, (base,), {"kernel": kernel, **variables}))
 
 
 def real(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -115,19 +116,19 @@ _REAL_FUNCTIONS = {
     "Sinh": np.sinh,
     "Sqrt": np.sqrt,
     "Tan": np.tan,
-    "Tanh": np.tanh,
 }
 for _name, _function in _REAL_FUNCTIONS.items():
     define(Unary, _name, real(_function))
 for _name, _function in {"Acosh": np.arccosh, "Asinh": np.arcsinh, "Atanh": np.arctanh}.items():
     define(Unary, _name, real(_function), since=4)
+define(Unary, "Tanh", real(np.tanh), traits=Trait.SATURATES)
 define(Unary, "Exp", lambda x: np.exp(x if x.dtype.kind == "f" else x.astype(np.float64)))
 define(Unary, "Log", lambda x: np.log(x if x.dtype.kind == "f" else x.astype(np.float64)))
 define(Unary, "Abs", np.abs, open_numbers.absolute)
-define(Unary, "Ceiling", np.ceil, _unchanged)
-define(Unary, "Floor", np.floor, _unchanged)
+define(Unary, "Ceiling", np.ceil, _unchanged, traits=Trait.DECIDES)
+define(Unary, "Floor", np.floor, _unchanged, traits=Trait.DECIDES)
 define(Unary, "Negative", np.negative, lambda dim: -dim)
-define(Unary, "Sign", np.sign)
+define(Unary, "Sign", np.sign, traits=Trait.DECIDES)
 define(
     Unary, "LogicalNot", np.logical_not, lambda dim: open_numbers.is_equal(dim, 0), accepts=ANYTHING
 )
@@ -152,6 +153,7 @@ class Round(Unary):
     mode: Literal["half_to_even", "half_away_from_zero"] = "half_to_even"
     accepts = ANYTHING
     symbolic_inputs = slice(1)
+    traits = Trait.DECIDES
 
     def compute(self, data: Array) -> Array:
         if open_numbers.is_open(data):
@@ -164,6 +166,7 @@ class Round(Unary):
 @register("Identity", since=16)
 class Identity(Op):
     symbolic_inputs = slice(1)
+    traits = Trait.PASSIVE
 
     def infer(self, data: TensorInfo) -> TensorInfo:
         return data

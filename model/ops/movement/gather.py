@@ -20,6 +20,7 @@ from ..checks import (
     normalize_axis,
 )
 from ..registry import register
+from ..traits import Trait
 from .indexing import index_depth, single_axis, single_number, with_dim
 
 
@@ -28,6 +29,7 @@ class Gather(Op):
     """An index outside the axis gives zeros."""
 
     symbolic_inputs = slice(1)
+    traits = Trait.SELECTS
 
     def batch_rank(self, indices_rank: int) -> int:
         return 0
@@ -99,6 +101,7 @@ def _take_per_batch(data: Array, indices: Array, axis: int, batch: int) -> Array
 class GatherElements(Op):
     axis: int
     symbolic_inputs = slice(1)
+    traits = Trait.SELECTS
 
     def infer(self, data: TensorInfo, indices: TensorInfo) -> TensorInfo:
         expect_integers(indices, "indices", 1)
@@ -123,6 +126,7 @@ class GatherND(Op):
 
     batch_dims: int = 0
     symbolic_inputs = slice(1)
+    traits = Trait.SELECTS
 
     def result_batch(self, dims: Shape) -> Shape:
         return (product(dims),) if dims else ()

@@ -1,4 +1,4 @@
-"""What the ops that move and pick elements share."""
+"""Index helpers for the gather, scatter and slice ops."""
 
 from __future__ import annotations
 

@@ -23,6 +23,7 @@ from ..checks import (
     normalize_axis,
 )
 from ..registry import register
+from ..traits import Trait
 from .indexing import divide_evenly, integer_list, single_axis, with_dim
 
 # A half-typed count must not fill the memory with outputs.
@@ -33,6 +34,7 @@ _MAX_PARTS = 100_000
 class Concat(Op):
     axis: int
     symbolic_inputs = slice(None)
+    traits = Trait.JOINS
 
     def infer(self, first: TensorInfo, *others: TensorInfo) -> TensorInfo:
         parts = (first, *others)
@@ -62,6 +64,7 @@ class Concat(Op):
 class Split(Op):
     num_splits: int
     symbolic_inputs = slice(1)
+    traits = Trait.SELECTS
 
     def infer(self, data: TensorInfo, axis: TensorInfo) -> list[TensorInfo]:
         expect_positive(self.num_splits, "num_splits")
@@ -80,6 +83,7 @@ class Split(Op):
 @register("VariadicSplit")
 class VariadicSplit(Op):
     symbolic_inputs = slice(1)
+    traits = Trait.SELECTS
 
     def infer(self, data: TensorInfo, axis: TensorInfo, lengths: TensorInfo) -> list[TensorInfo]:
         listed = integer_list(lengths, "lengths", 2)
@@ -114,6 +118,7 @@ def _part_sizes(lengths: Shape, total: Dim, axis: int) -> list[Dim]:
 @register("Tile")
 class Tile(Op):
     symbolic_inputs = slice(1)
+    traits = Trait.REPEATS
 
     def infer(self, data: TensorInfo, repeats: TensorInfo) -> TensorInfo:
         counts = integer_list(repeats, "repeats", 1)
@@ -133,6 +138,7 @@ def _with_rank(dims: Shape, rank: int) -> Shape:
 class Broadcast(Op):
     mode: Literal["numpy", "explicit", "none", "pdpd", "bidirectional"] = "numpy"
     symbolic_inputs = slice(1)
+    traits = Trait.REPEATS
 
     def infer(
         self, data: TensorInfo, target: TensorInfo, axes: TensorInfo | None = None

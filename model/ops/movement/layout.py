@@ -21,6 +21,7 @@ from ..checks import (
     normalize_axis,
 )
 from ..registry import register
+from ..traits import Trait
 from .indexing import divide_evenly, integer_list, with_dim
 
 
@@ -29,6 +30,7 @@ class Transpose(Op):
     """An empty order reverses the axes."""
 
     symbolic_inputs = slice(1)
+    traits = Trait.TRANSPOSES
 
     def infer(self, data: TensorInfo, order: TensorInfo) -> TensorInfo:
         listed = integer_list(order, "an order of axes", 1)

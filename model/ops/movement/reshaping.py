@@ -23,12 +23,14 @@ from ...problems import ShapeProblem, Undecided
 from ..base import Op
 from ..checks import expect_integers, expect_rank, normalize_axes
 from ..registry import register
+from ..traits import Trait
 
 
 @register("Reshape")
 class Reshape(Op):
     special_zero: bool = False
     symbolic_inputs = slice(1)
+    traits = Trait.RESHAPES
 
     def infer(self, data: TensorInfo, target: TensorInfo) -> TensorInfo:
         expect_integers(target, "the target shape", 1)
@@ -85,6 +87,7 @@ class Squeeze(Op):
     """An axis that is listed but not 1 is left as it is."""
 
     symbolic_inputs = slice(1)
+    traits = Trait.RESHAPES
 
     def infer(self, data: TensorInfo, axes: TensorInfo | None = None) -> TensorInfo:
         listed = normalize_axes(axes, max(data.rank, 1), 1) if axes else []
@@ -116,6 +119,7 @@ class Squeeze15(Squeeze):
 @register("Unsqueeze")
 class Unsqueeze(Op):
     symbolic_inputs = slice(1)
+    traits = Trait.RESHAPES
 
     def infer(self, data: TensorInfo, axes: TensorInfo) -> TensorInfo:
         dims = list(data.dims)

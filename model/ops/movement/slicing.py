@@ -29,6 +29,7 @@ from ...problems import AttributeProblem, ShapeProblem, Undecided
 from ..base import Op
 from ..checks import common_type, expect_dim, expect_shape, normalize_axes
 from ..registry import register
+from ..traits import Trait
 from .indexing import integer_list, updatable_copy
 
 # Converters write the limits of i32 or i64, give or take one, for "up to the end".
@@ -135,6 +136,7 @@ def _index(data: Array, lists: Sequence[Array | None]) -> tuple[slice, ...]:
 @register("Slice", since=8)
 class Slice(Op):
     symbolic_inputs = slice(1)
+    traits = Trait.SELECTS
 
     def infer(
         self,
@@ -198,6 +200,7 @@ class StridedSlice(Op):
     shrink_axis_mask: Ints = ()
     ellipsis_mask: Ints = ()
     symbolic_inputs = slice(1)
+    traits = Trait.SELECTS
 
     def infer(
         self,

@@ -19,6 +19,7 @@ from ..math.unary import FLOATS, Elementwise, Unary, define, erf, expect_kind, r
 from ..movement.indexing import single_number
 from ..open_numbers import as_dim
 from ..registry import register
+from ..traits import Trait
 
 
 def sigmoid(data: Array) -> Array:
@@ -53,12 +54,12 @@ def _elu(data: Array, alpha: Array | float) -> Array:
     return np.maximum(data, 0) + alpha * np.expm1(np.minimum(data, 0))
 
 
-define(Unary, "Relu", _relu, lambda dim: maximum(dim, 0))
-define(Unary, "Sigmoid", real(sigmoid))
+define(Unary, "Relu", _relu, lambda dim: maximum(dim, 0), traits=Trait.RECTIFIES)
+define(Unary, "Sigmoid", real(sigmoid), traits=Trait.SATURATES)
 define(Unary, "HSwish", lambda x: x * _hsigmoid(x), since=4)
 define(Unary, "Mish", lambda x: x * np.tanh(_softplus(x)), since=4, accepts=FLOATS)
 define(Unary, "SoftPlus", _softplus, since=4, accepts=FLOATS)
-define(Unary, "HSigmoid", _hsigmoid, since=5)
+define(Unary, "HSigmoid", _hsigmoid, since=5, traits=Trait.SATURATES)
 define(Unary, "SoftSign", lambda x: x / (1 + np.abs(x)), since=9, accepts=FLOATS)
 
 
@@ -67,6 +68,7 @@ class Clamp(Unary):
     min: float
     max: float
     symbolic_inputs = slice(1)
+    traits = Trait.RECTIFIES
 
     def infer(self, data: TensorInfo) -> TensorInfo:
         if self.min > self.max:
@@ -123,6 +125,8 @@ class Gelu7(Gelu):
 class PRelu(Elementwise):
     """A slope of rank 1 runs along the channels if it fits there, else along the last axis."""
 
+    traits = Trait.RECTIFIES
+
     def infer(self, data: TensorInfo, slope: TensorInfo) -> TensorInfo:
         if data.shape is not None and slope.shape is not None:
             per_channel = (
@@ -154,6 +158,8 @@ class Selu(Elementwise):
 
 @register("HardSigmoid")
 class HardSigmoid(Elementwise):
+    traits = Trait.SATURATES
+
     def infer(self, data: TensorInfo, alpha: TensorInfo, beta: TensorInfo) -> TensorInfo:
         return _infer_with_coefficients(data, alpha, beta)
 
@@ -173,6 +179,8 @@ class Swish(Elementwise):
 @register("Softmax")
 class Softmax(Op):
     axis: int = 0
+
+    traits = Trait.SATURATES
 
     def infer(self, data: TensorInfo) -> TensorInfo:
         if self.axis < 0 and self.since == 1:
@@ -205,6 +213,8 @@ class Softmax8(Softmax):
 
 @register("LogSoftmax", since=5)
 class LogSoftmax(Softmax8):
+    traits = Trait.NONE
+
     def compute(self, data: Array) -> Array:
         shifted = _below_peak(np.atleast_1d(data), self.axis)
         total = np.exp(shifted).sum(self.axis, keepdims=True)

@@ -15,6 +15,7 @@ from ...problems import ShapeProblem
 from ..checks import common_type, expect_rank
 from ..onnx_kernel import run_onnx
 from ..registry import register
+from ..traits import Trait
 from .windows import Window, Windowed, at_least, format_size, requested_sizes
 
 
@@ -67,6 +68,8 @@ class Filtering(Windowed):
 
 @register("Convolution")
 class Convolution(Filtering):
+    traits = Trait.WEIGHTED
+
     def infer(self, data: TensorInfo, weights: TensorInfo) -> TensorInfo:
         dims, channels, kernel = self.match(data, weights)
         sizes = self.slide(dims[2:], kernel)
@@ -109,6 +112,7 @@ class BinaryConvolution(Filtering):
 class ConvolutionBackpropData(Filtering):
     output_padding: Ints = ()
     is_transposed = True
+    traits = Trait.WEIGHTED
 
     def infer(
         self, data: TensorInfo, weights: TensorInfo, output_shape: TensorInfo | None = None

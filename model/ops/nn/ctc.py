@@ -14,6 +14,7 @@ from ...problems import IrlensError
 from ..base import Op
 from ..checks import expect_floats, expect_integers, expect_rank, expect_shape
 from ..registry import register
+from ..traits import Trait
 
 
 @register("CTCGreedyDecoder")
@@ -21,6 +22,8 @@ class CTCGreedyDecoder(Op):
     """The scores are [time, batch, classes]. A sample ends at the first 0 of its mask."""
 
     ctc_merge_repeated: bool = True
+
+    traits = Trait.DECIDES
 
     def infer(self, scores: TensorInfo, mask: TensorInfo) -> TensorInfo:
         steps, batch = expect_shape(mask, _leading_dims(scores), "a sequence mask", 1)
@@ -47,6 +50,7 @@ class CTCGreedyDecoderSeqLen(_BatchFirst):
     classes_index_type: Literal["i32", "i64"] = "i32"
     sequence_length_type: Literal["i32", "i64"] = "i32"
     output_count = 2
+    traits = Trait.DECIDES
 
     def infer(
         self, scores: TensorInfo, lengths: TensorInfo, blank: TensorInfo | None = None

@@ -23,6 +23,7 @@ from ..checks import (
     normalize_axes,
 )
 from ..registry import register
+from ..traits import Trait
 
 
 class Normalization(Op):
@@ -51,6 +52,7 @@ class AlongAxes(Normalization):
 class BatchNormInference(Normalization):
     epsilon: float
     flops_per_element = 2
+    traits = Trait.AFFINE
 
     def infer(
         self,
@@ -74,6 +76,7 @@ class BatchNormInference5(Normalization):
 
     epsilon: float
     flops_per_element = 2
+    traits = Trait.AFFINE
 
     def infer(
         self,

@@ -1,4 +1,4 @@
-"""The eager executor: it walks the graph and calls one kernel per node."""
+"""The simulator: it walks the graph and calls one kernel for each node."""
 
 from __future__ import annotations
 
@@ -112,7 +112,7 @@ class Simulator(Runner):
         started = _clock()
         self._active.append(layer)
         try:
-            narrowed_inputs = self._precision_plan.round_inputs(layer, values)
+            rounded_inputs = self._precision_plan.round_inputs(layer, values)
             exact, flops = self._compute(layer, list(values), given)
             for adjuster in self.adjusters:
                 exact = adjuster.outputs(layer, values, exact)
@@ -125,7 +125,7 @@ class Simulator(Runner):
             raise LayerError(layer, str(error).partition("\n")[0]) from error
         finally:
             self._active.pop()
-        return Computed(layer, outputs, _clock() - started, flops, values, narrowed_inputs, exact)
+        return Computed(layer, outputs, _clock() - started, flops, values, rounded_inputs, exact)
 
     def _compute(
         self, layer: Layer, values: list[Array], given: Array | None

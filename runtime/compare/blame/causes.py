@@ -1,4 +1,4 @@
-"""Names the cause of a difference, but only one that a new run proves."""
+"""Tries hypotheses for a divergence, and names a cause only if a new run confirms it."""
 
 from __future__ import annotations
 

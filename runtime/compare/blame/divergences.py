@@ -1,4 +1,4 @@
-"""Asks in turn whether the model, the device or the rounding is to blame, and words the answer."""
+"""Decides whether the model, the device or rounding causes a wrong output, and at which layer."""
 
 from __future__ import annotations
 
@@ -185,7 +185,7 @@ class Blame:
             self.blamed ^= set(shown)
             statuses[shown[1]] = "inherited"
 
-    def _prove(
+    def _find_cause(
         self, region: Region, hypotheses: Sequence[HypothesisSource], *, is_device: bool
     ) -> ProvenCause | None:
         limit = self._effect.limit(region.link, region.pairing, is_device=is_device)
@@ -207,7 +207,7 @@ class Blame:
         # Spare layers that only scale have a narrower cause, and a fix.
         if ending and ending.cause != "extra-layers":
             return ending
-        if proven := self._prove(region, OF_MODELS, is_device=False):
+        if proven := self._find_cause(region, OF_MODELS, is_device=False):
             found = self._proven(
                 region, proven, wording.of_proven_cause(region, proven, "the reference")
             )
@@ -253,7 +253,7 @@ class Blame:
         is_all_wrong = experiment.is_recorded and all(
             link.error > pairing.limit for link in computed
         )
-        if is_all_wrong and (proven := self._prove(region, OF_INPUTS, is_device=True)):
+        if is_all_wrong and (proven := self._find_cause(region, OF_INPUTS, is_device=True)):
             message = wording.of_proven_cause(region, proven, "the recording")
             return self._proven(region, proven, f"{message} Check how the device's input is made.")
         rounded = experiment.rounded and experiment.rounded.tensors.get(tensor)
@@ -315,8 +315,8 @@ class Blame:
             return wording.of_chance(output, random)
         if self._is_uncalibrated(output):
             return wording.of_uncalibrated(output)
-        is_spoiled = self._experiment.half and self._harmful_layer()
-        if not is_spoiled and (choice := self._tipped_choice(output)):
+        is_harmed = self._experiment.half and self._harmful_layer()
+        if not is_harmed and (choice := self._tipped_choice(output)):
             return wording.of_tie(output, choice)
         return None
 

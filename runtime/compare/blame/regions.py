@@ -1,4 +1,4 @@
-"""The layers between a pair and the pairs before it, run again on the other side's tensors."""
+"""Reruns the layers between two paired tensors on the other side's inputs."""
 
 from __future__ import annotations
 

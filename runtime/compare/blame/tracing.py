@@ -9,8 +9,10 @@ from functools import cache, cached_property
 import numpy as np
 
 from ....model.core.graph import Output
+from ....model.core.traversal import reach
 from ....model.ops.data.state import Assign
-from ...kinds import MOVING, SATURATING, does_only, is_deciding, ops_of
+from ....model.ops.traits import Trait
+from ...kinds import is_deciding
 from ...measures import is_numeric, is_reordered
 from ..messages import PairStatus
 from ..pairing.pairs import Pairing, TensorLink
@@ -73,7 +75,7 @@ class Tracer:
     def _trust(self, link: TensorLink) -> None:
         side = self.pairing.own
         # A move can agree, once aligned, and still be wrong; so it stays in the next region.
-        if does_only(side.layer(link.own), MOVING) and link.own not in self._faulty:
+        if side.layer(link.own).does_only(Trait.MOVES) and link.own not in self._faulty:
             return
         if link.alignment and link.alignment.shape == side.tensors[link.own].shape:
             self._trusted[link.own] = link
@@ -101,7 +103,7 @@ class Tracer:
         if lasting <= 1 and error <= limit * _MARGIN:
             return "rounding" if self._is_lossy else "differs"
         # Weights may have been sorted to match; then putting the values in order does not help.
-        return "differs" if is_shuffled and not self._is_mended_by(region.own) else "diverges"
+        return "differs" if is_shuffled and not self._is_fixed_by(region.own) else "diverges"
 
     def is_shuffled(self, region: Region) -> bool:
         array, theirs = region.values.get(region.link.own), self.pairing.counterpart(region.link)
@@ -121,19 +123,19 @@ class Tracer:
 
     def _vanishes(self, link: TensorLink) -> bool:
         """Whether every way on from the link soon leads to a pair that agrees again."""
-        pending, seen = list(self._next[link.own]), set[Output]()
-        while pending:
-            if (tensor := pending.pop()) in seen:
-                continue
-            seen.add(tensor)
-            error = self._region(self.pairing.links[tensor], self._trusted).own.error
-            if error > self._limit(self.pairing.links[tensor]) / _MARGIN:
-                if tensor in self.ends or len(seen) > _MAX_LINKS_AHEAD:
-                    return False
-                pending += self._next[tensor]
-        return True
 
-    def _is_mended_by(self, link: TensorLink) -> bool:
+        @cache
+        def differs(tensor: Output) -> bool:
+            ahead = self.pairing.links[tensor]
+            return self._region(ahead, self._trusted).own.error > self._limit(ahead) / _MARGIN
+
+        ahead = reach(self._next[link.own], lambda at: self._next[at] if differs(at) else ())
+        return not any(
+            differs(tensor) and (tensor in self.ends or count > _MAX_LINKS_AHEAD)
+            for count, tensor in enumerate(ahead, 1)
+        )
+
+    def _is_fixed_by(self, link: TensorLink) -> bool:
         """Whether the other side's order leaves the next pairs agreeing, or only reordered."""
         following = (self.pairing.links[tensor] for tensor in self._next[link.own])
         regions = (self._region(each, self._trusted | {link.own: link}) for each in following)
@@ -154,7 +156,7 @@ class Tracer:
         """The links before a last Softmax or choice, which can hide any error on this input."""
         side, links = self.pairing.own, self.pairing.links
         layers = (side.layer(tensor) for tensor in side.outputs & links.keys())
-        hiding = (each for each in layers if ops_of(each) & SATURATING or is_deciding(each))
+        hiding = (each for each in layers if each.does(Trait.SATURATES) or is_deciding(each))
         return {t for layer in hiding for t in data_sources(side, layer.position) if t in links}
 
     @cached_property

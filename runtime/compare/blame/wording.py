@@ -1,4 +1,4 @@
-"""What the user is told about a divergence. A layer's type and name go before each message."""
+"""The messages of divergences. A layer's type and name go before each."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def of_proven_cause(region: Region, proven: ProvenCause, other: str) -> str:
 def of_shuffle(region: Region) -> str:
     return (
         f"has the reference's values in another order, so its layout is scrambled: it "
-        f"{_gap(region)}. No Transpose mends that; check the shapes and axes of {_extent(region)}."
+        f"{_gap(region)}. No Transpose fixes that; check the shapes and axes of {_extent(region)}."
     )
 
 

@@ -1,1 +1,1 @@
-"""Guesses at why a region differs. Each module yields trials, and `blame/causes.py` runs them."""
+"""Possible causes of a divergence. Each module yields hypotheses, which `causes.py` tests."""

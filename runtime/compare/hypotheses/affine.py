@@ -1,4 +1,4 @@
-"""A scale and a shift for each channel, found from values."""
+"""Fits a scale and a shift for each channel between two tensors."""
 
 from __future__ import annotations
 

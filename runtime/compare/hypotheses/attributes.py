@@ -12,7 +12,6 @@ from ....model.core.graph import Layer, Node
 from ....model.ops.nn.pooling import AvgPool, Pooling
 from ....model.ops.nn.windows import Window, Windowed
 from ....model.problems import Problem
-from ...kinds import ops_of
 from ..blame.regions import Region
 from ..messages import Cause
 from .edits import set_attributes, set_constant
@@ -153,7 +152,7 @@ def _spell_pads(layer: Layer, pads: Sequence[tuple[int, int]]) -> Values:
 
 def _swapped_pad_inputs(layer: Layer) -> Iterator[Hypothesis]:
     constants = [info for info in layer.lowered.inputs[1:3] if info.is_constant]
-    if "Pad" not in ops_of(layer) or not constants:
+    if "Pad" not in layer.active_ops or not constants:
         return
     first, last = constants[0].array(), constants[-1].array()
     if len(constants) == 2 and first.shape == last.shape:

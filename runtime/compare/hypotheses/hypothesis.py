@@ -1,4 +1,4 @@
-"""One guess at a cause, and the means to try it."""
+"""One possible cause of a divergence, with the means to test and to fix it."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ class Hypothesis(NamedTuple):
     condition: str
     """What makes the sides agree, as a clause that follows "It agrees with the reference when"."""
     fixes: Sequence[ProposedFix]
-    """Ways to write the cure into the model, the best first."""
+    """Ways to write the fix into the model, the best first."""
     replaced: Mapping[int, Array] | None = None
-    """Layers' outputs with the cure's effect. Without them, the model is edited to try it."""
+    """Layers' outputs with the fix's effect. Without them, the model is edited to try it."""
     rivals: Sequence[Mapping[int, Array]] = ()
-    """The same with other numbers, which must not agree if the trial's numbers are the cause."""
+    """The same with other numbers, which must not agree if the fitted numbers are the cause."""
 
 
 def listed(numbers: Sequence[int]) -> str:

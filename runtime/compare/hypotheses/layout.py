@@ -11,7 +11,7 @@ from ....model.core.dims import format_shape
 from ....model.core.dtypes import Array
 from ....model.core.graph import Layer, Output
 from ....model.edit.edits import Bypass, SetAttribute
-from ...kinds import RESHAPING, does_only, ops_of
+from ....model.ops.traits import Trait
 from ..blame.regions import Region
 from ..pairing.alignment import Axes, all_orders, usual_orders
 from .edits import insert_before, replace_by, set_constant, step
@@ -44,10 +44,10 @@ def _hypotheses(region: Region, *, is_thorough: bool) -> Iterator[Hypothesis]:
         if source in region.values and len(layer.source.outputs) == 1
     ]
     for layer, _, data, _ in moving:
-        if ops_of(layer) == {"Transpose"}:
+        if layer.active_ops == {"Transpose"}:
             yield from (_other_order(layer, data, axes) for axes in orders(data.ndim))
     for layer, _, data, result in moving:
-        if ops_of(layer) and does_only(layer, RESHAPING):
+        if layer.active_ops and layer.does_only(Trait.RESHAPES):
             for axes in filter(lambda each: _moves(each, data), orders(data.ndim)):
                 moved = data.transpose(axes).reshape(result.shape)
                 yield _before(layer, data, result, axes)._replace(replaced={layer.position: moved})
@@ -56,8 +56,8 @@ def _hypotheses(region: Region, *, is_thorough: bool) -> Iterator[Hypothesis]:
                     yield _around(layer, data, result, first, axes)
     for layer, source, data, result in moving:
         # A dense layer of legacy IR or Caffe flattens by itself.
-        flattens = {"Reshape", "MatMul"} <= ops_of(layer)
-        is_first = layer == region.layers[0] and not does_only(layer, RESHAPING)
+        flattens = {"Reshape", "MatMul"} <= layer.active_ops
+        is_first = layer == region.layers[0] and not layer.does_only(Trait.RESHAPES)
         for axes in orders(data.ndim) if flattens or is_first else ():
             moved = data.transpose(axes)
             if _moves(axes, data) and (flattens or moved.shape == data.shape):

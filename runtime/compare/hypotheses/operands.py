@@ -1,4 +1,4 @@
-"""A layer's weights as its core ops take them, which is alike in every format."""
+"""Reads a layer's weights as its core ops take them, which is alike in every format."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from ....model.core.dtypes import Array
 from ....model.core.graph import Layer, Value
+from ....model.ops import find_op
 from ....model.ops.data.boundary import StoredConstant
 from ....model.ops.folding import as_outputs
+from ....model.ops.traits import Trait
 from ....model.problems import IrlensError
 from ...backends.simulator.runner import Simulator
-from ...kinds import AFFINE, RESHAPING, WEIGHTED
 from ..sides import Side
 
 
@@ -21,6 +22,11 @@ class Operand(NamedTuple):
     slot: int | str | None
     """The input or the blob that holds it; None if it is stored in another order."""
     stored_shape: tuple[int, ...]
+
+    @property
+    def is_weighted(self) -> bool:
+        definition = find_op(self.op)
+        return bool(definition and definition.traits & Trait.WEIGHTED)
 
     def stored(self, array: Array) -> Array:
         return array.reshape(self.stored_shape)
@@ -38,7 +44,7 @@ def operands(side: Side, layer: Layer) -> list[Operand]:
             if all(value.slot in known for value in inputs):
                 results = as_outputs(op.run(executor, *(known[value.slot] for value in inputs)))
                 known |= {value.slot: result for value, result in zip(outputs, results)}
-            elif op.name in WEIGHTED | AFFINE | {"PRelu"}:
+            elif op.traits & (Trait.WEIGHTED | Trait.AFFINE) or op.name == "PRelu":
                 for value in (each for each in inputs if each.slot in known):
                     array, (slot, origin) = known[value.slot], _origin(layer, value)
                     shape = known[origin].shape
@@ -55,7 +61,7 @@ def _origin(layer: Layer, value: Value) -> tuple[int | str | None, int]:
             if isinstance(op, StoredConstant):
                 blobs = layer.source.blobs.items()
                 return next((name for name, b in blobs if b.offset == op.offset), None), value.slot
-            if op.name not in RESHAPING | {"Convert"}:
+            if not (inputs and op.traits & (Trait.RESHAPES | Trait.PASSIVE)):
                 return None, value.slot
             value = inputs[0]
     return value.slot, value.slot

@@ -9,7 +9,7 @@ import numpy as np
 from ....model.core.dtypes import Array
 from ....model.core.graph import Layer, Output
 from ....model.edit.edits import Bypass
-from ...kinds import AFFINE, WEIGHTED, does_only, ops_of
+from ....model.ops.traits import Trait
 from ..blame.regions import Region
 from ..messages import Cause
 from ..pairing.alignment import usual_orders
@@ -32,7 +32,7 @@ def is_preprocessed(region: Region, tensor: Output) -> bool:
     side = region.side
     while not side.is_input(tensor):
         sources = data_sources(side, tensor.layer)
-        if not sources or ops_of(side.layer(tensor)) & WEIGHTED:
+        if not sources or side.layer(tensor).does(Trait.WEIGHTED):
             return False
         tensor = sources[0]
     return True
@@ -59,16 +59,16 @@ def spare_layers(region: Region) -> Iterator[Hypothesis]:
 
 def _keeps_shape(region: Region, layer: Layer) -> bool:
     sources, result = data_sources(region.side, layer.position), Output(layer.position, 0)
-    is_plain = len(sources) == len(layer.source.outputs) == 1 and bool(ops_of(layer))
+    is_plain = len(sources) == len(layer.source.outputs) == 1 and bool(layer.active_ops)
     return is_plain and region.values[sources[0]].shape == region.values[result].shape
 
 
 def _describe_spare(run: Sequence[Layer], data: Array, result: Array) -> tuple[Cause, str] | None:
     if any(np.array_equal(np.flip(data, axis), result) for axis in _color_axes(data)):
         return "channel-order", "swaps RGB and BGR, which the reference does not, or not again"
-    if not all(does_only(layer, AFFINE) for layer in run):
+    if not all(layer.does_only(Trait.AFFINE) for layer in run):
         return None
-    ops = {op for layer in run for op in ops_of(layer)}
+    ops = {op for layer in run for op in layer.active_ops}
     cause = _cause(bool(ops - {"Add", "Subtract"}), bool(ops - {"Multiply", "Divide"}))
     words = cause.replace("-and-", " and a ")
     return cause, f"applies a {words} that the reference does not, or applies it twice"
@@ -139,7 +139,7 @@ def _seen_in_reference(region: Region, data: Array) -> Iterator[Affine]:
         if (
             theirs.size == data.size
             and data.ndim
-            and does_only(pairing.other.layer(tensor), AFFINE)
+            and pairing.other.layer(tensor).does_only(Trait.AFFINE)
         ):
             moved = (theirs.transpose(axes) for axes in usual_orders(theirs.ndim))
             fitting = (each for each in moved if each.shape == data.shape)

@@ -1,4 +1,4 @@
-"""Other weights than the reference's."""
+"""Tests whether a layer's weights differ from the reference's."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import numpy as np
 from ....model.core.dtypes import Array
 from ....model.core.graph import Output
 from ....model.edit.edits import Edit
-from ...kinds import WEIGHTED
 from ...measures import relative_error
 from ..blame.regions import Region
 from ..messages import Cause
@@ -88,7 +87,7 @@ def _hypothesis(region: Region, chosen: list[tuple[Operand, Array]]) -> Hypothes
     for each, array in chosen:
         assert each.slot is not None
         edits.append(set_constant(each.layer, each.slot, each.stored(array.astype(np.float32))))
-    is_early = own.op not in WEIGHTED and is_preprocessed(region, Output(layer.position, 0))
+    is_early = not own.is_weighted and is_preprocessed(region, Output(layer.position, 0))
     cause = _PREPROCESSING.get(own.op, "weights") if is_early else "weights"
     noun = "weights" if cause == "weights" else f"values for its {cause}"
     gap = float(np.abs(own.array - wanted).max(initial=0))

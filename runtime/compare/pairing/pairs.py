@@ -11,7 +11,7 @@ import numpy as np
 
 from ....model.core.dtypes import Array
 from ....model.core.graph import Output
-from ...kinds import AFFINE, MOVING, RECTIFYING, does_only, ops_of
+from ....model.ops.traits import Trait
 from ...measures import is_numeric, output_difference, relative_error
 from ...outputs import meanings_of, valid_positions
 from ...run.statistics import rms
@@ -163,7 +163,7 @@ class Pairing:
     ) -> Iterator[tuple[Output, Output, Basis]]:
         """A name may stand for its layer with what follows folded in, on either side."""
         yield own, other, basis
-        folded = AFFINE | RECTIFYING
+        folded = Trait.AFFINE | Trait.RECTIFIES
         yield from ((own, later, basis) for later in foldable_after(self.other, other, folded))
         if self.other.model is None or basis is not Basis.TENSOR_NAME:
             yield from ((later, other, basis) for later in foldable_after(self.own, own, folded))
@@ -203,7 +203,7 @@ class Pairing:
         is_binding = (
             not (self.own.model and self.other.model)
             or tensor in self.own.outputs
-            or does_only(self.own.layer(tensor), MOVING)
+            or self.own.layer(tensor).does_only(Trait.MOVES)
         )
         return any(
             is_binding or basis < Basis.LAYER_NAME for basis in self._claims[tensor].values()
@@ -239,7 +239,7 @@ class Pairing:
                 self._found[tensor] = link
 
     def _has_folded_bias(self, tensor: Output) -> bool:
-        ops = ops_of(self.own.layer(tensor)) if self.own.model else set[str]()
+        ops = self.own.layer(tensor).active_ops if self.own.model else set[str]()
         return "Add" in ops and len(ops) > 1
 
 

@@ -1,4 +1,4 @@
-"""What a comparison has not shown: outputs without a counterpart, and what its inputs left idle."""
+"""Finds what a comparison left untested: unmatched outputs, idle outputs and untaken branches."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ....model.core.dtypes import Array
 from ....model.core.graph import Layer, Output
 from ....model.ops.control import If
-from ...kinds import WEIGHTED, ops_of
+from ....model.ops.traits import Trait
 from ...measures import output_difference
 from ...tolerances import TOLERANCES
 from ..experiment import Experiment
@@ -83,7 +83,7 @@ class Coverage:
 
         def has_own_weights(output: CheckedOutput) -> bool:
             before = upstream(own, [output.link.own])[0] - covered
-            return any(ops_of(own.layer(tensor)) & WEIGHTED for tensor in before)
+            return any(own.layer(tensor).does(Trait.WEIGHTED) for tensor in before)
 
         return [each.name for each in idle if not covered or has_own_weights(each)]
 

@@ -1,4 +1,4 @@
-"""Holds each output against the reference's. The verdict rests on these; blame comes after it."""
+"""Checks each output against the reference's. The verdict rests on these alone."""
 
 from __future__ import annotations
 

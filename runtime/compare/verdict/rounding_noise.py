@@ -1,4 +1,4 @@
-"""Simulates what a model's narrow formats cost, without the values from before the rounding.
+"""Simulates quantization and 16-bit storage by adding noise of the size of one rounding.
 
 Each rounded weight gets as much noise again as its rounding left in it, and quantizers are turned
 off. The outputs then move about as far as the formats have moved them.

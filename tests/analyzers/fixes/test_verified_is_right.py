@@ -9,7 +9,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper, parser
 
 from irlens.cli.output.fix_report import exit_status
-from support.fixing import mend, verdicts
+from support.fixing import fix_model, verdicts
 from support.formats.onnx_models import run_plainly
 from support.networks.chains import SHAPE, Chain
 from support.oracles.openvino import CORE, EXACT
@@ -138,7 +138,7 @@ def test_what_is_verified_is_right(suffix, tmp_path):
                 CORE.read_model(original), original := original.with_suffix(suffix), False
             )
         batch, fixed = chain.pick([None, "dynamic", "dynamic", 2, 5]), tmp_path / f"{seed}f{suffix}"
-        driver = mend(original, fixed, batch=batch, unsafe=chain.pick([False, False, True]))
+        driver = fix_model(original, fixed, batch=batch, unsafe=chain.pick([False, False, True]))
         if driver.refusal or not driver.stages or "changed" in verdicts(driver):
             outcomes["refused" if driver.refusal else "other"] += 1
             continue

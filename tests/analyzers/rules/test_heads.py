@@ -32,9 +32,9 @@ def only_finding(path):
     return finding
 
 
-def mended(path):
+def save_fixed(path):
     fixed = fix_all(load(path), Settings(["head"]), unsafe=True)
-    save_copy(fixed.after, result := path.with_stem("mended"))
+    save_copy(fixed.after, result := path.with_stem("fixed"))
     assert check(load(result), select=FAULTS) == []
     return result
 
@@ -45,7 +45,7 @@ def test_a_region_with_the_stock_class_count(tmp_path):
     finding = only_finding(path)
     assert "fits 2 classes" in finding.message
     assert finding.fix == "unsafe"
-    np.testing.assert_array_equal(run_openvino(mended(path), [X]), wanted)
+    np.testing.assert_array_equal(run_openvino(save_fixed(path), [X]), wanted)
 
 
 def test_an_edited_class_count_is_not_also_stale_dims(tmp_path):
@@ -64,7 +64,7 @@ def test_a_legacy_region(tmp_path):
     net.add("head", "RegionYolo", data, (1, 500), classes=20, coords=4, num=5, end_axis=3)
     path = net.save(tmp_path)
     assert "fits 1 class." in only_finding(path).message
-    assert "<dim>120</dim>" in mended(path).read_text()
+    assert "<dim>120</dim>" in save_fixed(path).read_text()
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_detection_output(logits, scores, advice, tmp_path):
     finding = only_finding(path := net.save(tmp_path))
     assert advice in finding.message
     if finding.fix:
-        assert 'num_classes="3"' in mended(path).read_text()
+        assert 'num_classes="3"' in save_fixed(path).read_text()
 
 
 def with_target(build, right, wrong, folder):
@@ -109,7 +109,7 @@ def test_a_head_that_is_only_a_reshape(order, target, tmp_path):
     wanted = run_openvino(save_ir(build, X, folder=tmp_path), [X])
     path = with_target(build, target, [85 if size == 7 else size for size in target], tmp_path)
     assert "fits 2 classes" in only_finding(path).message
-    np.testing.assert_array_equal(run_openvino(mended(path), [X]), wanted)
+    np.testing.assert_array_equal(run_openvino(save_fixed(path), [X]), wanted)
 
 
 def test_a_head_in_onnx(tmp_path):
@@ -135,7 +135,7 @@ def test_a_head_in_tensorflow(tmp_path):
     ]
     model = tf_text.load_text(tmp_path, "".join(nodes))
     assert "fits 2 classes" in only_finding(model.path).message
-    scores = tf_text.layer_named(load(mended(model.path)), "scores")
+    scores = tf_text.layer_named(load(save_fixed(model.path)), "scores")
     assert scores.lowered.outputs[0].shape == (1, 4, 4, 3, 7)
 
 
@@ -145,7 +145,7 @@ def test_a_retrained_caffe_detector(tmp_path):
     path = tmp_path / "net.prototxt"
     path.write_text(original.read_text().replace("num_classes: 21", "num_classes: 91"))
     assert "fits 21 classes" in only_finding(path).message
-    assert mended(path).read_text() == original.read_text()
+    assert save_fixed(path).read_text() == original.read_text()
 
 
 def test_a_channel_shuffle_is_no_head(tmp_path):

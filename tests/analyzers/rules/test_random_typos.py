@@ -1,6 +1,6 @@
-"""One random slip in a public IR gets a finding on that very layer, and few others.
+"""One random typo in a public IR gets a finding on that very layer, and few others.
 
-IRLENS_SLIPS=SEED,COUNT makes COUNT slips of each kind in every model, the largest too.
+IRLENS_TYPOS=SEED,COUNT makes COUNT typos of each kind in every model, the largest too.
 """
 
 import math
@@ -20,8 +20,8 @@ pytestmark = [needs_shared, pytest.mark.slow]
 
 BROKEN = ("lprnet-malformed", "csrnet-int8-bad-edges", "csrnet-wrong-dims", "execution-graph")
 MIN_SHARE = 0.99
-SEED, COUNT = map(int, os.environ.get("IRLENS_SLIPS", "0,3").split(","))
-MAX_BYTES = math.inf if "IRLENS_SLIPS" in os.environ else 250_000
+SEED, COUNT = map(int, os.environ.get("IRLENS_TYPOS", "0,3").split(","))
+MAX_BYTES = math.inf if "IRLENS_TYPOS" in os.environ else 250_000
 
 
 def healthy_models():
@@ -34,7 +34,7 @@ def healthy_models():
                 yield Model(path, model.document, Weights(model.weights.path))
 
 
-def test_a_slip_is_blamed_on_its_layer():
+def test_a_typo_is_blamed_on_its_layer():
     made, missed = Counter(), Counter()
     for model in healthy_models():
         folder = "/".join(model.path.parts[-3:-1])

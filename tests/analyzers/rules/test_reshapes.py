@@ -6,7 +6,7 @@ from openvino import opset13 as ops
 
 from irlens.model import load
 from irlens.runtime import simulate
-from support.fixing import mend, verdicts
+from support.fixing import fix_model, verdicts
 from support.formats.legacy_net import LegacyNet
 from support.networks.examples import findings
 from support.oracles.batches import reshape
@@ -56,7 +56,7 @@ def shared_pair(x):
 def test_a_needless_layer_goes_and_the_outputs_stay(rule, build, left, tmp_path):
     path, out = save_ir(build, IMAGE, folder=tmp_path), tmp_path / "out.xml"
     assert rules(path) == [rule]
-    assert verdicts(mend(path, out)) == ["verified"]
+    assert verdicts(fix_model(path, out)) == ["verified"]
     kinds = [op.get_type_name() for op in CORE.read_model(out).get_ops()]
     assert kinds.count("Reshape") + kinds.count("Transpose") == left
     for actual, expected in zip(
@@ -86,8 +86,8 @@ def test_a_reshape_in_the_place_of_a_transpose(tmp_path):
     )
     path = save_ir(lambda x: convolve(reshape(x, 0, 3, 4, 5)), image, folder=tmp_path)
     assert rules(path) == ["scrambled-layout"]
-    assert not mend(path).has_changed
-    mend(path, out, unsafe=True)
+    assert not fix_model(path).has_changed
+    fix_model(path, out, unsafe=True)
     np.testing.assert_allclose(run_openvino(out, [image]), meant, atol=1e-6)
 
 
@@ -97,7 +97,7 @@ def test_the_weights_are_reordered_when_a_permute_goes_with_the_flatten(tmp_path
     x = net.add("last", "Permute", x, (1, 4, 5, 3), order="0,2,3,1")
     x = net.add("flat", "Reshape", x, (1, 60), dim="1,60")
     net.add("dense", "FullyConnected", x, (1, 2), {"weights": weights}, **{"out-size": 2})
-    mend(net.save(tmp_path), out)
+    fix_model(net.save(tmp_path), out)
     assert [layer.name for layer in load(out).layers()] == ["x", "dense"]
     expected = IMAGE.transpose(0, 2, 3, 1).reshape(1, 60) @ weights.T
     np.testing.assert_allclose(simulate(load(out), {"x": IMAGE}).outputs[0], expected, atol=1e-5)

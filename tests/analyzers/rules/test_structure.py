@@ -1,4 +1,4 @@
-"""Each slip in an example gives one finding, on the layer at fault."""
+"""Each typo in an example gives one finding, on the layer at fault."""
 
 import onnx
 import pytest
@@ -52,7 +52,7 @@ TYPOS = {
 
 
 @pytest.mark.parametrize(("change", "rule", "layer", "words"), TYPOS.values(), ids=TYPOS)
-def test_a_slip_is_one_error(tmp_path, change, rule, layer, words):
+def test_a_typo_is_one_error(tmp_path, change, rule, layer, words):
     (finding,) = findings(example("healthy", tmp_path, change))
     assert (finding.rule, finding.severity, finding.layer) == (rule, "error", layer)
     assert words in finding.message

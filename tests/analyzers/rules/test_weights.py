@@ -72,7 +72,7 @@ def test_a_shape_read_from_the_wrong_bytes_is_blamed_on_its_constant(tmp_path):
     assert blamed(path, ignore=["batch"]) == [("weights-overlap", "error", target.name)]
 
 
-def test_a_scalar_that_slips_onto_its_neighbour(tmp_path):
+def test_a_scalar_that_moves_onto_its_neighbour(tmp_path):
     path = save_ir(
         lambda x: (x * np.float32([2]) + np.float32([3])) * np.float32([5]),
         random(4),

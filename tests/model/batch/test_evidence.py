@@ -5,7 +5,7 @@ import pytest
 from openvino import opset13 as ops
 
 from irlens.cli.output.fix_report import exit_status
-from support.fixing import mend, verdicts
+from support.fixing import fix_model, verdicts
 from support.formats.onnx_models import parse, random, run_plainly, saved
 from support.networks.examples import EXAMPLES, findings
 from support.oracles.openvino import save_ir
@@ -40,12 +40,12 @@ def outcome(driver):
 
 def test_one_of_two_blockers_verifies_no_batch(tmp_path):
     body = "[view] r = Reshape(x, row)  [pick] g = GatherND(x, first_row)  y = Add(r, g)"
-    driver = mend(model(tmp_path, body), select=["batch"])
+    driver = fix_model(model(tmp_path, body), select=["batch"])
     assert outcome(driver) == (["not-run"], False, 0)
     assert [fix["verified"] for fix in driver.fixes_json()] == [False]
     assert "still blocked by GatherND 'pick'" in driver.summary()
     # With an open batch, what used to fail would now give wrong rows.
-    driver = mend(model(tmp_path, body, batch="N"), select=["batch"])
+    driver = fix_model(model(tmp_path, body, batch="N"), select=["batch"])
     assert outcome(driver) == (["incomplete"], False, 1)
 
 
@@ -59,7 +59,7 @@ def test_one_of_two_blockers_verifies_no_batch(tmp_path):
 )
 def test_rows_that_share_the_first_row_of_an_input_are_never_written(name, use, tmp_path):
     body = f"k = Identity({name})  {FIRST_ROW}  {use}  y = Mul(x, w)"
-    driver = mend(model(tmp_path, body, f"int64[1,6] {name}"), batch="dynamic")
+    driver = fix_model(model(tmp_path, body, f"int64[1,6] {name}"), batch="dynamic")
     assert driver.refusal and "verified" not in verdicts(driver)
     assert "Gather 'pick'" in driver.summary() + driver.refusal
 
@@ -84,18 +84,18 @@ def test_a_lost_batch_is_a_finding_but_no_noise(tmp_path):
     ids=["sound", "mixing", "never run"],
 )
 def test_both_branches_must_run(body, others, expected, tmp_path):
-    assert outcome(mend(model(tmp_path, body, others), batch="dynamic")) == expected
+    assert outcome(fix_model(model(tmp_path, body, others), batch="dynamic")) == expected
 
 
 def test_a_branch_that_gave_every_sample_one_result_shows_nothing(tmp_path):
     """Its rows look right, since the mixing is multiplied away."""
     body = BRANCH.format("m = ReduceMax(x)  d = Sub(x, m)  q = Mul(d, none)")
-    assert outcome(mend(model(tmp_path, body, "bool c"), batch=2)) == (["not-run"], True, 1)
+    assert outcome(fix_model(model(tmp_path, body, "bool c"), batch=2)) == (["not-run"], True, 1)
 
 
 def test_unsafe_writes_what_no_run_could_decide_but_does_not_pass(tmp_path):
     path = model(tmp_path, f"c = Less(level, five)  {MIXING}", "float level")
-    driver = mend(path, batch="dynamic", unsafe=True)
+    driver = fix_model(path, batch="dynamic", unsafe=True)
     assert outcome(driver) == (["not-run"], False, 2)
     assert "the else_branch of If 'choose'" in driver.summary()
 
@@ -103,11 +103,11 @@ def test_unsafe_writes_what_no_run_could_decide_but_does_not_pass(tmp_path):
 def test_a_loop_that_never_turns_verifies_nothing(tmp_path):
     body = """y = Loop(zero, , x) <body = b (int64 i, bool c, float[] h) => (bool d, float[] o) {
         d = Identity(c)  o = Neg(h) }>"""
-    assert verdicts(mend(model(tmp_path, body), batch=2)) == ["not-run"]
+    assert verdicts(fix_model(model(tmp_path, body), batch=2)) == ["not-run"]
 
 
 def test_samples_with_one_result_verify_nothing(tmp_path):
-    driver = mend(model(tmp_path, "y = Mul(x, none)"), batch="dynamic")
+    driver = fix_model(model(tmp_path, "y = Mul(x, none)"), batch="dynamic")
     assert verdicts(driver) == ["not-run"]
     assert "'y' was the same for every sample" in driver.summary()
 
@@ -119,9 +119,9 @@ def test_it_is_the_batch_that_was_asked_for_that_runs(tmp_path):
     graph = f"g (float[1,6] x, int64 k) => (float[] y) {{ {body} }}"
     path = saved(parse(graph, zero=np.array(0), axis=np.array([0]), four=np.array([4])), tmp_path)
     out, x = tmp_path / "out.onnx", random(4, 6)
-    assert verdicts(mend(path, out, batch=4)) == ["verified"]
+    assert verdicts(fix_model(path, out, batch=4)) == ["verified"]
     np.testing.assert_array_equal(run_plainly(out, {"x": x, "k": np.array(1)})[0], x)
-    assert outcome(mend(path, batch=5)) == (["failed"], True, 1)
+    assert outcome(fix_model(path, batch=5)) == (["failed"], True, 1)
 
 
 def test_quantization_excuses_no_mixing(tmp_path):
@@ -134,13 +134,13 @@ def test_quantization_excuses_no_mixing(tmp_path):
         return steps + first * np.float32([0.02])
 
     path = save_ir(build, random(1, 6), PLACES[None], folder=tmp_path)
-    driver = mend(path, batch="dynamic", select=["batch"])
+    driver = fix_model(path, batch="dynamic", select=["batch"])
     assert verdicts(driver) == ["failed"]
     assert "the rows change each other" in driver.summary()
 
 
 def test_a_summary_leads_with_what_changed_and_names_the_engines():
-    summary = mend(EXAMPLES / "pinned-batch.xml").summary()
+    summary = fix_model(EXAMPLES / "pinned-batch.xml").summary()
     assert summary.startswith(
         "flatten: Free the batch: reshape to [0,128] [batch-pinned-reshape]. Verified: one batch "
         "gives the same rows as 3 separate runs in the simulator and on OpenVINO"

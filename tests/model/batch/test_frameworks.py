@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnx import numpy_helper, parser, save
 
-from support.fixing import mend, verdicts
+from support.fixing import fix_model, verdicts
 from support.networks.examples import findings
 from support.oracles.batches import assert_same_rows
 from support.oracles.openvino import random
@@ -46,7 +46,7 @@ ONNX = {
 def assert_blamed_and_fixed(path):
     assert {finding.category for finding in findings(path, ignore=["reshape"])} == {"batch"}
     fixed = path.with_stem("fixed")
-    assert verdicts(mend(path, fixed, batch="dynamic")) == ["verified", "verified"]
+    assert verdicts(fix_model(path, fixed, batch="dynamic")) == ["verified", "verified"]
     assert_same_rows(path, fixed)
 
 

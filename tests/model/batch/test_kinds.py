@@ -5,7 +5,7 @@ import pytest
 from openvino import opset13 as ops
 from openvino.utils.node_factory import NodeFactory
 
-from support.fixing import mend, verdicts
+from support.fixing import fix_model, verdicts
 from support.networks.examples import findings
 from support.oracles.batches import assert_same_rows, reshape
 from support.oracles.openvino import CORE, random, save_ir
@@ -159,33 +159,33 @@ def test_a_blocker_is_blamed_and_removed(name, tmp_path):
     rule, build = BLOCKED[name]
     path, fixed = save_ir(build, random(*SHAPE), folder=tmp_path), tmp_path / "fixed.xml"
     assert blockers(path) == [(f"batch-{rule}", "guilty")]
-    assert verdicts(mend(path, fixed, batch="dynamic")) == ["verified", "verified"]
+    assert verdicts(fix_model(path, fixed, batch="dynamic")) == ["verified", "verified"]
     assert_same_rows(path, fixed)
     before, after = (CORE.read_model(each).output(0).partial_shape for each in (path, fixed))
     assert len(after) == len(before)
     assert findings(fixed) == []
-    assert not mend(fixed, batch="dynamic").has_changed
+    assert not fix_model(fixed, batch="dynamic").has_changed
 
 
 @pytest.mark.parametrize("name", SAFE)
 def test_a_model_that_takes_any_batch_is_not_accused(name, tmp_path):
     path, fixed = save_ir(SAFE[name], random(*SHAPE), folder=tmp_path), tmp_path / "fixed.xml"
     assert blockers(path) == []
-    assert verdicts(mend(path, fixed, batch="dynamic", select=["batch"])) == ["verified"]
+    assert verdicts(fix_model(path, fixed, batch="dynamic", select=["batch"])) == ["verified"]
     assert_same_rows(path, fixed)
 
 
 def test_a_softmax_along_the_batch_has_only_an_unsafe_fix(tmp_path):
     path = save_ir(lambda x: ops.softmax(reshape(x, 0, -1), 0), random(*SHAPE), folder=tmp_path)
-    assert "--unsafe" in mend(path, batch="dynamic").refusal
-    driver = mend(path, batch="dynamic", unsafe=True)
+    assert "--unsafe" in fix_model(path, batch="dynamic").refusal
+    driver = fix_model(path, batch="dynamic", unsafe=True)
     assert (driver.refusal, verdicts(driver)) == (None, ["changed", "verified"])
 
 
 def test_an_output_without_a_batch_axis_gains_one(tmp_path):
     path = save_ir(lambda x: ops.relu(squeeze(pool(x))), random(*SHAPE), folder=tmp_path)
     assert [f.fix for f in findings(path)] == ["unsafe"]
-    mend(path, tmp_path / "fixed.xml", batch="dynamic", unsafe=True)
+    fix_model(path, tmp_path / "fixed.xml", batch="dynamic", unsafe=True)
     assert_same_rows(path, tmp_path / "fixed.xml")
 
 
@@ -193,7 +193,7 @@ def test_where_no_fix_exists_the_layer_in_the_way_is_named(tmp_path):
     def build(x):
         return guilty(ops.cum_sum(squeeze(pool(x)), np.int64(0)))
 
-    driver = mend(save_ir(build, random(*SHAPE), folder=tmp_path), batch=4, unsafe=True)
+    driver = fix_model(save_ir(build, random(*SHAPE), folder=tmp_path), batch=4, unsafe=True)
     (obstacle,) = driver.obstacles
     assert (obstacle.severity, obstacle.fix) == ("error", None)
     assert "CumSum 'guilty' works on one sample only" in obstacle.message
@@ -206,5 +206,5 @@ def test_an_open_length_beside_the_batch(tmp_path):
 
     path = save_ir(build, random(*SHAPE), folder=tmp_path, shapes=[(1, 4, -1, 6)])
     assert blockers(path) == [("batch-pinned-reshape", "guilty")]
-    mend(path, tmp_path / "fixed.xml", batch="dynamic")
+    fix_model(path, tmp_path / "fixed.xml", batch="dynamic")
     assert_same_rows(path, tmp_path / "fixed.xml", [random(3, 4, 5, 6)])

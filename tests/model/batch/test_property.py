@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from onnxruntime import InferenceSession, SessionOptions
 
-from support.fixing import mend
+from support.fixing import fix_model
 from support.networks.chains import SHAPE, Chain
 from support.networks.examples import findings
 
@@ -38,7 +38,9 @@ def test_the_verdict_agrees_with_brute_force(seeds, tmp_path):
         is_accused = bool(findings(path, select=["batch"], ignore=["batch-untracked"]))
         if is_accused == gives_the_right_rows(chain.model(1), chain.model("batch")):
             disagreed.append(seed)
-        is_fixed = is_accused and not mend(path, fixed, batch="dynamic", select=["batch"]).refusal
+        is_fixed = (
+            is_accused and not fix_model(path, fixed, batch="dynamic", select=["batch"]).refusal
+        )
         if is_fixed and not gives_the_right_rows(chain.model(1), fixed.read_bytes()):
             wrongly_fixed.append(seed)
         outcomes.add((is_accused, is_fixed))

@@ -9,7 +9,7 @@ from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 from openvino import opset13 as ops
 
 from support.command import assert_refused, irlens, irlens_json
-from support.fixing import mend, verdicts
+from support.fixing import fix_model, verdicts
 from support.networks.examples import EXAMPLES, contents, example, findings
 from support.networks.hub import minilm
 from support.oracles.batches import assert_same_rows, reshape
@@ -38,7 +38,7 @@ def test_another_size_scales_the_targets(tmp_path):
     (tmp_path / "wanted").mkdir()
     image = random(1, 6, 10, 7)
     path, out = save_ir(detector, random(1, 6, 4, 5), folder=tmp_path), tmp_path / "out.xml"
-    driver = mend(path, out, shapes={"x0": image.shape}, ignore=["batch"])
+    driver = fix_model(path, out, shapes={"x0": image.shape}, ignore=["batch"])
     assert "the model runs" in driver.stages[-1].verdict.detail
     assert findings(out, ignore=["batch"]) == []
     wanted = save_ir(detector, image, folder=tmp_path / "wanted")
@@ -78,7 +78,7 @@ def test_blockers_in_a_loop_and_its_initial_state(tmp_path):
     path, out = save_ir(recurrent, random(1, 5, 4), folder=tmp_path), tmp_path / "out.xml"
     rules = sorted(finding.rule for finding in findings(path, select=["batch"]))
     assert rules == ["batch-fixed-constant", *["batch-pinned-reshape"] * 2]
-    assert verdicts(mend(path, out, batch="dynamic")) == ["verified", "verified"]
+    assert verdicts(fix_model(path, out, batch="dynamic")) == ["verified", "verified"]
     assert_same_rows(path, out)
 
 
@@ -96,7 +96,7 @@ def test_a_transformer_exported_at_batch_1(suffix, tmp_path):
     if suffix == ".xml":
         ov.save_model(ov.convert_model(path), path := path.with_suffix(suffix))
 
-    driver = mend(path, out := tmp_path / f"open{suffix}", batch="dynamic")
+    driver = fix_model(path, out := tmp_path / f"open{suffix}", batch="dynamic")
     assert verdicts(driver) == ["verified", "verified"]
     assert len(driver.fixes_json()) >= 24
     tokens = np.random.default_rng(0).integers(1000, 2000, (3, 8))

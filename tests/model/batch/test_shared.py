@@ -12,7 +12,7 @@ from irlens.runtime import simulate
 from irlens.runtime.inputs.prepare import prepare_inputs
 from irlens.runtime.options import RunOptions
 from irlens.runtime.worker.protocol import ExportRequest, ModelSource
-from support.fixing import call, mend, verdicts
+from support.fixing import call, fix_model, verdicts
 from support.networks.examples import findings
 from support.oracles.batches import assert_same_rows
 from support.oracles.openvino import CORE, EXACT
@@ -60,7 +60,7 @@ def test_a_reported_fault_gives_the_right_rows_on_openvino(name, tmp_path):
     folder = SHARED / "faults" / f"batch-{name}"
     original = folder / json.loads((folder / "case.json").read_text())["model"]
     fixed = tmp_path / original.name
-    assert verdicts(mend(original, fixed, batch="dynamic")) == ["verified", "verified"]
+    assert verdicts(fix_model(original, fixed, batch="dynamic")) == ["verified", "verified"]
     assert_same_rows(original, fixed)
 
 
@@ -76,7 +76,7 @@ def test_a_story_comes_out_without_reshapes(story, version, tmp_path):
     path, fixed = STORIES / story / version / "model.xml", tmp_path / "fixed.xml"
     is_wrong = story == "tensordot-fc" and version not in ("ir-v6", "ir-v7")
     assert ("fully_connected/Tensordot" in scrambled(path)) == is_wrong == bool(scrambled(path))
-    driver = mend(path, fixed, device="cpu-legacy", unsafe=is_wrong)
+    driver = fix_model(path, fixed, device="cpu-legacy", unsafe=is_wrong)
     assert verdicts(driver) == ["verified", "changed"][: 1 + is_wrong]
     assert not layer_types(fixed) & {"Reshape", "Permute", "Shape", "Const"}
     assert findings(fixed) == []
@@ -87,13 +87,13 @@ def test_a_story_comes_out_without_reshapes(story, version, tmp_path):
 def test_an_expand_dims_without_its_permute(version, tmp_path):
     path = STORIES / "conv-pool-drift" / version / "model.xml"
     assert scrambled(path) == ([] if version in ("ir-v6", "ir-v7") else ["ExpandDims"])
-    mend(path, tmp_path / "fixed.xml", unsafe=True)
+    fix_model(path, tmp_path / "fixed.xml", unsafe=True)
     assert_like_tensorflow("conv-pool-drift", tmp_path / "fixed.xml")
 
 
 def test_a_fixed_batch_in_legacy_ir(tmp_path):
     story = STORIES / "conv-reshape-fc"
-    mend(story / "model.xml", tmp_path / "fixed.xml", batch=2, select=["batch"])
+    fix_model(story / "model.xml", tmp_path / "fixed.xml", batch=2, select=["batch"])
     assert [f.rule for f in findings(tmp_path / "fixed.xml")] == ["needless-flatten"]
     images = np.load(story / "input.npz")["Placeholder"][:2]
     (scores,) = simulate(load(tmp_path / "fixed.xml"), {"Placeholder": images}).outputs
@@ -125,7 +125,7 @@ def test_a_public_model_gives_the_right_rows_on_openvino(original, tmp_path):
         call(ExportRequest(ModelSource.of(model), str(original)))
     # ONNX Runtime has no kernels for this one's opset 6, before or after the change.
     is_refused = original.parts[-3:-1] == ("onnx", "mobilenetv2-anomaly")
-    driver = mend(original, fixed, batch="dynamic", unsafe=True)
+    driver = fix_model(original, fixed, batch="dynamic", unsafe=True)
     assert set(verdicts(driver)) == {"not-run" if is_refused else "verified"}, driver.summary()
     assert CORE.read_model(fixed).input(0).partial_shape[0].is_dynamic
     samples = [prepare_inputs(load(original), RunOptions(seed=n)).values() for n in range(3)]

@@ -13,7 +13,7 @@ def facts(wiring):
     return [incoming, *(getattr(wiring, name) for name in FACTS)]
 
 
-def test_random_slips_in_ids_and_edges():
+def test_random_typos_in_ids_and_edges():
     pick, amended = random.Random(0), 0
     for _ in range(1000):
         ids = list(map(str, range(8)))

@@ -56,7 +56,7 @@ FAULTS = {
 }
 
 
-def mended(source, candidate, image, out):
+def save_fixed(source, candidate, image, out):
     model = load(candidate)
     fixed = Fixed(model, model)
     verdict = fix_divergences(fixed, Settings(), setup_of(source, candidate, image), in_process)
@@ -70,12 +70,12 @@ def assert_like_source(actual, source, tolerance=1e-4):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_in_an_ir_is_named_and_mended(fault, source, image, tmp_path):
+def test_a_fault_in_an_ir_is_named_and_fixed(fault, source, image, tmp_path):
     cause, layers, swaps, weights = FAULTS[fault]
     candidate = write_ir(tmp_path / "model.xml", *swaps, **weights)
     ((layer, found),) = blame(compared(source, candidate, image))
     assert (found, layer.startswith(layers)) == (cause, True), layer
-    fixed = mended(source, candidate, image, tmp_path / "fixed.xml")
+    fixed = save_fixed(source, candidate, image, tmp_path / "fixed.xml")
     assert_like_source(run_openvino(fixed, [IMAGE])[0], source)
 
 
@@ -84,16 +84,16 @@ def test_a_fault_is_named_through_fusions_and_16_bit_weights(fault, source, imag
     cause, _, swaps, weights = FAULTS[fault]
     candidate = write_ir(tmp_path / "model.xml", *swaps, fused=True, half=True, **weights)
     assert [found for _, found in blame(compared(source, candidate, image))] == [cause]
-    fixed = mended(source, candidate, image, tmp_path / "fixed.xml")
+    fixed = save_fixed(source, candidate, image, tmp_path / "fixed.xml")
     assert_like_source(run_openvino(fixed, [IMAGE])[0], source, 2e-3)
 
 
 @pytest.mark.parametrize("fault", [name for name in FAULTS if name != "slope"])
-def test_a_fault_in_an_onnx_model_is_named_and_mended(fault, source, image, tmp_path):
+def test_a_fault_in_an_onnx_model_is_named_and_fixed(fault, source, image, tmp_path):
     cause, _, swaps, weights = FAULTS[fault]
     candidate = write_onnx(tmp_path / "model.onnx", *swaps, **weights)
     assert [found for _, found in blame(compared(source, candidate, image))] == [cause]
-    fixed = mended(source, candidate, image, tmp_path / "fixed.onnx")
+    fixed = save_fixed(source, candidate, image, tmp_path / "fixed.onnx")
     assert_like_source(run_plainly(fixed, {"image": IMAGE})[0], source)
 
 
@@ -116,7 +116,7 @@ def test_two_faults_are_told_from_what_they_pass_on(source, image, tmp_path):
         "inherited",
         "inherited",
     ]
-    fixed = mended(source, candidate, image, tmp_path / "fixed.xml")
+    fixed = save_fixed(source, candidate, image, tmp_path / "fixed.xml")
     assert_like_source(run_openvino(fixed, [IMAGE])[0], source)
 
 

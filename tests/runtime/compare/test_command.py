@@ -43,7 +43,7 @@ def test_a_missing_side_is_refused(source, tmp_path):
     assert_refused(irlens("compare", tmp_path / "absent.xml", source), "cannot read", "absent.xml")
 
 
-async def test_the_editor_blames_shows_both_sides_and_mends(editor, source, image, tmp_path):
+async def test_the_editor_blames_shows_both_sides_and_fixes(editor, source, image, tmp_path):
     swap = ("Reshape(last", "Reshape(pooled")
     await editor.open(path := write_ir(tmp_path / "model.xml", swap))
     with pytest.raises(JsonRpcException, match="nothing to compare with"):

@@ -45,7 +45,7 @@ def test_a_healthy_story_passes(story, precision):
         ("tensordot-fc", "model.pb"),
     ],
 )
-def test_a_scrambled_story_is_mended(story, source):
+def test_a_scrambled_story_is_fixed(story, source):
     folder = STORIES / story
     sides = folder / source, folder / "model.xml", folder / "input.npz"
     assert blame(compared(*sides)) == [(SCRAMBLED[story], "layout")]
@@ -79,7 +79,7 @@ def test_a_recorded_conversion_is_blamed_once_against_its_source():
 
 
 @pytest.mark.parametrize("only_heads", [False, True])
-def test_a_spoiled_head_is_the_devices_fault(only_heads, tmp_path):
+def test_a_wrong_head_is_the_devices_fault(only_heads, tmp_path):
     folder, head = STORIES / "yolo-three-heads-fp16", "detector/yolo-v3/Conv_14/BiasAdd/YoloRegion"
     recorded = np.load(folder / "expected.npz")
     arrays = {name: a for name, a in recorded.items() if "YoloRegion" in name or not only_heads}

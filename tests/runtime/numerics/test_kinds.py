@@ -1,4 +1,4 @@
-"""Each kind of numeric fault, in ONNX and in IR: who is blamed, and that the fix mends it."""
+"""Each kind of numeric fault, in ONNX and in IR: who is blamed, and that the fix fixes it."""
 
 from typing import NamedTuple
 
@@ -141,7 +141,7 @@ def model_of(case, folder, form):
 
 @FORMS
 @pytest.mark.parametrize("name", FAULTS)
-def test_the_culprit_is_blamed_and_mended(name, form, tmp_path):
+def test_the_culprit_is_blamed_and_fixed(name, form, tmp_path):
     case = FAULTS[name]
     model = model_of(case, tmp_path, form)
     assert tuple(brief(found_in_run(model, case.precision))) == case.blamed

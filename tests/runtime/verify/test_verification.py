@@ -33,9 +33,9 @@ def test_other_outputs_fail(tmp_path):
 def test_a_batch_fix_that_does_nothing_fails():
     model = load(EXAMPLES / "pinned-batch.xml")
     source, output = ModelSource.of(model), model.graph.wiring.ids[model.graph.outputs[0].layer]
-    trial = BatchPlan(source, {"0": 0}, [Probe(output, 0, 0)])
+    plan = BatchPlan(source, {"0": 0}, [Probe(output, 0, 0)])
     assert verdict(VerifyRequest(source, source)).status == "verified"
-    assert verdict(VerifyRequest(source, source, batch=trial)).status == "failed"
+    assert verdict(VerifyRequest(source, source, batch=plan)).status == "failed"
 
 
 def test_an_unchanged_model_runs_once_for_each_sample_and_the_batch_on_each_engine(monkeypatch):

@@ -1,4 +1,4 @@
-"""The example models, as they are or with a slip typed into them."""
+"""The example models, as they are or with a typo typed into them."""
 
 import shutil
 from pathlib import Path

@@ -120,7 +120,7 @@ def _is_edge_wrong(producer: Layer, port: str) -> bool:
 
 def _listed(side: str, ports: Sequence[Port]) -> str:
     ids = ", ".join(port.id for port in ports)
-    return f"only the {side} port{'s' * (len(ports) > 1)} {ids}" if ports else f"no {side}"
+    return f"only the {side} port{'s' if len(ports) > 1 else ''} {ids}" if ports else f"no {side}"
 
 
 def _span(context: Context, view: View, number: int) -> Span:

@@ -43,7 +43,7 @@ def _unknown_tensor(layer: Layer, port: Port) -> Report:
 
 def _no_edge(layer: Layer, unfed: list[Port], donor: Layer | None) -> Report:
     port = unfed[0]
-    ports = f"port{'s' * (len(unfed) > 1)} {', '.join(each.id for each in unfed)}"
+    ports = f"port{'s' if len(unfed) > 1 else ''} {', '.join(each.id for each in unfed)}"
     if donor is None:
         return Report(
             layer, f"no edge leads to its input {ports}. Add one.", Part("input", port.id)

@@ -1,6 +1,6 @@
 /** What a node's colour and caption say, for each way of colouring the graph. */
 
-import type { Colouring, GraphNode, Severity } from "../protocol";
+import type { Colouring, Graph, GraphNode, Severity, Unit } from "../protocol";
 import { formatNumber } from "./dom";
 import { ramp, swatch } from "./legend";
 
@@ -20,9 +20,9 @@ const SEVERITIES: Record<Severity, string> = {
   hint: tint("var(--vscode-editorInfo-foreground)", 0.15),
 };
 // An error below this is rounding in f32.
-const LEAST_ERROR = 1e-6;
+const MIN_ERROR = 1e-6;
 
-export function painter(colouring: Colouring, nodes: GraphNode[]): Painter {
+export function painter(colouring: Colouring, { nodes, metrics }: Graph): Painter {
   switch (colouring) {
     case "finding":
       return {
@@ -45,10 +45,14 @@ export function painter(colouring: Colouring, nodes: GraphNode[]): Painter {
     case "error": {
       const measure = ({ error }: GraphNode) =>
         error === "mismatch" ? Infinity : (error ?? undefined);
-      return heat(nodes, measure, formatError, [LEAST_ERROR, 1]);
+      return heat(nodes, measure, formatError, [MIN_ERROR, 1]);
     }
-    case "time":
-      return heat(nodes, (node) => node.values?.seconds ?? undefined, formatTime);
+    default:
+      return heat(
+        nodes,
+        (node) => node.metrics[colouring] ?? undefined,
+        (value) => formatMetric(value, metrics[colouring]),
+      );
   }
 }
 
@@ -63,8 +67,11 @@ export function describeRange({ values }: GraphNode): string | undefined {
     : undefined;
 }
 
-export function formatTime(seconds: number): string {
-  return `${Number((seconds * 1e3).toPrecision(2))} ms`;
+export function formatMetric(value: number, unit: Unit | undefined): string {
+  if (unit === "seconds") {
+    return `${Number((value * 1e3).toPrecision(2))} ms`;
+  }
+  return unit === "error" ? formatError(value) : formatNumber(value);
 }
 
 export function formatError(error: number | "mismatch"): string {

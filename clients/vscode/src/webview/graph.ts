@@ -2,14 +2,14 @@
 
 import type { Colouring, FromGraph, Graph, GraphNode, ToView } from "../protocol";
 import { Camera } from "./camera";
-import { type Painter, describeRange, formatError, formatTime, painter } from "./colouring";
+import { type Painter, describeRange, formatError, formatMetric, painter } from "./colouring";
 import { button, checkbox, fill, html, svg } from "./dom";
 import { type Layout, NODE, layOut } from "./layout";
 import "./common.css";
 import "./graph.css";
 
-const COLOURINGS: Colouring[] = ["finding", "range", "error", "time"];
-const LEAST_READABLE_SCALE = 0.8;
+const COLOURINGS: Colouring[] = ["finding", "range", "error"];
+const MIN_READABLE_SCALE = 0.8;
 const PADDING = 8;
 
 const editor = acquireVsCodeApi();
@@ -90,7 +90,7 @@ function show(next: Graph): void {
   if (from && to) {
     camera.follow(from, to);
   } else if (layout !== before) {
-    camera.fit(LEAST_READABLE_SCALE);
+    camera.fit(MIN_READABLE_SCALE);
   }
   if (to && (!from || (next.selected !== null && next.selected !== wasSelected))) {
     camera.reveal(to);
@@ -102,14 +102,17 @@ function paint(): void {
     return;
   }
   const { nodes, total, owner, selected, worst } = graph;
-  const mode = colouring.value as Colouring;
-  const colours = painter(mode, nodes);
+  const offered = [...colouring.options].map((option) => option.value);
+  const added = Object.keys(graph.metrics).filter((name) => !offered.includes(name));
+  colouring.append(...added.map((name) => html("option", {}, name)));
+  const mode = colouring.value;
+  const colours = painter(mode, graph);
   const edges = layout.edges.map((d) => svg("path", { d, class: "edge" }));
   fill(drawing, ...edges, ...nodes.map((node) => drawNode(node, colours)));
 
   const [kind, label] =
     mode === "error" ? (["compare", "Compare"] as const) : (["run", "Run"] as const);
-  const target = worst[mode];
+  const target = worst[mode] ?? null;
   fill(
     legend,
     ...colours.legend,
@@ -182,11 +185,12 @@ function shorten(text: string, room: number, font: string, keepsEnd = false): st
 }
 
 function describe(node: GraphNode): HTMLElement[] {
-  const seconds = node.values?.seconds;
   const facts = [
     [node.type, ...node.outputs].join(" "),
     describeRange(node),
-    typeof seconds === "number" && `${formatTime(seconds)} on this computer`,
+    ...Object.entries(node.metrics).map(
+      ([name, value]) => value !== null && `${name} ${formatMetric(value, graph?.metrics[name])}`,
+    ),
     node.error !== null && `error ${formatError(node.error)}`,
   ];
   return [

@@ -1,4 +1,4 @@
-"""Finds room for a fix's constants. Existing bytes never change: constants share them."""
+"""Appends a fix's constants to the weights. Existing bytes may be shared, and never change."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What upgrading and cutting share: the checks before writing, and the notes on what is lost."""
+"""The checks before an upgrade or a cut is written, and the notes on what it loses."""
 
 from __future__ import annotations
 

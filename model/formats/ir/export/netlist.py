@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ....core.dtypes import ELEMENT_TYPES, is_float
 from ....core.graph import Layer, Output, View
 from ....core.model import Model
 from ....core.tensor import TensorInfo
+from ....core.traversal import dependencies_first
 from ....ops import Op
 from ....ops.data.boundary import Parameter, Result, StoredConstant
 from ....ops.data.state import Assign, ReadValue
@@ -116,12 +117,13 @@ class Netlist:
         roots = [*self.parameters, *(t.vertex for r in self.results for t in r.inputs)]
         roots += [*self.sinks, *self.results]
         ordered: dict[Vertex, None] = {}
+
+        def waiting(vertex: Vertex) -> list[Vertex]:
+            return [tensor.vertex for tensor in vertex.inputs if tensor.vertex not in ordered]
+
         for root in roots:
-            _depth_first(
-                root,
-                lambda vertex: [t.vertex for t in vertex.inputs if t.vertex not in ordered],
-                ordered.setdefault,
-            )
+            for vertex in dependencies_first(root, waiting):
+                ordered.setdefault(vertex)
         taken = {vertex.name for vertex in ordered if not vertex.is_helper}
         for vertex in (vertex for vertex in ordered if vertex.is_helper):
             stem, number = vertex.name, 0
@@ -136,7 +138,8 @@ class Netlist:
             sources = self.view.graph.sources[at]
             return [s.layer for s in sources if s and s not in self._tensors]
 
-        _depth_first(position, waiting, self._add_layer)
+        for at in dependencies_first(position, waiting):
+            self._add_layer(at)
 
     def _add_layer(self, position: int) -> None:
         if position in self.added:
@@ -210,18 +213,6 @@ class Netlist:
         if weights.state != "present":
             return weights.explain_absence()
         return "the shapes, constants or number format that it needs are not known"
-
-
-def _depth_first(
-    root: Any, waiting: Callable[[Any], list[Any]], visit: Callable[[Any], Any]
-) -> None:
-    """Visits what `root` waits for, and then `root`. Models are too deep for recursion."""
-    stack = [root]
-    while stack:
-        if before := waiting(stack[-1]):
-            stack += reversed(before)
-        else:
-            visit(stack.pop())
 
 
 def _is_parameter(vertex: Vertex) -> bool:

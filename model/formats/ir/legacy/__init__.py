@@ -1,1 +1,1 @@
-"""The meaning of IR v2 to v7: each family of layers, lowered to core ops."""
+"""Lowers the layers of IR v2 to v7 to core ops."""

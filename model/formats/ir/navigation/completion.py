@@ -1,4 +1,4 @@
-"""What may be typed at a place in IR. It reads the text itself, since that is seldom whole."""
+"""Completion for IR. It works on the raw text, which is seldom valid while one types."""
 
 from __future__ import annotations
 
@@ -63,7 +63,8 @@ class _Typing:
         taken = {each.name for each in self.tag.attributes if each is not typed}
         fields = sorted(self.fields.values(), key=lambda field: field.default is not REQUIRED)
         details = dict.fromkeys(self._structural_names(), "") | {
-            field.spelling: "required: " * (field.default is REQUIRED) + describe(field.kind)
+            field.spelling: ("required: " if field.default is REQUIRED else "")
+            + describe(field.kind)
             for field in fields
         }
         found = [Suggestion("attribute", *each) for each in details.items() if each[0] not in taken]
@@ -161,7 +162,7 @@ class _Typing:
         start, end = self.tag.span
         is_opening = self.tag.name == "layer" and not self.text.endswith("/>", start, end)
         # With the half-typed tag blanked out, the rest is whole again.
-        blank = ("<layer>" * is_opening).ljust(end - start)
+        blank = ("<layer>" if is_opening else "").ljust(end - start)
         text = self.text[self.outer.start : start] + blank + self.text[end : self.outer.end]
         try:
             layers = cast(Iterable[Tag], outline(text).iter("layer"))

@@ -1,4 +1,4 @@
-"""Reads one start tag, however little of it has been typed."""
+"""Parses the start tag at the cursor, even if it is only half typed."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds the way in IR, where edges and port maps name layers by their ids."""
+"""Go to definition and references for IR."""
 
 from __future__ import annotations
 

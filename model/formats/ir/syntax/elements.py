@@ -82,7 +82,9 @@ class _LayerReader:
         header = dict(element.attrib)
         for name in ("id", "name", "type", *(() if self.is_legacy else ("version",))):
             if name not in header:
-                self._defect(f"the attribute '{name}' is missing", Part("header", name), "Add it.")
+                self._note_problem(
+                    f"the attribute '{name}' is missing", Part("header", name), "Add it."
+                )
         if "id" in header:
             self._number(header, "id", Part("header", "id"))
         data = data_element(element, self.is_legacy)
@@ -132,7 +134,9 @@ class _LayerReader:
         precision = attributes.get("precision")
         if is_output and not self.is_legacy and precision not in _PRECISIONS:
             found = "none" if precision is None else f'"{precision}"'
-            self._defect(f"expected a precision such as FP32 on the port, found {found}", part)
+            self._note_problem(
+                f"expected a precision such as FP32 on the port, found {found}", part
+            )
         sizes, layout = [], None
         for child in element:
             if child.tag == "dim":
@@ -140,14 +144,14 @@ class _LayerReader:
             elif child.tag == "rt_info":
                 layout = next((e.get("layout") for e in child if e.get("name") == "layout"), None)
         if len(sizes) > MAX_RANK:
-            self._defect(f"expected at most {MAX_RANK} dims, found {len(sizes):,}", part)
+            self._note_problem(f"expected at most {MAX_RANK} dims, found {len(sizes):,}", part)
             sizes = []
         try:
             shape = _shape(tuple(sizes), self.is_legacy)
         except ValueError as error:
             shape = None
             expected = "a positive number" if self.is_legacy else "a size or -1"
-            self._defect(f'expected {expected} in <dim>, found "{str(error)[:40]}"', part)
+            self._note_problem(f'expected {expected} in <dim>, found "{str(error)[:40]}"', part)
         declared = TensorInfo(element_type(precision), shape)
         return Port(port_id, declared, split_names(attributes.get("names", "")), layout)
 
@@ -187,10 +191,10 @@ class _LayerReader:
         if text is not None and text.strip().isdecimal() and len(text) < 20:
             return int(text)
         found = "none" if text is None else f'"{text[:40]}"'
-        self._defect(f"expected a whole number, 0 or more, as '{name}', found {found}", part)
+        self._note_problem(f"expected a whole number, 0 or more, as '{name}', found {found}", part)
         return None
 
-    def _defect(self, message: str, part: Part, advice: str | None = None) -> None:
+    def _note_problem(self, message: str, part: Part, advice: str | None = None) -> None:
         self.read_problems.append(AttributeProblem(message, part=part, advice=advice))
 
 

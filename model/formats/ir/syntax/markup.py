@@ -31,7 +31,7 @@ _TOKEN = re.compile(
     re.S,
 )
 _CROWDED = re.compile(
-    rf"""<{_NAME}(?:\s++{_NAME}\s*+=\s*+(?:"[^"]*+"|'[^']*+')){{{ATTRIBUTES.most + 1}}}+"""
+    rf"""<{_NAME}(?:\s++{_NAME}\s*+=\s*+(?:"[^"]*+"|'[^']*+')){{{ATTRIBUTES.maximum + 1}}}+"""
 )
 _SALVAGED = re.compile(rf"""(?<![^\x00-,/;-@\[-^`{{-\x7f])({_NAME})\s*+=\s*+["']([^"'=]*+)["']""")
 _ENCODING = re.compile(r"""\ufeff?<\?xml\s[^>]*?\bencoding\s*=\s*["']([-\w.]+)""", re.A)
@@ -83,7 +83,7 @@ class MarkupError(Exception):
 def parse(text: str) -> tuple[Element | None, SyntaxProblem | None]:
     """The first element of `text`, unless it is broken, and what is wrong with it."""
     # lxml takes quadratic time over the attributes of one tag.
-    if text.count("=") > ATTRIBUTES.most and (crowded := _CROWDED.search(text)):
+    if text.count("=") > ATTRIBUTES.maximum and (crowded := _CROWDED.search(text)):
         ATTRIBUTES.enforce(crowded[0].count("="))
     # lxml would expand entities in attributes, which OpenVINO does not.
     problem, has_entities = _unknown_encoding(text), "<!ENTITY" in text

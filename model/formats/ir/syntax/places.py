@@ -1,4 +1,4 @@
-"""Where the layers and edges of each scope of an IR are written."""
+"""The text positions of the layers and edges of each scope."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How IR spells ports and edges."""
+"""The XML text of ports and edges."""
 
 from __future__ import annotations
 

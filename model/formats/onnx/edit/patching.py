@@ -1,4 +1,4 @@
-"""Makes edits to an ONNX model. All that they do not concern is written back as it was read."""
+"""Applies edits to an ONNX model, and leaves the rest of it as it was read."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a lowering receives: a `Call`, then the node's inputs, with None for those left out."""
+"""The argument through which a lowering reads its node's attributes and adds core ops."""
 
 from __future__ import annotations
 

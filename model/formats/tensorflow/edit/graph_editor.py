@@ -1,4 +1,4 @@
-"""The nodes of a graph or of one function, while a fix changes them."""
+"""Adds, removes and rewires the nodes of a graph or of one function."""
 
 from __future__ import annotations
 

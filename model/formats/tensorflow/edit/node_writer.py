@@ -1,4 +1,4 @@
-"""Writes the terms of a `Feed` or a `Replace` as TensorFlow nodes."""
+"""Writes the new layers of a fix as TensorFlow nodes."""
 
 from __future__ import annotations
 

@@ -11,6 +11,7 @@ import numpy as np
 from ....core.dims import Shape
 from ....core.dtypes import dtype_of, storage_type
 from ....core.graph import Layer
+from ....core.traversal import descend, reach
 from ....core.weights import Weights
 from ....edit import edits
 from ....edit.edits import Apply, Edit, Existing, Term
@@ -24,7 +25,7 @@ from ..files.serving import read_serving
 from ..graph.functions import called_functions
 from ..graph.network import Network, native_of
 from ..graph.nodes import OUTPUT_SHAPES, Call, Node, TensorRef
-from ..graph.pruning import PLACEHOLDERS, closure
+from ..graph.pruning import PLACEHOLDERS
 from ..protos import Message, MetaGraphDef
 from ..tensors import write_shape, write_tensor
 from .graph_editor import GraphEditor
@@ -183,7 +184,7 @@ def _forget_uninferred_shapes(after: Network, changed: Iterable[TensorRef]) -> N
             users[tensor.node].append(node.name)
     shown = {layer.id for layer in after.scope.layers}
     called: set[str] = set()
-    for name in closure((tensor.node for tensor in changed), users.__getitem__):
+    for name in reach((tensor.node for tensor in changed), users.__getitem__):
         proto = after.nodes[name].proto
         if name not in shown:
             forget(proto)
@@ -205,11 +206,17 @@ def _refer(call: Call | None, term: Existing) -> str:
 
 
 def _tensor_specs(objects: Message) -> Iterator[Message]:
-    pending = [each.canonicalized_input_signature for each in objects.concrete_functions.values()]
-    while pending:
-        value = pending.pop()
-        pending += (*value.tuple_value.values, *value.list_value.values)
-        pending += value.dict_value.fields.values()
+    def parts(value: Message) -> Sequence[Message]:
+        return (
+            *value.tuple_value.values,
+            *value.list_value.values,
+            *value.dict_value.fields.values(),
+        )
+
+    signatures = (
+        each.canonicalized_input_signature for each in objects.concrete_functions.values()
+    )
+    for value in descend(signatures, parts):
         if value.HasField("tensor_spec_value"):
             yield value.tensor_spec_value
 

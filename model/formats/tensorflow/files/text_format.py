@@ -1,4 +1,4 @@
-"""Between the fields of a text and protobuf messages, in both directions."""
+"""Converts between parsed text fields and protobuf messages."""
 
 from __future__ import annotations
 
@@ -143,7 +143,9 @@ class Rewriter:
                 before = [by_key[each.field.get("key", "0")] for each in places]
                 self.rewrite_items(name, places, before, after, "key")
             else:
-                self.rewrite_items(name, places, before, after, "name" * (name == "node_def"))
+                self.rewrite_items(
+                    name, places, before, after, "name" if name == "node_def" else ""
+                )
 
     def rewrite_items(
         self, name: str, places: Sequence[Origin], old: Sequence[Any], new: Sequence[Any], key: str

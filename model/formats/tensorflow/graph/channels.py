@@ -1,4 +1,4 @@
-"""TensorFlow's CPU kernels take only channels-last images, so others are turned around them."""
+"""Adds Transposes around channels-first ops, which TensorFlow's CPU kernels refuse."""
 
 from __future__ import annotations
 

@@ -1,9 +1,10 @@
-"""Finds the functions that a node calls, and writes calls out in place."""
+"""Finds the functions that a node calls, and inlines them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ....core.traversal import descend, reach
 from ....limits import LAYERS, MAX_CALL_DEPTH, written_out_count
 from ..protos import Message
 from ..signatures import outputs_of
@@ -14,14 +15,12 @@ _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 def called_functions(proto: Message, functions: Mapping[str, Message]) -> set[str]:
     """The functions that a node calls, directly or through others."""
-    called: set[str] = set()
-    pending = [proto] if functions else []
-    while pending:
-        for name in _names(pending.pop()):
-            if name in functions and name not in called:
-                called.add(name)
-                pending += functions[name].node_def
-    return called
+
+    def called_by(*nodes: Message) -> Iterator[str]:
+        return (name for node in nodes for name in _names(node) if name in functions)
+
+    starts = called_by(proto) if functions else ()
+    return set(reach(starts, lambda name: called_by(*functions[name].node_def)))
 
 
 def called_ops(proto: Message, functions: Mapping[str, Message]) -> set[str]:
@@ -32,13 +31,12 @@ def called_ops(proto: Message, functions: Mapping[str, Message]) -> set[str]:
 
 def _names(proto: Message) -> Iterator[str]:
     """The op of a node, and every function that its attributes name."""
+
+    def named_by(holder: Message) -> list[Message]:
+        return [each for value in holder.attr.values() for each in (value.func, *value.list.func)]
+
     yield proto.op
-    pending = list(proto.attr.values())
-    while pending:
-        value = pending.pop()
-        for function in (value.func, *value.list.func):
-            yield function.name
-            pending += function.attr.values()
+    yield from (function.name for function in descend(named_by(proto), named_by))
 
 
 def inline_calls(nodes: Sequence[Node], functions: Mapping[str, Message]) -> list[Node]:

@@ -1,4 +1,4 @@
-"""A node of a graph, and what it says of itself."""
+"""A node of a TensorFlow graph, with its inputs and stored shapes."""
 
 from __future__ import annotations
 

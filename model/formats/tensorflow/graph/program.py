@@ -1,4 +1,4 @@
-"""The GraphDef that is handed to TensorFlow: only what a run needs, and nothing that acts."""
+"""Builds the GraphDef that TensorFlow runs: only the needed nodes, and none with side effects."""
 
 from __future__ import annotations
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
-from typing import TypeVar
 
+from ....core.traversal import reach
 from ..signatures import signature
 from .nodes import Node, TensorRef
 
@@ -28,7 +28,6 @@ _GRADIENTS = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/")
 _UNUSED_BRANCH_ENDS = ("Switch", "Exit")
 _HANDLES = {"DT_RESOURCE", "DT_VARIANT"}
 _RETURNED = re.compile(r"Identity(_\d+)?")
-_T = TypeVar("_T")
 
 
 @lru_cache(maxsize=4096)
@@ -67,18 +66,7 @@ def upstream(
         visited.add(tensor.node)
         return needs(nodes[tensor.node], nodes)
 
-    return closure(ends, sources)
-
-
-def closure(starts: Iterable[_T], step: Callable[[_T], Iterable[_T]]) -> set[_T]:
-    reached = set(starts)
-    pending = list(reached)
-    while pending:
-        for item in step(pending.pop()):
-            if item not in reached:
-                reached.add(item)
-                pending.append(item)
-    return reached
+    return set(reach(ends, sources))
 
 
 def find_ends(nodes: Mapping[str, Node]) -> list[Node]:
@@ -87,15 +75,15 @@ def find_ends(nodes: Mapping[str, Node]) -> list[Node]:
     for node in nodes.values():
         for tensor in node.inputs:
             users[tensor.node].append(node.name)
-    learning = closure(filter(lambda name: _is_learning(nodes[name]), nodes), users.__getitem__)
-    upkeep = closure((name for name in nodes if is_upkeep(nodes[name].op)), users.__getitem__)
+    learning = set(reach(filter(lambda name: _is_learning(nodes[name]), nodes), users.__getitem__))
+    upkeep = set(reach((name for name in nodes if is_upkeep(nodes[name].op)), users.__getitem__))
     sources = [name for name, node in nodes.items() if _is_source(node, nodes)]
     is_frozen = not learning and all(nodes[name].op in ("NoOp", "Assert") for name in upkeep)
-    varying = set() if is_frozen else closure(sources, users.__getitem__)
+    varying = set() if is_frozen else set(reach(sources, users.__getitem__))
     is_traced = any(is_traced_input(nodes[name]) for name in sources)
     dropped = learning | upkeep
     variables = (name for name, node in nodes.items() if learning and node.op in VARIABLES)
-    trained = closure(variables, users.__getitem__)
+    trained = set(reach(variables, users.__getitem__))
 
     def ends(gone: set[str]) -> list[Node]:
         kept = [node for name, node in nodes.items() if name not in gone]
@@ -125,7 +113,7 @@ def _is_learning(node: Node) -> bool:
 
 
 def _is_source(node: Node, nodes: Mapping[str, Node]) -> bool:
-    """A node that a slip has cut off counts too, so that what follows it is still analysed."""
+    """A node that a typo has cut off counts too, so that what follows it is still analysed."""
     if node.op.startswith("Placeholder") or PIPELINE_ENDS.fullmatch(node.op) or node.is_unreadable:
         return True
     return any(tensor.node not in nodes for tensor in node.inputs)

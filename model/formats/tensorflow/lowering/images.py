@@ -1,4 +1,4 @@
-"""Ops with a channel axis. Core ops have it second, so channels-last data is turned and back."""
+"""Ops with a channel axis. Core ops are channels-first, so Transposes go around them."""
 
 from __future__ import annotations
 

@@ -49,7 +49,7 @@ def faults(path):
         ('"Pooling"', '"Pooling', None, '"Pooling', "no closing quote"),
     ],
 )
-def test_a_slip_gets_one_finding_in_its_place(old, new, culprit, marked, words, newline, tmp_path):
+def test_a_typo_gets_one_finding_in_its_place(old, new, culprit, marked, words, newline, tmp_path):
     text = DEPLOY.replace(old, new).replace("\n", newline)
     (finding,) = faults(write_net(tmp_path, text))
     assert (finding.severity, text[slice(*finding.span)]) == ("error", marked)

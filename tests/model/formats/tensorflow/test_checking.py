@@ -59,7 +59,7 @@ def load_binary(folder, data, name="graph.pb"):
     ],
 )
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_a_slip_is_marked_where_it_is(tmp_path, old, new, rule, marked, words, ending):
+def test_a_typo_is_marked_where_it_is(tmp_path, old, new, rule, marked, words, ending):
     text = TEXT.replace(old, new).replace("\n", ending)
     (finding,) = errors(load_text(tmp_path, text))
     assert (finding.rule, text[finding.span.start : finding.span.end]) == (rule, marked)

@@ -1,4 +1,4 @@
-"""A slip shows on the layer that has it, in that layer's own words."""
+"""A typo shows on the layer that has it, in that layer's own words."""
 
 import numpy as np
 import pytest
