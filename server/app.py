@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .actions import any_batch, fix_all, quick_fixes, suppress, upgrade
-from .commands import compare, configure, graph_view, run, tensor_view, text_view
+from .commands import check, compare, configure, graph_view, run, tensor_view, text_view
 from .core import Server
 from .handlers import completion, hints, hover, lenses, navigation, symbols, sync, watching
 
@@ -24,6 +24,7 @@ def create_server() -> Server:
         fix_all,
         any_batch,
         lenses,
+        check,
         run,
         compare,
         text_view,

@@ -24,6 +24,7 @@ from ..model.navigation import Navigator
 from ..model.problems import IrlensError, explain_bug
 from ..model.text import Span, Text, TextEdit
 from ..runtime.compare.messages import Comparison
+from ..runtime.load.messages import LoadResult
 from ..runtime.worker.protocol import RunResult
 from .positions import Positions
 
@@ -65,6 +66,7 @@ class Buffer:
         self.findings: list[Finding] = []
         self.last_run: Evidence[RunResult] | None = None
         self.last_comparison: Evidence[Comparison] | None = None
+        self.last_load: Evidence[LoadResult] | None = None
         self.choices: dict[str, Any] = {}
         """What `irlens.configure` has laid over the settings file."""
         self._config = Config()
@@ -189,6 +191,7 @@ class Buffer:
                 earlier,
                 run=self.last_run,
                 comparison=self.last_comparison,
+                load=self.last_load,
             )
             self.findings = run_rules(self._context, for_editor=True)
 
@@ -200,6 +203,6 @@ class Buffer:
             except SettingsError as error:
                 self._config, self.config_error = Config(), str(error)
         if self._data_stamps != (stamps := [*map(_stamp, self._data_files)]):
-            self._data_stamps = stamps
+            self._data_stamps, self.last_load = stamps, None
             # A document looks at the files that it names while it is read.
             self._reread()

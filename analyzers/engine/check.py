@@ -20,6 +20,8 @@ _MAX_IN_EDITOR = 100
 _MAX_WITHOUT_FIX = 500
 _MAX_MESSAGE_LENGTH = 2000
 _BUG_RULE = "internal-error"
+_ABOUT_LOADING = ("structure", "weights", "shape", "type", "version", "head", "device")
+"""The categories whose errors say that an engine will not take the model."""
 
 
 def check(
@@ -58,7 +60,25 @@ def run_rules(
             bugs.setdefault(repr(error), Report(None, message))
     if _BUG_RULE not in context.settings.ignore:
         findings += (_finding(context, all_rules()[_BUG_RULE], r) for r in bugs.values())
+    if context.load:
+        findings = _without_foretold(findings)
     return sorted(findings, key=lambda finding: finding.span.start)
+
+
+def _without_foretold(findings: list[Finding]) -> list[Finding]:
+    """Drops an engine's refusal where an error is on its layer or constants, or links to it."""
+    refusals = [each for each in findings if all_rules()[each.rule].needs == "load"]
+    others = [each for each in findings if each not in refusals]
+    errors = [f for f in others if f.severity == "error" and f.category in _ABOUT_LOADING]
+    named = {each.layer for error in errors for each in (error, *error.related)}
+
+    def is_foretold(layer: Layer | None) -> bool:
+        if layer is None:
+            return bool(errors)
+        constants = (each for each in layer.producers if each and each.is_constant)
+        return any(each.name in named for each in (layer, *constants))
+
+    return others + [each for each in refusals if not is_foretold(each.subject)]
 
 
 def selected_rules(settings: Settings) -> list[Rule]:

@@ -1,4 +1,4 @@
-"""Keeps the result of a run or a comparison, and tells which layers edits have outdated."""
+"""Keeps the result of a run, a comparison or a load, and tells what edits have outdated."""
 
 from __future__ import annotations
 
@@ -30,6 +30,11 @@ class Evidence(Generic[_Result]):
         return is_same and not any(
             self.is_outdated(model.top.layer(o.layer), model) for o in outputs
         )
+
+    def is_unchanged(self, model: Model) -> bool:
+        """For an engine's verdict, which can rest on any character of the file."""
+        then = self._model
+        return model.weights == then.weights and model.document.content == then.document.content
 
     def is_outdated(self, layer: Layer, model: Model) -> bool:
         """Whether the layer, or one before it, computes something else than in the run."""

@@ -19,7 +19,8 @@ from .context import Context
 from .finding import Category, Severity
 from .report import Report
 
-EvidenceKind: TypeAlias = Literal["run", "comparison"]
+EvidenceKind: TypeAlias = Literal["run", "comparison", "load"]
+"""Each is an attribute of `Context`."""
 Check: TypeAlias = Callable[[Context], Iterable[Report]]
 
 
@@ -35,8 +36,8 @@ class Rule:
     spares_dead_layers: bool
 
     def applies_to(self, context: Context) -> bool:
-        evidence = {None: True, "run": context.run, "comparison": context.comparison}
-        return context.model.format in self.formats and bool(evidence[self.needs])
+        has_evidence = self.needs is None or getattr(context, self.needs) is not None
+        return context.model.format in self.formats and has_evidence
 
     @property
     def documentation(self) -> str:
@@ -62,8 +63,8 @@ def rule(
 ) -> Callable[[Check], Check]:
     """Registers a check, whose docstring is the rule's page.
 
-    It is called only for a model in one of `formats`, and only if the run or the comparison that
-    it `needs` has been made. One that merely `uses` them also reports without.
+    It is called only for a model in one of `formats`, and only with the evidence that it `needs`:
+    a run, a comparison, or a load by a real engine. One that merely `uses` it also reports without.
 
     OpenVINO never builds a layer that no output needs. With `spares_dead_layers`, an error in
     such a layer is only a warning.

@@ -20,6 +20,7 @@ from ...model.formats.registry import SUFFIXES
 from ...model.problems import IrlensError
 from ...model.text import plural
 from ..flags import Flags, with_flags
+from ..loads import Loads
 from ..options import Strict
 from ..output.ci.github import annotate
 from ..output.ci.sarif import sarif_log, sarif_result
@@ -27,8 +28,12 @@ from ..output.console import CANNOT_DO, FOUND_FAULT, complain, print_json
 from ..output.findings import is_failure, render, summarize
 
 
-@with_flags("batch", "device", "release", "select", "ignore")
+@with_flags(
+    *("batch", "device", "release", "select", "ignore"),
+    backend="Also have this engine load the model: openvino[:DEVICE] or onnxruntime.",
+)
 def check(
+    context: typer.Context,
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="Models or folders.", readable=False)
     ],
@@ -44,6 +49,7 @@ def check(
     """Report what is wrong with models, without running them."""
     # A wrong flag is refused before any model is read.
     flags.configure(None)
+    loads = context.with_resource(Loads(flags.given.get("backend")))
     findings: list[Finding] = []
     results: list[dict[str, Any]] = []
     refusals: list[str] = []
@@ -60,12 +66,17 @@ def check(
             refuse(model)
             continue
         try:
-            settings = flags.configure(model.path).settings
+            config = flags.configure(model.path)
         except SettingsError as error:
             refuse(error)
             continue
         checked += 1
-        for finding in run_rules(Context(model, settings)):
+        try:
+            loaded = loads.try_model(model, config, is_named=model.path in paths)
+        except IrlensError as error:
+            loaded = None
+            refuse(error)
+        for finding in run_rules(Context(model, config.settings, load=loaded)):
             if output_format == "text":
                 typer.echo(render(finding, model.document.text))
             elif output_format == "github":
@@ -74,13 +85,15 @@ def check(
                 results.append(sarif_result(finding, model.document))
             # These two would keep the whole model in memory.
             findings.append(replace(finding, offered_fix=None, subject=None))
+    if checked and not refusals and loads.is_idle:
+        refuse(IrlensError(f"--backend {flags.given['backend']} loads none of these models"))
     if checked or not refusals:
         if output_format == "json":
-            print_json({"findings": [finding.to_json() for finding in findings]})
+            print_json({"findings": [finding.to_json() for finding in findings]} | loads.to_json())
         elif output_format == "sarif":
             print_json(sarif_log(results, refusals))
         elif output_format == "text":
-            typer.echo(_summary(checked, findings))
+            typer.echo(" ".join([_summary(checked, findings), *loads.summarize()]))
     raise typer.Exit(CANNOT_DO if refusals else FOUND_FAULT if is_failure(findings, strict) else 0)
 
 

@@ -61,6 +61,8 @@ class Backend(ABC):
     """Whether it compiles the whole model for a device, which has precisions of its own."""
     uses_own_kernels: ClassVar[bool] = False
     """Whether its results are irlens's own, which makes them a simulation."""
+    can_load: ClassVar[bool] = False
+    """Whether it is an engine that models are deployed on, and so has `try_loading`."""
 
     device: str = ""
     """What follows the colon in `openvino:GPU`."""
@@ -73,6 +75,25 @@ class Backend(ABC):
     def create_deployed_runner(self, model: Model) -> Runner:
         """Runs the whole model in f32, loaded as a user's program would load it."""
         return self.create_runner(model, "f32")
+
+    def loads(self, model: Model) -> bool:
+        return self.can_load and model.format in self.formats
+
+    def try_loading(self, model: Model) -> str | None:
+        """Reads and compiles the whole model with the engine's defaults. Gives its reason if it
+        refuses, and raises `IrlensError` where that says nothing about the model.
+        """
+        raise NotImplementedError
+
+    @property
+    def loader(self) -> str:
+        """What loads a model, such as "OpenVINO (GPU)"."""
+        return self.title
+
+    @property
+    def patience(self) -> float:
+        """How many times as long as on a CPU it may take to load a model."""
+        return 1
 
     @property
     def is_installed(self) -> bool:

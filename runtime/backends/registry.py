@@ -51,6 +51,29 @@ def choose_backend(model: Model, name: str | None = None, precision: Precision =
     return SimulatorBackend()
 
 
+def find_loader(name: str) -> Backend:
+    """The backend of this name, which must be one that `can_load`."""
+    backend = find_backend(name)
+    if not backend.can_load:
+        names = " or ".join(each.name for each in BACKENDS if each.can_load)
+        raise IrlensError(f"a check loads the model in {names}, not in {name}")
+    return backend
+
+
+def choose_loader(model: Model, name: str | None, *, is_required: bool) -> Backend:
+    """The named engine; or, unless that `is_required`, the first that takes the model."""
+    named = [(find_loader if is_required else find_backend)(name)] if name else []
+    others = [kind() for kind in BACKENDS]
+    able = [each for each in (*named, *others) if each.loads(model)]
+    if able and not (is_required and able[:1] != named):
+        return able[0]
+    description = model.document.description
+    if not able:
+        raise IrlensError(f"none of the engines loads {description}")
+    names = " or ".join(each.name for each in able)
+    raise IrlensError(f"{named[0].title} does not load {description}; use the backend {names}")
+
+
 def stepping_backend(model: Model) -> Backend:
     """One that irlens calls layer by layer: the format's own if it can be, else the simulator."""
     own = choose_backend(model)

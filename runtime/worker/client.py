@@ -8,8 +8,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any, Self
 
 from ...model.problems import IrlensError
@@ -22,11 +23,24 @@ _RUNNING: dict[subprocess.Popen[bytes], tempfile.TemporaryDirectory[str] | None]
 """Each process, with the folder of its temporary files: once killed, it cannot remove them."""
 
 
+class WorkerCrash(IrlensError):
+    """The process died by itself, and not for lack of memory."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"the process that runs models crashed ({cause}); run again")
+        self.cause = cause
+
+
+class WorkerTimeout(IrlensError):
+    """The job took longer than its `Request.timeout`."""
+
+
 class Worker:
     """Does one job at a time. The process starts when it is needed, and again after it has died."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._stopped: subprocess.Popen[bytes] | None = None
         self._requests: IO[bytes]
         self._answers: Iterator[Any]
 
@@ -62,11 +76,12 @@ class Worker:
     def stop(self) -> None:
         """Also cancels the job, from any thread."""
         if (process := self._process) is not None:
+            self._stopped = process
             _stop(process)
 
     def call(self, request: Request[Answer], on_progress: OnProgress | None = None) -> Answer:
         process = self.start()
-        with suppress(OSError):
+        with _deadline(process, request.timeout) as expired, suppress(OSError):
             send(self._requests, request)
             for answer in self._answers:
                 if isinstance(answer, Refusal):
@@ -75,7 +90,30 @@ class Worker:
                     return answer
                 if on_progress:
                     on_progress(answer)
-        raise IrlensError(_explain_death(process.wait()))
+        status = process.wait()
+        if process is self._stopped:
+            raise IrlensError("the process that runs models was stopped")
+        if expired.is_set():
+            raise WorkerTimeout(f"the job did not end within {request.timeout:.0f} s")
+        raise _explain_death(status)
+
+
+@contextmanager
+def _deadline(process: subprocess.Popen[bytes], seconds: float | None) -> Iterator[threading.Event]:
+    """After `seconds`, sets the event and kills the process."""
+    expired = threading.Event()
+
+    def expire() -> None:
+        expired.set()
+        process.kill()
+
+    timer = threading.Timer(seconds or 0, expire)
+    if seconds is not None:
+        timer.start()
+    try:
+        yield expired
+    finally:
+        timer.cancel()
 
 
 def stop_all() -> None:
@@ -92,10 +130,11 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         folder.cleanup()
 
 
-def _explain_death(status: int) -> str:
+def _explain_death(status: int) -> IrlensError:
     name = signal.Signals(-status).name if status < 0 else f"exit status {status}"
-    if name == "SIGKILL":
-        cause = "was killed, most likely for lack of memory; try a smaller input"
-    else:
-        cause = f"crashed ({name}); run again"
-    return f"the process that runs models {cause}"
+    if name != "SIGKILL":
+        return WorkerCrash(name)
+    return IrlensError(
+        "the process that runs models was killed, most likely for lack of memory; "
+        "try a smaller input"
+    )

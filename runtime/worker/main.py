@@ -18,6 +18,8 @@ from ...model.problems import IrlensError
 from ..compare.job import compare
 from ..compare.messages import CompareRequest
 from ..limits import explain_shortage, max_memory
+from ..load.job import load
+from ..load.messages import LoadRequest
 from ..run.cache import RunCache
 from ..run.job import run
 from ..run.tensor_view import TensorRequest, inspect
@@ -38,6 +40,7 @@ JOBS: dict[type, Callable[[Any, ReportProgress], object]] = {
     ExportRequest: export,
     CompareRequest: compare,
     TensorRequest: inspect,
+    LoadRequest: load,
 }
 
 
@@ -81,6 +84,8 @@ def _confine() -> None:
 
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (int(max_memory()), hard))
+        # The search for the layer that crashes an engine would leave a dozen dumps.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 

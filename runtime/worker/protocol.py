@@ -36,6 +36,9 @@ _TYPE_KEY = "\0type"
 class Request(Generic[Answer]):
     """A job for the worker, and the type of what comes back."""
 
+    timeout: float | None = None
+    """The seconds after which the worker is stopped."""
+
 
 def message(kind: _T) -> _T:
     """Lets a dataclass travel between the processes."""

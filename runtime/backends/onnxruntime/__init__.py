@@ -14,7 +14,7 @@ from ..computed import Observer
 
 class OnnxRuntimeBackend(Backend):
     name, title, formats = "onnxruntime", "ONNX Runtime", (ONNX,)
-    steps_layers = True
+    steps_layers = can_load = True
 
     def create_runner(
         self, model: Model, precision: Precision, observe: Observer | None = None
@@ -27,3 +27,8 @@ class OnnxRuntimeBackend(Backend):
         from .file_runner import OnnxFileRunner
 
         return OnnxFileRunner(model)
+
+    def try_loading(self, model: Model) -> str | None:
+        from .file_runner import OnnxFileRunner
+
+        return OnnxFileRunner(model).try_loading()

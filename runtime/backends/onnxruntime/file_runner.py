@@ -13,7 +13,7 @@ from ....model.core.graph import Output, View
 from ....model.core.model import Model
 from ....model.problems import IrlensError
 from ..backend import Runner
-from .sessions import explaining_errors
+from .sessions import explaining_errors, read_error
 
 
 class OnnxFileRunner(Runner):
@@ -38,6 +38,15 @@ class OnnxFileRunner(Runner):
         # A sequence or a map is compared by its text, as when the nodes run one by one.
         arrays = (r if isinstance(r, np.ndarray) else np.array(repr(r), object) for r in results)
         return [array.astype(compute_type(dtype_of(array)), copy=False) for array in arrays]
+
+    def try_loading(self) -> str | None:
+        try:
+            self._open(())
+        except (IrlensError, MemoryError):
+            raise
+        except Exception as error:
+            return read_error(error)
+        return None
 
     def _name(self, tensor: Output) -> str:
         return self._model.tensor_names(self._model.top.layer(tensor.layer), tensor.port)[0]

@@ -21,8 +21,11 @@ _IR_VERSION = 10
 # NumPy has none of these, so they enter and leave a session through a Cast.
 _PACKED = ("f8e4m3", "f8e5m2", "f8e8m0", "f4e2m1", "i4", "u4", "u2")
 _TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype")
-_ERROR_CODE = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ")
-_CPP_PLACE = re.compile(r"/\S+\.(cc|h):\d+ .*?\)( const)? ")
+_ERROR_CODE = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |Exception during initialization: ")
+_CPP_PLACE = re.compile(
+    # GCC gives a function's whole signature. MSVC, and some macros, give only its name.
+    r"(/\S+\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])?|\S+\.(cc|h):\d+ \S+) "
+)
 
 
 class Kernel(NamedTuple):
@@ -74,9 +77,13 @@ def explaining_errors() -> Iterator[None]:
     except (IrlensError, MemoryError):
         raise
     except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
-        raise_if_out_of_memory(error)
-        reason = _CPP_PLACE.sub("", _ERROR_CODE.sub("", reason_of(error)))
-        raise IrlensError(f"ONNX Runtime says: {reason}") from error
+        raise IrlensError(f"ONNX Runtime says: {read_error(error)}") from error
+
+
+def read_error(error: Exception) -> str:
+    """Its words without codes and places in C++. Raises `MemoryError` if that is what it says."""
+    raise_if_out_of_memory(error)
+    return _CPP_PLACE.sub("", _ERROR_CODE.sub("", reason_of(error)))
 
 
 @lru_cache(maxsize=2048)

@@ -13,17 +13,37 @@ from ...options import Precision
 from ..backend import Backend, Runner
 from ..computed import Observer
 
+# A GPU or an NPU generates code for the model, which can take minutes.
+_ACCELERATOR_PATIENCE = 10
+
 
 class OpenVinoBackend(Backend):
     name, title, formats = "openvino", "OpenVINO", (*IR, ONNX, TENSORFLOW)
-    is_device = True
+    is_device = can_load = True
 
     def create_runner(
         self, model: Model, precision: Precision, observe: Observer | None = None
     ) -> Runner:
         from .runner import OpenVinoRunner
 
-        return OpenVinoRunner(model, precision, observe, self.device.upper() or "CPU")
+        return OpenVinoRunner(model, precision, observe, self._device_name)
+
+    def try_loading(self, model: Model) -> str | None:
+        from .loading import try_loading
+
+        return try_loading(model, self._device_name)
+
+    @property
+    def loader(self) -> str:
+        return f"{self.title} ({self._device_name})"
+
+    @property
+    def patience(self) -> float:
+        return 1 if self._device_name == "CPU" else _ACCELERATOR_PATIENCE
+
+    @property
+    def _device_name(self) -> str:
+        return self.device.upper() or "CPU"
 
     @property
     def is_installed(self) -> bool:

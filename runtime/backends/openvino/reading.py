@@ -21,14 +21,14 @@ def read_network(model: Model, library: Any, core: Any) -> tuple[Any, object]:
         )
     held = model.format.in_memory(model)
     if held is None:
-        return _read_from_files(model, core), None
+        return read_from_files(model, core), None
     if held.weights is None or not held.weights.size:
         return core.read_model(held.content), None
     tensor = library.Tensor(held.weights, shared_memory=True)
     return core.read_model(held.content.decode(), tensor), tensor
 
 
-def _read_from_files(model: Model, core: Any) -> Any:
+def read_from_files(model: Model, core: Any) -> Any:
     """OpenVINO finds data files only beside a model's file, and follows no link to them."""
     document = model.document
     path, data_files = model.path or Path("model.pb"), document.data_files()

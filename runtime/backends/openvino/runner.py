@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,11 +20,11 @@ from ...options import Precision
 from ..backend import Runner
 from ..computed import Computed, Observer
 from ..scheduling import schedule
+from .library import ensure_available, import_openvino, reason_lines
 from .reading import read_network
 
 _PRECISION_HINT = "INFERENCE_PRECISION_HINT"
 _DEVICES = "DEVICE_PROPERTIES"
-_PLACE_IN_SOURCE = re.compile(r"^(Exception from|Check '.*' failed at) \S+:\d+:?\s*")
 
 
 class _Compiled(NamedTuple):
@@ -49,9 +46,9 @@ class OpenVinoRunner(Runner):
     def __init__(
         self, model: Model, precision: Precision, observe: Observer | None, device: str
     ) -> None:
-        self._library = _import_openvino()
+        self._library = import_openvino()
         self._core = self._library.Core()
-        _ensure_available(device, self._core)
+        ensure_available(device, self._core)
         self._model, self._device = model, device
         self._precision, self._observe = precision, observe
         self._outputs: Sequence[Output] = ()
@@ -136,8 +133,7 @@ class OpenVinoRunner(Runner):
         except (IrlensError, MemoryError):
             raise
         except Exception as error:
-            lines = (_PLACE_IN_SOURCE.sub("", line).strip() for line in str(error).splitlines())
-            reason = " ".join(filter(None, lines))[:400]
+            reason = " ".join(reason_lines(error))[:400]
             raise IrlensError(
                 f"OpenVINO cannot run the model on {self._device}: {reason}"
             ) from None
@@ -183,26 +179,6 @@ class _Names:
             return node.output(tensor.port)
         names = self._model.tensor_names(layer, tensor.port)
         return next((self._by_tensor[name] for name in names if name in self._by_tensor), None)
-
-
-def _import_openvino() -> Any:
-    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-    try:
-        return importlib.import_module("openvino")
-    except ImportError:
-        raise IrlensError(
-            "the backend openvino needs the openvino extra: run `pip install 'irlens[openvino]'`"
-        ) from None
-
-
-def _ensure_available(device: str, core: Any) -> None:
-    """AUTO, and lists such as HETERO:GPU,CPU, are left for OpenVINO to judge."""
-    if device == "AUTO" or ":" in device:
-        return
-    available = core.available_devices
-    if device.partition(".")[0] not in (name.partition(".")[0] for name in available):
-        devices = ", ".join(available) or "none"
-        raise IrlensError(f"OpenVINO finds no device {device} here; it has {devices}")
 
 
 def _in_compute_type(array: Array) -> Array:

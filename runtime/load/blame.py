@@ -1,0 +1,131 @@
+"""The parent's side: it outlives an engine's crash or hang, and so it leads the search."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+from ...model.core.graph import Layer
+from ...model.core.model import Model
+from ...model.formats.excerpts import can_excerpt, excerpt
+from ...model.problems import IrlensError
+from ..backends.backend import Backend
+from ..worker.client import WorkerCrash, WorkerTimeout
+from ..worker.protocol import ModelSource
+from .bisection import growth_order, shortest_failing
+from .messages import Attempt, LoadRequest, LoadResult
+
+Call: TypeAlias = Callable[[LoadRequest], Attempt]
+
+BASE_SECONDS = 30
+SECONDS_PER_LAYER = 0.02
+SECONDS_PER_GIGABYTE = 120
+_MAX_SHARE_BEFORE_HANG = 0.25
+"""Of the time limit. If the part before a layer takes longer, the model may only be slow."""
+_WORD = re.compile(r"""[^\s'"()<>\[\],]+""")
+_QUOTED = re.compile(r"""'([^']+)'|"([^"]+)"|\(([^()]+)\)""")
+
+
+def load_and_blame(model: Model, backend: Backend, call: Call) -> LoadResult:
+    """Raises `IrlensError` if the engine gave no verdict, as for want of weights or memory."""
+    try:
+        return _Search(model, backend, call).result()
+    except IrlensError as error:
+        name = model.path or "the model"
+        reason = str(error).removeprefix("cannot run the model: ")
+        raise IrlensError(f"cannot try {name} on {backend.title}: {reason}") from None
+
+
+class _Search:
+    def __init__(self, model: Model, backend: Backend, call: Call) -> None:
+        self._model, self._backend, self._call = model, backend, call
+        self._timeout = backend.patience * _seconds_allowed(model)
+        self._whole = self._attempt(ModelSource.of(model))
+        self._parts: dict[int, Attempt] = {}
+        self._seconds: dict[int, float] = {}
+        """These two are keyed by the number of layers in the part."""
+
+    def result(self) -> LoadResult:
+        model, whole, name = self._model, self._whole, str(self._backend)
+        if whole.verdict == "loaded" or not model.format.is_current:
+            return LoadResult(name, whole)
+        order, length = growth_order(model.graph), None
+        if can_excerpt(model):
+            guesses = (layer.outermost.position for layer in _named(whole, model.layers()))
+            length = shortest_failing(order, self._probe, guesses)
+        self._ensure_not_just_slow(length)
+        if length is None:
+            quoted = _quoted(whole, model.layers())
+            return LoadResult(name, whole, quoted[0].key if len(quoted) == 1 else None)
+        attempt = self._parts[length]
+        if length == 0:
+            return LoadResult(name, attempt, needs_no_layer=True)
+        return LoadResult(name, attempt, self._narrowed(order[length - 1], attempt).key)
+
+    def _narrowed(self, position: int, attempt: Attempt) -> Layer:
+        """A body is not cut, and an engine may look at a constant only once a layer uses it."""
+        layer = self._model.top.layer(position)
+        inner = (e for e in self._model.layers() if e.view.owner and e.outermost == layer)
+        closer = _quoted(attempt, inner)
+        if not closer and layer.source.type not in attempt.detail:
+            closer = _named(attempt, {e for e in layer.producers if e and not e.source.inputs})
+        return closer[0] if len(closer) == 1 else layer
+
+    def _probe(self, positions: Sequence[int]) -> bool | None:
+        path, content = excerpt(self._model, positions)
+        source = ModelSource(str(path) if path else None, content, self._model.weights.appended)
+        start = time.monotonic()
+        attempt = self._parts[len(positions)] = self._attempt(source)
+        self._seconds[len(positions)] = time.monotonic() - start
+        if attempt.verdict == "loaded":
+            return False
+        return True if _kind(attempt) == _kind(self._whole) else None
+
+    def _attempt(self, source: ModelSource) -> Attempt:
+        try:
+            return self._call(LoadRequest(source, str(self._backend), self._timeout))
+        except WorkerCrash as crash:
+            return Attempt("crashed", crash.cause)
+        except WorkerTimeout:
+            return Attempt("hung", f"{self._timeout:.0f} s")
+
+    def _ensure_not_just_slow(self, length: int | None) -> None:
+        """A time limit alone shows no fault: one layer has to make the difference."""
+        if self._whole.verdict != "hung":
+            return
+        if not length or self._seconds[length - 1] > _MAX_SHARE_BEFORE_HANG * self._timeout:
+            raise IrlensError(
+                f"it had not finished after {self._whole.detail}, and no one layer is the cause; "
+                "try again when the computer is less busy"
+            )
+
+
+def _seconds_allowed(model: Model) -> float:
+    files = (file.stat().st_size for file in model.document.data_files() if file.is_file())
+    size = len(model.document.content) + model.weights.size + sum(files)
+    layers = sum(len(view.graph.lowered) for view in model.views)
+    return BASE_SECONDS + SECONDS_PER_LAYER * layers + SECONDS_PER_GIGABYTE * size / 2**30
+
+
+def _kind(attempt: Attempt) -> tuple[str, str]:
+    """What stays the same when a model is cut. Generated names and later lines do not."""
+    if attempt.verdict != "refused":
+        return attempt.verdict, ""
+    return attempt.verdict, re.sub(r"\d+", "", attempt.detail.partition("\n")[0])
+
+
+def _named(attempt: Attempt, layers: Iterable[Layer]) -> list[Layer]:
+    """The layers that the engine may mean. It also makes up names, which can be another's."""
+    words = {word.rstrip(".:") for word in _WORD.findall(attempt.detail)}
+    named = [layer for layer in layers if layer.name in words and layer.source.outputs]
+    return sorted(named, key=lambda layer: layer.source.type not in attempt.detail)
+
+
+def _quoted(attempt: Attempt, layers: Iterable[Layer]) -> list[Layer]:
+    """The layers that the engine names in quotes or brackets, and whose type it names too."""
+    names = {"".join(groups) for groups in _QUOTED.findall(attempt.detail)}
+    return [
+        e for e in _named(attempt, layers) if e.name in names and e.source.type in attempt.detail
+    ]
