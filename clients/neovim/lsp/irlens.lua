@@ -24,16 +24,18 @@ return {
     end
 
     local function add_command(name, command, option, description)
+      local is_file = option ~= "backend"
       vim.api.nvim_buf_create_user_command(bufnr, name, function(given)
         local options = vim.empty_dict()
         if given.args ~= "" then
-          options[option] = vim.fs.abspath(given.args)
+          options[option] = is_file and vim.fs.abspath(given.args) or given.args
         end
         local arguments = { vim.uri_from_bufnr(bufnr), options }
         client:exec_cmd({ title = name, command = command, arguments = arguments }, { bufnr = bufnr })
-      end, { nargs = "?", complete = "file", desc = description })
+      end, { nargs = "?", complete = is_file and "file" or nil, desc = description })
     end
     add_command("IrlensRun", "irlens.run", "input", "Run the model, on this input if one is given")
+    add_command("IrlensCheck", "irlens.check", "backend", "Have a real engine load the model")
     add_command("IrlensCompare", "irlens.compare", "reference", "Compare the model with its source")
   end,
 }

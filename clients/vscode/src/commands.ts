@@ -11,6 +11,13 @@ import { showMenu } from "./status";
 import { TensorPanel } from "./tensorPanel";
 
 const NOTICE_MILLISECONDS = 10_000;
+const ENGINES = [
+  { label: "Default", description: "the backend of irlens.toml, or the format's own" },
+  { label: "OpenVINO", description: "CPU", backend: "openvino" },
+  { label: "OpenVINO", description: "GPU", backend: "openvino:GPU" },
+  { label: "OpenVINO", description: "NPU", backend: "openvino:NPU" },
+  { label: "ONNX Runtime", description: "CPU", backend: "onnxruntime" },
+];
 
 export class Commands {
   private readonly graphs = new Map<string, GraphPanel>();
@@ -27,6 +34,7 @@ export class Commands {
     const { chooser } = this;
     const table: Record<string, (uri: vscode.Uri) => unknown> = {
       run: (uri) => this.run(uri),
+      check: (uri) => this.check(uri),
       compare: (uri) => this.compare(uri),
       anyBatch: (uri) => this.send("irlens.anyBatch", uri),
       upgrade: (uri) => this.send("irlens.upgrade", uri),
@@ -74,6 +82,14 @@ export class Commands {
     const notice = `$(check) Ran ${count} layer${count === 1 ? "" : "s"}: hover over one for its values`;
     vscode.window.setStatusBarMessage(notice, NOTICE_MILLISECONDS);
     return answer;
+  }
+
+  /** The server tells the user what came of it. */
+  private async check(uri: vscode.Uri): Promise<unknown> {
+    const picked = await vscode.window.showQuickPick(ENGINES, {
+      title: "Engine to load the model in",
+    });
+    return picked && this.send("irlens.check", uri, { backend: picked.backend });
   }
 
   private async compare(uri: vscode.Uri, ...options: unknown[]): Promise<unknown> {

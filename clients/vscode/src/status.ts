@@ -64,6 +64,7 @@ export async function showMenu(settings: Settings): Promise<void> {
   const source = settings.source && fileName(settings.source);
   const entries = [
     ["run", "$(play) Run"],
+    ["check", "$(verified) Check with an engine..."],
     ["showGraph", "$(type-hierarchy-sub) Show the graph"],
     ["showTensor", "$(graph) Show the values of the layer at the cursor"],
     ...(source ? [["compare", "$(git-compare) Compare with the source", source]] : []),

@@ -36,7 +36,7 @@ def read_from_files(model: Model, core: Any) -> Any:
     is_saved = model.path is not None and path.is_file() and path.read_bytes() == contents
     if is_saved and not any(file.is_symlink() for file in data_files):
         return _read_path(path, core)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         for file in filter(Path.exists, data_files):
             copy = Path(folder, file.relative_to(path.parent))
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ....core.document import Document
+from ....core.traversal import reach
 from ..document import GraphDocument
 from ..graph.network import native_of
 from ..protos import GraphDef
@@ -22,13 +23,13 @@ def excerpt_graph(document: Document, kept: Collection[int]) -> bytes:
     assert isinstance(document, GraphDocument)
     graph, nodes = GraphDef(), document.network.nodes
     graph.versions.producer = document.network.producer_version
-    pending = [native_of(document.scope.layers[at]).node.name for at in kept]
-    # Control inputs, and the queues behind inputs, are no layers.
-    needed = set[str]()
-    while pending:
-        if (name := pending.pop()) in nodes and name not in needed:
-            needed.add(name)
-            pending += (*(tensor.node for tensor in nodes[name].inputs), *nodes[name].controls)
+
+    def operands(name: str) -> list[str]:
+        """With control inputs and the queues behind inputs, which are no layers."""
+        node = nodes.get(name)
+        return [*(tensor.node for tensor in node.inputs), *node.controls] if node else []
+
+    needed = set(reach((native_of(document.scope.layers[at]).node.name for at in kept), operands))
     graph.node.extend(node.proto for name, node in nodes.items() if name in needed)
     if not kept:
         attributes = graph.node.add(name="excerpt", op="Placeholder").attr
