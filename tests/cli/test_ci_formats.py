@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from irlens.cli.app import create_app
 from support.command import assert_refused, irlens
+from support.formats.onnx_models import parse, random, saved
 from support.networks.examples import example
 from support.shared import PROJECT
 
@@ -53,6 +54,16 @@ def test_sarif_places_the_finding_and_describes_its_rule(odd):
     assert "{{0}} [a] (b)" in result["message"]["text"]
     assert result["relatedLocations"][0]["logicalLocations"] == [{"name": "flatten/shape"}]
     assert run["invocations"][0]["executionSuccessful"] is False
+
+
+def test_sarif_gives_each_finding_in_a_binary_model_a_line_and_an_identity(tmp_path):
+    text = "g(float[2,3] x) => (float[2,3] y, float[2,3] z) { y = Add(x, w) z = Mul(x, w) }"
+    path = saved(parse(text, w=random(5)), tmp_path)
+    results = json.loads(invoke("check", path, "--format", "sarif").stdout)["runs"][0]["results"]
+    places = [place for each in results for place in each["locations"] + each["relatedLocations"]]
+
+    assert {place["physicalLocation"]["region"]["startLine"] for place in places} == {1}
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in results}) == 2
 
 
 def test_a_github_annotation_is_one_escaped_line(odd):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -11,22 +12,23 @@ from ....analyzers.engine.finding import Finding
 from ....analyzers.engine.rule import Rule, all_rules
 from ....model.core.document import Document
 from ....model.text import Span, printable
-from .places import region_of, repository_path
+from .places import TextRange, region_of, repository_path
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"error": "error", "warning": "warning", "info": "note", "hint": "note"}
 _REGION = ("startLine", "startColumn", "endLine", "endColumn")
+# GitHub shows only results that have a line, even in a binary file.
+_START_OF_FILE = TextRange(1, 1, 1, 1)
 
 
 def sarif_result(finding: Finding, document: Document) -> dict[str, Any]:
     def location(layer: str | None, span: Span) -> dict[str, Any]:
-        physical: dict[str, Any] = {"artifactLocation": {"uri": _uri(finding.path)}}
-        if region := region_of(document, span):
-            physical["region"] = dict(zip(_REGION, region))
+        region = dict(zip(_REGION, region_of(document, span) or _START_OF_FILE))
+        physical = {"artifactLocation": {"uri": _uri(finding.path)}, "region": region}
         logical = {"logicalLocations": [{"name": printable(layer)}]} if layer else {}
         return {"physicalLocation": physical, **logical}
 
-    return {
+    result = {
         "ruleId": finding.rule,
         "ruleIndex": list(all_rules()).index(finding.rule),
         "level": _LEVELS[finding.severity],
@@ -38,6 +40,12 @@ def sarif_result(finding: Finding, document: Document) -> dict[str, Any]:
         ],
         "properties": {"category": finding.category, "fix": finding.fix},
     }
+    if document.contents is not None:
+        # By default the line's text identifies an alert, and these results all share one line.
+        identity = repr((finding.rule, finding.layer or finding.message)).encode()
+        digest = hashlib.sha256(identity).hexdigest()[:16]
+        result["partialFingerprints"] = {"primaryLocationLineHash": f"{digest}:1"}
+    return result
 
 
 def sarif_log(results: Sequence[dict[str, Any]], refusals: Sequence[str]) -> dict[str, Any]:
