@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ....model.batch import Blocker, Kind
+from ....model.core.dtypes import is_float
 from ....model.core.graph import Layer
+from ....model.core.traversal import reach
 from ....model.ops.movement.joining import Broadcast, Tile
 from ....model.ops.movement.layout import Transpose
 from ....model.text import plural
@@ -76,13 +78,28 @@ def _parties(layer: Layer, blocker: Blocker) -> Iterator[Note]:
 
 def _moved_to_maker(report: Report, layer: Layer, blocker: Blocker) -> Report:
     """Where a Broadcast or a Tile makes the operand, its constant size is the cause."""
-    makers = [layer.producers[at] for at in blocker.inputs] if blocker.kind == "constant" else []
-    maker = next((m for m in makers if m and (m.node(Broadcast) or m.node(Tile))), None)
-    if maker is None:
+    operands = [layer.producers[at] for at in blocker.inputs] if blocker.kind == "constant" else []
+    makers = list(filter(_repeats, reach(filter(None, operands), _with_same_first_dim)))
+    if not makers:
         return report
-    others = [note for note in report.related if note.layer != maker]
     return report._replace(
-        layer=maker,
+        layer=makers[0],
         message=f"its size is fixed, and at {layer.label} {report.message}",
-        related=[Note(layer, "needs the whole batch"), *others],
+        related=[
+            Note(layer, "needs the whole batch"),
+            *(Note(maker, "has a fixed size too") for maker in makers[1:]),
+            *(note for note in report.related if note.layer not in makers),
+        ],
     )
+
+
+def _repeats(layer: Layer) -> bool:
+    return bool(layer.node(Broadcast) or layer.node(Tile))
+
+
+def _with_same_first_dim(layer: Layer) -> Iterator[Layer]:
+    """A token is often converted, given its position, or joined with others on its way."""
+    shape = None if _repeats(layer) or not layer.lowered.outputs else layer.lowered.outputs[0].shape
+    for producer, info in zip(layer.producers, layer.lowered.inputs):
+        if producer and shape and info.shape and info.shape[0] == shape[0] and is_float(info.dtype):
+            yield producer
