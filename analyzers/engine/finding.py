@@ -22,6 +22,7 @@ Category: TypeAlias = Literal[
     "device",
     "version",
     "head",
+    "values",
     "precision",
     "nan",
     "drift",

@@ -140,6 +140,8 @@ class Diagnosis(RunAnalysis):
             not nan_source.is_mask or (nan_source.kind == "constant" and found.peak > 0)
         ):
             yield found
+        elif nan_source.victim and nan_source.victim.is_certain:
+            yield replace(found, kind="weights", later=nan_source.victim.layer.key)
         elif nan_source.is_mask and nan_source.nan_at:
             # The layer that made NaN of it is the finding; a constant that overflowed is another.
             if nan_source.kind == "constant" and self._has_escaped(nan_source.nan_at):

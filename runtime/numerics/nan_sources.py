@@ -11,11 +11,12 @@ import numpy as np
 
 from ...model.core.dtypes import Array
 from ...model.core.graph import Layer, Output
-from ...model.ops.data.boundary import Parameter
+from ...model.ops.data.boundary import Constant, Parameter
 from ...model.ops.data.state import Assign, ReadValue
 from ..backends.computed import Computed
 from ..run.statistics import Statistics, summarize
 from .observations import Kind
+from .weights import Victim, find_victim
 
 
 @dataclass(eq=False)
@@ -30,6 +31,8 @@ class NanSource:
     source: Layer | None = None
     is_mask: bool = False
     """An infinite constant, or -Inf in an input, is meant to be until a layer makes NaN of it."""
+    victim: Victim | None = None
+    """For a constant that holds weights, a layer that computes with them."""
     nan_at: Layer | None = None
     """The first layer to make NaN of its Inf."""
     hiders: dict[Layer, None] = field(default_factory=dict)
@@ -149,8 +152,10 @@ class NanSources:
         array = computed.outputs[port]
         output = summarize(array)
         is_given = layer.is_constant or (kind == "given" and not np.isposinf(array).any())
-        is_mask = is_given and not output.nan
-        return self._add(NanSource(kind, layer, output, operands, peak, source, is_mask))
+        node = layer.node(Constant) if kind == "given" else None
+        victim = find_victim(layer, node, array) if node else None
+        is_mask = is_given and not (output.nan or victim)
+        return self._add(NanSource(kind, layer, output, operands, peak, source, is_mask, victim))
 
     def _add(self, nan_source: NanSource) -> NanSource:
         return self._nan_sources.setdefault((nan_source.layer, nan_source.kind), nan_source)

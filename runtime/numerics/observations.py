@@ -9,10 +9,21 @@ from typing import Literal, TypeAlias
 from ..run.statistics import Statistics
 
 Kind: TypeAlias = Literal[
-    "given", "undefined", "overflow", "constant", "cancellation", "underflow", "headroom"
+    "given",
+    "undefined",
+    "overflow",
+    "constant",
+    "cancellation",
+    "underflow",
+    "headroom",
+    "weights",
+    "index",
+    "int64",
 ]
 """`given`: an input or a constant holds NaN or Inf. `undefined`: the arithmetic itself gives them.
-`overflow` and `constant`: rounding to 16 bits made Inf of a result, or of a constant."""
+`overflow` and `constant`: rounding to 16 bits made Inf of a result, or of a constant.
+`weights`: a constant's NaN or Inf spoils the layer `later`, although none reaches an output.
+`index`: an index is out of range. `int64`: a value does not fit 32 bits, and that does harm."""
 
 Fate: TypeAlias = Literal["output", "hidden"]
 
@@ -44,6 +55,8 @@ class Observation:
     """The layers that would have to stay in f32."""
     offset: Sequence[float] = ()
     """For a cancellation after a MatMul, the mean of each feature that enters it."""
+    misses: Sequence[int] = ()
+    """For indices that are out of range, the fields of `indices.Misses`."""
     files: Sequence[str] = ()
     """The inputs that showed it; none if they were generated."""
 

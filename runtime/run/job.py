@@ -14,6 +14,7 @@ from ..backends.computed import Computed, LayerError
 from ..backends.registry import choose_backend
 from ..inputs.prepare import input_sets, prepare_inputs, split_argument
 from ..numerics.diagnosis import Diagnosis
+from ..numerics.integers import IndexRanges, Int64Overflow
 from ..numerics.observations import Observation, pool_observations
 from ..options import RunOptions
 from ..worker.protocol import ReportProgress, RunRequest, RunResult
@@ -24,7 +25,7 @@ from .recording import recording
 from .session import LayerResult, RunSession
 from .statistics import pool
 
-ANALYSES: tuple[type[RunAnalysis], ...] = (Diagnosis,)
+ANALYSES: tuple[type[RunAnalysis], ...] = (Diagnosis, IndexRanges, Int64Overflow)
 
 
 def run(request: RunRequest, report: ReportProgress, last: RunCache | None = None) -> RunResult:

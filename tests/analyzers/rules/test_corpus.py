@@ -23,10 +23,20 @@ BROKEN = {
     "v10/execution-graph": {("execution-graph", "error", None)},
     "unversioned/nncf-netron-graph": {("unknown-version", "error", None)},
 }
+DRAWS = "random_uniform/RandomUniform"
 TRUE_WARNINGS = {
     # Flatten always gives a matrix, but this graph declares a vector as its result.
     "onnx/mobilenetv2-anomaly": {("stale-dims", "warning", "global_average_pooling2d_1_flatten")},
     "tensorflow/half-plus-two": {("unconvertible-op", "warning", "ParseExample/ParseExample")},
+    "tensorflow/lenet-training": {
+        ("training-dropout", "warning", f"LeNet/dropout3/dropout/{DRAWS}")
+    },
+    # Frozen with its dropouts: in TensorFlow, two runs give a quarter of the pixels other classes.
+    "tensorflow/enet": {
+        ("training-dropout", "warning", f"ENet/bottleneck{stage}_{at}_spatial_dropout/{DRAWS}")
+        for stage, blocks in enumerate((range(5), range(9), range(1, 9), range(3), range(2)), 1)
+        for at in blocks
+    },
 }
 ABOUT_THE_FOLDER = ("weights-missing", "checkpoint-missing", "legacy-version")
 PATHS = sorted(path for path in MODELS.glob("*/*/*") if path.suffix in SUFFIXES)

@@ -1,0 +1,1 @@
+"""Rules on models that load and run, and give wrong values."""

@@ -1,0 +1,50 @@
+"""Faults from public bug reports: the command that a user would type blames the culprit."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from irlens.cli.app import create_app
+from support.shared import SHARED, needs_shared
+
+pytestmark = needs_shared
+
+NOT_COVERED = (
+    "int8-",
+    "npu-int4-",
+    "length-baked",
+    "onnx-cast",
+    "onnx-ir",
+    "dynamic-rank",
+    "state-",
+)
+CASES = {
+    path.parent.name: json.loads(path.read_text())
+    for path in sorted(SHARED.glob("reported/*/case.json"))
+    if not path.parent.name.startswith(NOT_COVERED)
+}
+
+
+def alarms(name, role, monkeypatch):
+    """The exit status, and the layers of the errors and warnings."""
+    case = CASES[name]
+    monkeypatch.chdir(SHARED / "reported" / name)
+    command = [word.format(model=case[role]) for word in case["command"]]
+    result = CliRunner().invoke(
+        create_app(), [*command, "--strict", "--format", "json"], catch_exceptions=False
+    )
+    findings = json.loads(result.stdout)["findings"]
+    return result.exit_code, {f["layer"] for f in findings if f["severity"] in ("error", "warning")}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_culprit_is_blamed_and_no_other_layer(name, monkeypatch):
+    status, layers = alarms(name, "model", monkeypatch)
+    assert status == 1
+    assert layers and layers <= set(CASES[name]["culprits"] or [None])
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_healthy_twin_is_clean(name, monkeypatch):
+    assert alarms(name, "healthy", monkeypatch) == (0, set())
