@@ -15,8 +15,9 @@ from ..core.model import Model
 from ..limits import FIELDS, LAYERS, TAGS, Limit, LimitError
 from ..problems import IrlensError
 from ..text import Text
+from .foreign import SIGNATURE_LENGTH, identify
 from .ir.format import IR
-from .registry import FOLDER_FILES, file_type, reader_of
+from .registry import FOLDER_FILES, SUFFIXES, file_type, reader_of
 
 MAX_TEXT_BYTES = 256 * 2**20
 MAX_PROTOBUF_BYTES = 2**31 - 1
@@ -44,6 +45,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     path = Path(path)
     with _reading(path):
         path = next((path / name for name in FOLDER_FILES if (path / name).is_file()), path)
+        _refuse_foreign(path)
     content, encoding = read_content(path)
     try:
         document = read_document(content, path, encoding) if content else None
@@ -54,6 +56,19 @@ def load(path: str | os.PathLike[str]) -> Model:
             f"{path} is not a model: expected {file_type(path).expected}, found {_sketch(content)}"
         )
     return Model(path, document, document.open_weights(path))
+
+
+def _refuse_foreign(path: Path) -> None:
+    """Before the file is read, which may be many gigabytes."""
+    if not _size(path):
+        return
+    with path.open("rb") as file:
+        kind = identify(path, file.read(SIGNATURE_LENGTH))
+    if kind:
+        # In a folder, a file that poses as a model is not passed over.
+        raise (IrlensError if path.suffix.lower() in SUFFIXES else NotAModelError)(
+            f"{path} is {kind.what}, which irlens does not read. {kind.advice}"
+        )
 
 
 def read_document(

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import Protocol, runtime_checkable
 
 from ....model.core.graph import Layer
 from ....model.formats.registry import formats_that
@@ -6,6 +7,13 @@ from ....model.inference.dialect import Unconvertible
 from ...engine.context import Context
 from ...engine.report import Note, Report
 from ...engine.rule import rule
+
+
+@runtime_checkable
+class _JudgesUses(Protocol):
+    """A dialect that also knows which attributes and inputs OpenVINO's rules do not take."""
+
+    def unconvertible_use(self, layer: Layer) -> Unconvertible | None: ...
 
 
 @rule(
@@ -22,11 +30,16 @@ def check(context: Context) -> Iterator[Report]:
     is proof, as for an operator of a private domain, and a warning where another release may
     have a rule. Each operator is reported once, on its first layer. If you load an extension that
     converts it, ignore this rule.
+
+    In ONNX, a warning also marks a use that OpenVINO's rule does not take, such as `Pad` with
+    `mode=wrap`, a `GridSample` of volumes, a sequence as an input or an output of the model, or a
+    sparse initializer. ONNX Runtime runs these.
     """
     dialect = context.model.document.dialect
     found: dict[tuple[str, Unconvertible], list[Layer]] = {}
+    judge_use = dialect.unconvertible_use if isinstance(dialect, _JudgesUses) else lambda _: None
     for layer in context.model.layers():
-        if reason := dialect.unconvertible(layer.source):
+        if reason := dialect.unconvertible(layer.source) or judge_use(layer):
             found.setdefault((layer.source.type, reason), []).append(layer)
     for (_, reason), layers in found.items():
         first, *others = sorted(layers, key=context.is_dead)

@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import cast
 
 from onnx import defs
 
 from ...core.dims import Shape
-from ...core.graph import Value
+from ...core.graph import Layer, Value
 from ...core.source import SourceLayer
 from ...core.tensor import TensorInfo
 from ...inference.bodies import keeping_bodies
 from ...inference.builder import Builder
 from ...inference.dialect import Dialect, Unconvertible
+from ...ops import infer_outputs
 from ...problems import AttributeProblem, Problem, TypeProblem, Undecided
-from .convertible import find_obstacle
+from .attributes import read_attributes
+from .engines.onnxruntime import find_own_operator, installed
+from .engines.openvino import find_obstacle, find_obstacle_in_use
 from .lowering import LOWERINGS
 from .lowering.boundary import lower_input, lower_output, lower_stored
 from .lowering.call import Call
+from .lowering.contrib import SHAPE_RULES, Contrib
 from .lowering.control import lower_function
-from .lowering.opaque import Opaque
+from .lowering.opaque import Opaque, anonymous
 from .natives import FUNCTION_BODY, GraphInput, GraphOutput, Operator
 from .tensors import Stored
-from .validation import check_node
+from .validation.nodes import check_node
+from .validation.requirements import check_requirements
+
+_LAXER_IN_CORE = ("DepthToSpace", "SpaceToDepth", "Dropout", "Split", "Unsqueeze")
+"""ONNX's inference is asked too, since their core ops take more than ONNX allows."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +55,14 @@ class OnnxDialect(Dialect):
                 return lower_function(builder)
             if schema := native.schema:
                 return _lower_operator(builder, native, schema)
-        return None
+            return _lower_contrib(builder, native)
 
     def unconvertible(self, layer: SourceLayer) -> Unconvertible | None:
         is_operator = isinstance(layer.native, Operator) and FUNCTION_BODY not in layer.bodies
         return find_obstacle(cast(Operator, layer.native)) if is_operator else None
+
+    def unconvertible_use(self, layer: Layer) -> Unconvertible | None:
+        return find_obstacle_in_use(layer)
 
     def contradicts(self, declared: Shape | None, inferred: Shape | None) -> bool:
         # Exporters write an empty shape also where they do not know the rank.
@@ -60,6 +72,7 @@ class OnnxDialect(Dialect):
 def _lower_operator(b: Builder, operator: Operator, schema: defs.OpSchema) -> Sequence[Value]:
     check_node(operator, schema, b.inputs[0].dtype if b.inputs else None)
     call = Call(b, operator, schema)
+    check_requirements(operator, [value.info for value in b.inputs])
     lowering = None if operator.domain else LOWERINGS.get(b.layer.type)
     try:
         results = lowering and lowering(call, *call.inputs)
@@ -71,11 +84,28 @@ def _lower_operator(b: Builder, operator: Operator, schema: defs.OpSchema) -> Se
             return _opaque(b, operator)
         except Problem:
             raise problem from None
+    if b.layer.type in _LAXER_IN_CORE and not operator.domain:
+        with suppress(Undecided):
+            infer_outputs(Opaque.of(operator), tuple(value.info for value in b.inputs))
     results = [results] if isinstance(results, Value) else results
     wanted = [int(port.id) for port in b.layer.outputs]
     if results is None or max(wanted, default=0) >= len(results):
         return _opaque(b, operator)
     return _completed(b, operator, [results[index] for index in wanted])
+
+
+def _lower_contrib(b: Builder, operator: Operator) -> Sequence[Value] | None:
+    own = find_own_operator(operator)
+    if own is None or b.layer.bodies:
+        return None
+    # These operators gain inputs and attributes from release to release.
+    if installed():
+        check_node(operator, own.schema, None, takes_any_attribute=not own.is_strict)
+        read_attributes(operator, own.schema)
+    if b.layer.type not in SHAPE_RULES:
+        return None
+    op = Contrib(node=anonymous(operator.node), version=operator.version)
+    return b.add(op, *b.inputs, outputs=len(b.layer.outputs))
 
 
 def _opaque(b: Builder, operator: Operator) -> Sequence[Value]:

@@ -32,13 +32,14 @@ class OnnxDocument(BinaryDocument):
         self.path = path
         self.dialect = OnnxDialect()
         self.description = "ONNX"
-        self._model = _parse(contents)
-        if self._model is None:
+        self.proto = _parse(contents)
+        """None if the file cannot be parsed. It is never changed."""
+        if self.proto is None:
             fault = explain_unreadable(contents, "an ONNX model", contents[:1] == _FIRST_BYTE)
             self.scope, self.problems = Scope(), [fault]
             return
-        self.scope, self.problems = read_scope(self._model, path), []
-        if version := imported_opsets(self._model.opset_import).get(""):
+        self.scope, self.problems = read_scope(self.proto, path), []
+        if version := imported_opsets(self.proto.opset_import).get(""):
             self.description += f" opset {version}"
 
     def data_files(self) -> list[Path]:
@@ -68,7 +69,7 @@ class OnnxDocument(BinaryDocument):
 
     @cached_property
     def _externals(self) -> list[External]:
-        found = [] if self._model is None else external_data(self._model, self.path)
+        found = [] if self.proto is None else external_data(self.proto, self.path)
         return [external for _, external in found]
 
 

@@ -21,6 +21,10 @@ Every other port's id is its index in the node, in which optional ones may leave
 class GraphInput(NamedTuple):
     scan_axis: int | None = None
     """In the body of a Scan: the axis along which it receives one element at a time."""
+    code: int = 0
+    """ONNX's number for the element type, which may be one that irlens has no name for."""
+    has_type: bool = True
+    """False for an input of the model that is not said to be anything."""
 
 
 class GraphOutput(NamedTuple):

@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto
 
+from ...core.dims import format_shape
 from ...core.source import Edge, Port, Scope, SourceLayer
-from ...core.tensor import TensorInfo
+from ...core.tensor import TensorInfo, shapes_conflict
 from ...limits import BODY_DEPTH, LAYERS, MAX_CALL_DEPTH, PORTS, written_out_count
-from ...problems import PortProblem
+from ...problems import PortProblem, Problem
 from .attributes import spell
+from .engines.onnxruntime import releases
 from .natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput, Operator, imported_opsets
 from .tensors import Stored, as_text, declared_info
 
@@ -43,6 +45,8 @@ def read_scope(model: ModelProto, path: Path | None, *, trusts_shapes: bool = Tr
     """Unless it `trusts_shapes`, only the inputs keep the shapes that they declare."""
     # Files from before IR version 3 import nothing.
     opsets = imported_opsets(model.opset_import) or {"": 1}
+    # ONNX Runtime takes its newest opset for a domain that is not imported.
+    opsets = {**releases()[-1].opsets, **opsets}
     return _Reader(model, path, trusts_shapes).graph(model.graph, _Place(opsets))
 
 
@@ -63,7 +67,7 @@ class _Reader:
         BODY_DEPTH.enforce(place.depth)
         stored = {as_text(t.name): Stored(t, self._path) for t in graph.initializer}
         stored |= {as_text(t.values.name): Stored(t, self._path) for t in graph.sparse_initializer}
-        inputs = [as_text(value.name) for value in graph.input]
+        inputs = {as_text(value.name): value.type for value in graph.input}
         produced = (as_text(name) for node in graph.node for name in node.output)
         own = {*inputs, *stored, *produced}
         inside = replace(place, outer=(*place.outer, own), is_body=True)
@@ -75,11 +79,13 @@ class _Reader:
             return SourceLayer(prefix + name, name, kind, outputs=outputs, native=native)
 
         fed = [
-            source(name, "Input", GraphInput(input_axes.get(index)))
-            for index, name in enumerate(dict.fromkeys(inputs))
+            source(name, "Input", _graph_input(kind, input_axes.get(index), place))
+            for index, (name, kind) in enumerate(inputs.items())
             if name not in stored
         ]
         layers = [source(name, "Initializer", tensor) for name, tensor in stored.items()]
+        for layer in (each for each in layers if each.name in inputs):
+            layer.read_problems = _check_listed(stored[layer.name], inputs[layer.name])
         layers += (self._node(node, at, inside, declared) for at, node in enumerate(graph.node))
         for index, value in enumerate(graph.output):
             layers.append(_output(index, as_text(value.name), output_axes.get(index), declared))
@@ -98,7 +104,11 @@ class _Reader:
         if not self._trusts_shapes:
             declared = _types_only(declared)
         declared |= {as_text(v.name): declared_info(v.type, is_input=True) for v in graph.input}
-        declared |= {name: tensor.info for name, tensor in stored.items()}
+        listed = {as_text(value.name) for value in graph.input}
+        for name, tensor in stored.items():
+            # ONNX Runtime holds an initializer against its entry among the inputs alone.
+            stated = declared[name].dtype if name in listed else None
+            declared[name] = tensor.info._replace(dtype=stated or tensor.info.dtype)
         # A body declares the shapes of one traced call, which bind no other.
         return _types_only(declared) if is_body else declared
 
@@ -168,6 +178,24 @@ class _Reader:
 
 def _key(node: NodeProto) -> _FunctionKey:
     return node.domain, node.op_type, node.overload
+
+
+def _check_listed(tensor: Stored, kind: TypeProto) -> tuple[Problem, ...]:
+    shape, stated = tensor.info.shape, declared_info(kind, is_input=False).shape
+    if not shapes_conflict(stated, shape):
+        return ()
+    message = (
+        f"expected the shape {format_shape(stated)} that it has among the inputs, "
+        f"found {format_shape(shape)}"
+    )
+    return (Problem(message, advice="ONNX Runtime refuses the model. Make the two agree."),)
+
+
+def _graph_input(kind: TypeProto, scan_axis: int | None, place: _Place) -> GraphInput:
+    code, form = kind.tensor_type.elem_type, kind.WhichOneof("value")
+    return GraphInput(
+        scan_axis, code, place.is_body or bool(code) or form not in (None, "tensor_type")
+    )
 
 
 def _types_only(declared: _Declared) -> _Declared:

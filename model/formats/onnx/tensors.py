@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -70,6 +71,8 @@ class External(NamedTuple):
     """None if the location leaves the model's folder."""
     offset: int
     size: int
+    length: int = 0
+    """The size that the model states, if it does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +84,11 @@ class Stored:
 
     @property
     def info(self) -> TensorInfo:
-        return TensorInfo(DTYPES.get(self._values.data_type), tuple(self.tensor.dims))
+        return TensorInfo(DTYPES.get(self.code), tuple(self.tensor.dims))
+
+    @property
+    def code(self) -> int:
+        return self._values.data_type
 
     @cached_property
     def external(self) -> External | None:
@@ -93,7 +100,7 @@ class Stored:
         offset, length = (_count(entries.get(key, "")) for key in ("offset", "length"))
         dtype = self.info.dtype
         size = byte_size(dtype, math.prod(tensor.dims)) if dtype else length
-        return External(location, named_file(self.model_path, location), offset, size)
+        return External(location, named_file(self.model_path, location), offset, size, length)
 
     def fetch(self, count: int) -> Array | None:
         """At least the first `count` elements, or None if they cannot be read."""
@@ -137,16 +144,18 @@ class Stored:
 
 def external_data(model: ModelProto, path: Path | None) -> list[tuple[TensorProto, External]]:
     """Every tensor of the model that lies in another file, wherever it stands."""
-    found, pending = [], list[Message]([model])
+    tensors = (each for each in messages(model, "ValueInfoProto") if isinstance(each, TensorProto))
+    return [(each, external) for each in tensors if (external := Stored(each, path).external)]
+
+
+def messages(model: ModelProto, skipped: str = "") -> Iterator[Message]:
+    """All that are nested in the model, but those inside a tensor or of the `skipped` type."""
+    pending: list[Message] = [model]
     while pending:
-        message = pending.pop()
-        if not isinstance(message, TensorProto):
-            for field, value in message.ListFields():
-                if field.message_type and field.message_type.name != "ValueInfoProto":
-                    pending += value if field.is_repeated else [value]
-        elif external := Stored(message, path).external:
-            found.append((message, external))
-    return found
+        yield (message := pending.pop())
+        for field, value in () if isinstance(message, TensorProto) else message.ListFields():
+            if field.message_type and field.message_type.name != skipped:
+                pending += value if field.is_repeated else [value]
 
 
 def _count(text: str) -> int:

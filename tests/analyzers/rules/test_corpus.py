@@ -26,7 +26,12 @@ BROKEN = {
 DRAWS = "random_uniform/RandomUniform"
 TRUE_WARNINGS = {
     # Flatten always gives a matrix, but this graph declares a vector as its result.
-    "onnx/mobilenetv2-anomaly": {("stale-dims", "warning", "global_average_pooling2d_1_flatten")},
+    "onnx/mobilenetv2-anomaly": {
+        ("stale-dims", "warning", "global_average_pooling2d_1_flatten"),
+        # It has opset 6, for which ONNX Runtime lacks these kernels.
+        ("missing-kernel", "warning", "bn_Conv1"),
+        ("missing-kernel", "warning", "block_2_add"),
+    },
     "tensorflow/half-plus-two": {("unconvertible-op", "warning", "ParseExample/ParseExample")},
     "tensorflow/lenet-training": {
         ("training-dropout", "warning", f"LeNet/dropout3/dropout/{DRAWS}")

@@ -35,8 +35,10 @@ from ....edit.edits import (
 from ....problems import IrlensError, Problem
 from ...framework_node_writer import first_input
 from ..attributes import kind_of
-from ..natives import CAPTURE, GraphOutput, Operator, stored_tensor
+from ..natives import CAPTURE, GraphOutput, Operator, domain_name, stored_tensor
+from ..tensors import CODES
 from .declarations import Declarations, declare
+from .fields import DeclareType, ImportOpset, SetField
 from .graph_editor import GraphEditor
 from .node_writer import NodeWriter, in_type
 
@@ -76,6 +78,15 @@ class _Patcher:
         match edit:
             case SetType():
                 editor.node(layer).op_type = edit.type
+            case SetField():
+                self._set_field(layer, edit.name, edit.value)
+            case ImportOpset():
+                _import_opset(editor.model, edit.name, int(edit.value))
+            case DeclareType():
+                graph = editor.graph(layer.view)
+                for value in (*graph.input, *graph.value_info, *graph.output):
+                    if value.name == edit.name and value.type.HasField("tensor_type"):
+                        value.type.tensor_type.elem_type = CODES[edit.value]
             case SetAttribute():
                 self._set_from_text(layer, edit.name, edit.value)
             case RemoveAttribute():
@@ -106,6 +117,16 @@ class _Patcher:
                     f"cannot change the version of {layer.label} alone: an ONNX model has one "
                     "opset for all its nodes; export it with another"
                 )
+
+    def _set_field(self, layer: Layer, name: str, value: str) -> None:
+        if name == "ir_version":
+            self.editor.model.ir_version = int(value)
+        elif name == "name":
+            self.editor.node(layer).name = self.editor.fresh_name(value)
+        else:
+            for entry in self.editor.tensor(layer).external_data:
+                if entry.key == name:
+                    entry.value = value
 
     def _set_contents(self, layer: Layer, contents: Array) -> None:
         """The new contents go into the model's own file, since data files never change."""
@@ -192,6 +213,12 @@ class _Patcher:
         node.ClearField("domain")
         node.ClearField("overload")
         node.attribute.extend(other.attribute)
+
+
+def _import_opset(model: ModelProto, domain: str, version: int) -> None:
+    entries = [each for each in model.opset_import if domain_name(each.domain) == domain]
+    for entry in entries or [model.opset_import.add(domain=domain)]:
+        entry.version = version
 
 
 def _set_attribute(node: NodeProto, name: str, value: Any, kind: Any) -> None:

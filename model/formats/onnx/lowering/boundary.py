@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from ....core.dims import format_shape
 from ....core.dtypes import byte_size
 from ....core.graph import Value
 from ....inference.builder import Builder
 from ....ops.data.boundary import ForeignConstant
-from ....problems import BlobProblem, Part, ShapeProblem, Undecided
+from ....problems import BlobProblem, Part, ShapeProblem, TypeProblem, Undecided
 from ..natives import GraphInput, GraphOutput
 from ..tensors import Stored
 from .call import Call, NoLoweringError, lowers
@@ -25,6 +25,9 @@ _INLINE_VALUES = {
 
 
 def lower_input(b: Builder, native: GraphInput) -> Value:
+    if not native.has_type:
+        advice = "ONNX Runtime refuses the model. Declare one."
+        raise TypeProblem("expected an element type, found none", advice=advice)
     declared = b.layer.outputs[0].declared
     info = b.supplied or declared
     value = b.op("Parameter", shape=info.shape, element_type=info.dtype or declared.dtype)
@@ -52,6 +55,13 @@ def lower_stored(b: Builder, stored: Stored) -> Value:
         if tensor.HasField("raw_data") and (size := len(tensor.raw_data)) != needed:
             raise BlobProblem(
                 f"expected {needed:,} bytes for {stored.info}, found {size:,}", part=Part()
+            )
+        listed = len(getattr(tensor, helper.tensor_dtype_to_field(tensor.data_type)))
+        count = min(math.prod(shape), needed)
+        if not tensor.HasField("raw_data") and listed != count:
+            raise BlobProblem(
+                f"expected {count:,} stored numbers for {stored.info}, found {listed:,}",
+                part=Part(),
             )
     return b.add(ForeignConstant(element_type=dtype, shape=shape, fetch=stored.fetch))[0]
 

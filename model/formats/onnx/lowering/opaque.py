@@ -18,6 +18,7 @@ from onnx import (
 
 from ....core.dims import UNKNOWN, Dim, OpenDim, is_anonymous
 from ....core.dtypes import Array
+from ....core.graph import Lowered
 from ....core.tensor import TensorInfo
 from ....ops.base import Op
 from ....problems import (
@@ -81,6 +82,26 @@ class Opaque(Op):
 
     def compute(self, *inputs: Array) -> Array:
         raise IrlensError("the simulator has no kernel for it; use --backend onnxruntime")
+
+
+def needs_contents(lowered: Lowered, index: int) -> bool:
+    """Whether ONNX's inference reads the numbers of this input, which it cannot in a data file."""
+    operator, inputs = lowered.source.native, lowered.inputs
+    if not isinstance(operator, Operator) or not (schema := operator.schema):
+        return False
+    if lowered.problem or lowered.source.bodies or any(info.dtype not in CODES for info in inputs):
+        return False
+    node = NodeProto.FromString(anonymous(operator.node))
+    named = dict(zip(filter(None, node.input), inputs))
+    types = {name: _as_type(info, {}) for name, info in named.items()}
+    data = {name: _as_tensor(info) for name, info in named.items() if info.is_constant}
+    data[list(named)[index]].data_location = TensorProto.EXTERNAL
+    opsets = [helper.make_opsetid(node.domain, operator.version)]
+    try:
+        shape_inference.infer_node_outputs(schema, node, types, data, None, opsets)
+    except (shape_inference.InferenceError, checker.ValidationError, ValueError) as error:
+        return "external" in str(error)
+    return False
 
 
 def anonymous(node: NodeProto) -> bytes:

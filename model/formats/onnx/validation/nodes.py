@@ -6,26 +6,45 @@ would a lowering, which then describes another node than the one that was meant.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import cache
 
 import numpy as np
 from onnx import AttributeProto, checker, defs, helper
 
-from ...core.dtypes import Array, storage_type
-from ...problems import AttributeProblem, MovedAttributeProblem, PortProblem
-from .attributes import kind_of, value_of
-from .natives import Operator, find_schema
-from .tensors import as_text
+from ....core.dtypes import Array, storage_type
+from ....problems import AttributeProblem, MovedAttributeProblem, PortProblem
+from ..attributes import kind_of, value_of
+from ..natives import Operator, find_schema
+from ..tensors import as_text
 
 _Option = defs.OpSchema.FormalParameterOption
+_CHOICES = (
+    *("approximate", "auto_pad", "case_change_action", "coordinate_transformation_mode"),
+    *("direction", "keep_aspect_ratio_policy", "mode", "nearest_mode", "padding_mode"),
+)
+"""The attributes in which ONNX Runtime refuses any word that ONNX does not define."""
 _INPUT_NAMES = {("Pad", "value"): "constant_value", ("TopK", "k"): "K"}
 """Of the attributes that became an input of another name."""
 
 
-def check_node(operator: Operator, schema: defs.OpSchema, dtype: str | None) -> None:
+def check_node(
+    operator: Operator,
+    schema: defs.OpSchema,
+    dtype: str | None,
+    *,
+    takes_any_attribute: bool = False,
+) -> None:
     """`dtype` is that of the node's first input."""
-    _check_attributes(operator, schema, dtype)
+    try:
+        if not takes_any_attribute:
+            _check_attributes(operator, schema, dtype)
+        _check_choices(operator, schema)
+    except AttributeProblem as problem:
+        problem.advice = f"ONNX Runtime refuses the model. {problem.advice}"
+        raise
     _check_ports(operator, schema)
 
 
@@ -58,8 +77,40 @@ def _check_attributes(operator: Operator, schema: defs.OpSchema, dtype: str | No
     raise AttributeProblem(message, attribute=name, advice=advice)
 
 
+def _check_choices(operator: Operator, schema: defs.OpSchema) -> None:
+    seen = set[str]()
+    for attribute in operator.node.attribute:
+        if (name := as_text(attribute.name)) in seen:
+            raise AttributeProblem(f"it has '{name}' twice", attribute=name, advice="Remove one.")
+        seen.add(name)
+        is_choice = name in _CHOICES and attribute.s and not operator.domain
+        # An opset that is newer than the onnx package may have added the value.
+        if not is_choice or operator.version > defs.onnx_opset_version():
+            continue
+        value, words = as_text(attribute.s), _described_words(schema.name, name)
+        if words and value not in words:
+            spellings = {word.lower(): word for word in words}
+            close = get_close_matches(value.lower(), spellings, 1, 0.75)
+            advice = f"Did you mean '{spellings[close[0]]}'?" if close else "Correct it."
+            message = f"expected a '{name}' that ONNX defines, found '{value[:60]}'"
+            raise AttributeProblem(message, attribute=name, advice=advice)
+
+
+@cache
+def _described_words(op_type: str, attribute: str) -> set[str]:
+    """A schema names the values of a choice only in its text. That of any opset counts."""
+    schemas = {find_schema(op_type, at) for at in range(1, defs.onnx_opset_version() + 1)}
+    having = [each for each in schemas if each and attribute in each.attributes]
+    texts = [each.attributes[attribute].description for each in having]
+    if not all(texts):
+        return set()
+    return set(re.findall(r"\w+", " ".join([*texts, *(each.doc or "" for each in having)])))
+
+
 def _is_refused(attribute: AttributeProto, schema: defs.OpSchema) -> bool:
     """Some schemas, and all for some names, allow what they do not list. Only the checker knows."""
+    if find_schema(schema.name, schema.since_version, schema.domain) is None:
+        return not as_text(attribute.name).startswith("__")
     context = checker.C.CheckerContext()  # pyright: ignore[reportAttributeAccessIssue]
     context.ir_version = checker.DEFAULT_CONTEXT.ir_version
     context.opset_imports = {schema.domain: schema.since_version}

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ....model.core.graph import Layer
-from ....model.core.weights import Weights
-from ....model.formats.onnx.format import ONNX
-from ....model.text import plural
-from ...engine.context import Context
-from ...engine.report import Report
-from ...engine.rule import rule
+from .....model.core.graph import Layer
+from .....model.core.weights import Weights
+from .....model.formats.onnx.format import ONNX
+from .....model.text import plural
+from ....engine.context import Context
+from ....engine.report import Report
+from ....engine.rule import rule
 
 
 @rule("external-data-missing", "weights", "error", formats=[ONNX])
@@ -19,13 +19,13 @@ def check(context: Context) -> Iterator[Report]:
     that file is never opened. Each file is reported once, on the first tensor that it fails to
     give. The structure is checked all the same.
     """
-    from ....model.formats.onnx.natives import stored_tensor
+    from .....model.formats.onnx.natives import stored_tensor
 
     files: dict[tuple[str, Path | None], list[tuple[Layer, int]]] = {}
     for layer in context.model.layers():
         stored = stored_tensor(layer.source.native)
         if stored and stored.external:
-            location, path, offset, size = stored.external
+            location, path, offset, size, _ = stored.external
             files.setdefault((location, path), []).append((layer, offset + size))
     for (location, path), uses in files.items():
         data = Weights.open(path)

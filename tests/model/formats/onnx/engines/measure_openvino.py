@@ -1,6 +1,6 @@
 """Measures which ONNX operators the installed OpenVINO has a conversion rule for.
 
-Run it to rewrite `model/formats/onnx/convertible.txt`. OpenVINO does not list its rules, but a
+Run it to rewrite `openvino_operators.txt`. OpenVINO does not list its rules, but a
 failed conversion names every operator that lacks one. So each candidate is put in a model and
 converted. The candidates are the operators of ONNX and of ONNX Runtime, and the names that are
 spelled in OpenVINO's ONNX frontend library.
@@ -17,7 +17,7 @@ import openvino as ov
 from onnx import TensorProto, defs, helper
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
-TARGET = Path(__file__).parents[4] / "model/formats/onnx/convertible.txt"
+TARGET = Path(__file__).parents[5] / "model/formats/onnx/engines/openvino_operators.txt"
 ABSENT = "NoSuchOperator"
 
 

@@ -1,0 +1,1 @@
+"""Faults that only an ONNX graph can have."""

@@ -1,0 +1,1 @@
+"""What ONNX Runtime and OpenVINO take, as measured. Neither is imported here."""

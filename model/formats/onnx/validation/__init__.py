@@ -1,0 +1,1 @@
+"""What ONNX's schemas ask of a node."""
