@@ -19,7 +19,15 @@ from ....model.ops.math.unary import Elementwise
 from ....model.ops.traits import Trait
 from ....runtime.kinds import is_random
 
-MASK_SOURCES = frozenset(("RandomUniform", "RandomUniformLike", "Bernoulli"))
+MASK_SOURCES = frozenset(
+    (
+        "RandomUniform",
+        "RandomUniformLike",
+        "Bernoulli",
+        "StatelessRandomUniform",
+        "StatelessRandomUniformV2",
+    )
+)
 
 _DRAWS = 10_000
 _MAX_STEPS = 10

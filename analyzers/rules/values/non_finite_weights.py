@@ -6,6 +6,7 @@ import numpy as np
 
 from ....model.core.dtypes import FLOAT16_TYPES, Array
 from ....model.core.graph import Layer
+from ....model.core.model import Model
 from ....model.core.weights import Weights
 from ....model.ops.data.boundary import Constant, InlineConstant
 from ....runtime.numerics.weights import Victim, find_victim
@@ -17,6 +18,7 @@ from .lookup import condensed, examined
 
 _MAX_VALUES = 1 << 22
 _MIN_VALUES_EACH = 1 << 10
+_MAX_READS = 1 << 12
 _FLOATS = ("f64", "f32", *FLOAT16_TYPES, "f8e4m3", "f8e5m2")
 
 
@@ -29,9 +31,10 @@ def check(context: Context) -> Iterator[Report]:
     may mark missing entries, and is only a warning.
 
     `check` reads about 4 million values, an equal share from the start of each constant, and at
-    least 1,024. That is all of a small model, and the biases and statistics of a large one. An
-    editor reads a constant again only when it changes. A run sees every value, and where NaN or
-    Inf reaches an output it reports `nan-origin` instead.
+    least 1,024. That is all of a small model, and the biases and statistics of a large one. From
+    8,192 layers on it reads only some of the constants. An editor reads a constant again only
+    after an edit near it, or one that adds or removes a layer. A run sees every value, and where
+    NaN or Inf reaches an output it reports `nan-origin` instead.
     """
     seen = {each.layer for each in observations_of(context, "given", "weights")}
     reports = [
@@ -40,12 +43,9 @@ def check(context: Context) -> Iterator[Report]:
         if each.later
     ]
     if _is_read_as_written(context):
-        count = len(context.model.graph.positions_of(Constant))
-        # A power of two stays the same through most edits, and so do the results that are kept.
-        share = max(_MAX_VALUES >> count.bit_length(), _MIN_VALUES_EACH)
         reports += (
             each
-            for each in examined(context, Constant, _Scan(context.model.weights, share))
+            for each in examined(context, Constant, _plan_scan(context.model))
             if each.layer and each.layer not in seen and not context.is_dead(each.layer)
         )
     yield from condensed(reports)
@@ -60,6 +60,9 @@ def _is_read_as_written(context: Context) -> bool:
 class _Scan(NamedTuple):
     weights: Weights
     share: int
+    """How many values of a constant are read."""
+    stride: int
+    """Of this many layers, one is read. Small constants are known without that."""
 
     def __call__(self, layer: Layer) -> Report | None:
         for node in layer.lowered.nodes:
@@ -68,6 +71,8 @@ class _Scan(NamedTuple):
                 continue
             if isinstance(op, InlineConstant) or (known and all(map(math.isfinite, known))):
                 continue
+            if not known and layer.position % self.stride:
+                continue
             size = math.prod(op.shape)
             values = op.read(self.weights, min(size, self.share))
             if values is None or np.isfinite(values).all():
@@ -75,6 +80,13 @@ class _Scan(NamedTuple):
             if victim := find_victim(layer, node, values.astype(np.float64)):
                 return _report(layer, _counts(values, size, is_own=victim.layer == layer), victim)
         return None
+
+
+def _plan_scan(model: Model) -> _Scan:
+    """In coarse steps, so that it stays the same through most edits, and its results are kept."""
+    constants = len(model.graph.lowered) // 2
+    share = max(_MAX_VALUES >> constants.bit_length(), _MIN_VALUES_EACH)
+    return _Scan(model.weights, share, stride=constants // _MAX_READS * 2 + 1)
 
 
 def _counts(values: Array, size: int, *, is_own: bool) -> str:

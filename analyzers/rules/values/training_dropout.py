@@ -57,7 +57,7 @@ def _of_dropout(layer: Layer) -> Report | None:
 def _of_mask(source: Layer, mask: Mask) -> Report:
     message = (
         f"its random numbers become a mask that sets {mask.dropped:.0%} of the values to 0, as a "
-        f"dropout does in training, so each inference gives other results. {_EXPORT}"
+        f"dropout does in training. {_EXPORT}"
     )
     return Report(source, message, related=[Note(mask.layer, "applies it")], fix=_averaging(mask))
 

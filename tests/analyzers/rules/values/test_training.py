@@ -7,7 +7,16 @@ from openvino import opset13 as ops
 from support.fixing import fix_model, verdicts
 from support.formats.caffe_files import write_case
 from support.formats.onnx_models import parse, random, run_plainly, saved
-from support.formats.tf_text import FLOAT, constant, dims, load_text, node, placeholder, reshape
+from support.formats.tf_text import (
+    FLOAT,
+    INT,
+    constant,
+    dims,
+    load_text,
+    node,
+    placeholder,
+    reshape,
+)
 from support.networks.examples import findings
 from support.networks.numerics import build
 from support.oracles.openvino import run_openvino, save_ir
@@ -114,6 +123,19 @@ def test_a_tensorflow_batchnorm(name, tmp_path):
     text, fixes = GRAPHS[name]
     path = load_text(tmp_path, placeholder("x", [2, 4, 4, 3]) + text).path
     assert blamed(path) == [("training-batchnorm", "norm", fix) for fix in fixes]
+
+
+@pytest.mark.parametrize(
+    ("rate", "count"), [(constant("rate", 0.2), 1), (placeholder("rate", []), 0)]
+)
+def test_a_tensorflow_mask_is_reported_unless_an_input_gives_its_rate(rate, count, tmp_path):
+    given = placeholder("x", [2, 3]) + constant("size", [2, 3]) + constant("seed", [1, 2]) + rate
+    text = given + node(
+        "u", "StatelessRandomUniform", "size", "seed", dtype=FLOAT, T=INT, Tseed=INT
+    )
+    text += node("kept", "GreaterEqual", "u", "rate", T=FLOAT) + constant("zero", 0.0)
+    text += node("y", "SelectV2", "kept", "x", "zero", T=FLOAT)
+    assert blamed(load_text(tmp_path, text).path) == [("training-dropout", "u", "unsafe")] * count
 
 
 DRAW = "u = RandomUniformLike(x)"
