@@ -35,16 +35,16 @@ class Release(NamedTuple):
             year, number = int(match[1]), int(match[2])
             if year in _NUMBERS and _NUMBERS[year][0] <= number <= _NUMBERS[year][1]:
                 return Release(year, number)
-        oldest, newest = min(_NUMBERS), max(_NUMBERS)
+        oldest = min(_NUMBERS)
         raise IrlensError(
             f"there is no OpenVINO release called '{printable(text[:40])}'; expected one such as "
-            f"2019R3 or 2021.4, from {Release(oldest, _NUMBERS[oldest][0])} to "
-            f"{Release(newest, _NUMBERS[newest][1])}"
+            f"2019R3 or 2021.4, from {Release(oldest, _NUMBERS[oldest][0])} to {NEWEST}"
         )
 
     def loads(self, op: str, opset: int) -> bool:
         """Whether a layer of this type may name this opset."""
-        return self >= (first_release(op, opset) or _FIRST_WITH_LATER_OPSETS)
+        first = first_release(op, opset)
+        return first is not None and self >= first
 
     def __str__(self) -> str:
         return f"{self.year}{' R' if self.year < 2020 else '.'}{self.number}"
@@ -84,8 +84,8 @@ _FIRST_FOR_OPSET = {
     14: Release(2024, 0),
     15: Release(2024, 5),
     16: Release(2026, 0),
+    17: Release(2026, 2),
 }
-_FIRST_WITH_LATER_OPSETS = Release(2026, 0)
 # The ops that came earlier or later than the rest of their opset.
 _OUT_OF_STEP = {
     (13, Release(2023, 3)): "FakeConvert ScaledDotProductAttention",
@@ -98,7 +98,21 @@ _OUT_OF_STEP = {
     (16, Release(2025, 2)): "SparseFillEmptyRows",
     (16, Release(2025, 3)): "AvgPool",
     (16, Release(2025, 4)): "OneHot",
+    (17, Release(2026, 3)): "GroupedMatMul",
+    (17, Release(2026, 4)): "BGRtoNV12 RGBtoNV12",
+    (17, Release(2026, 5)): "Histc QSAPrepare SparseAttention SparseAttentionIndexer",
 }
+# Measured, by giving an input of each type to the PyPI wheel of each release from 2023.0 on.
+FIRST_FOR_TYPE = {
+    "nf4": Release(2023, 2),
+    "string": Release(2023, 3),
+    **dict.fromkeys(("f8e4m3", "f8e5m2"), Release(2024, 0)),
+    **dict.fromkeys(("u2", "u3", "u6"), Release(2024, 1)),
+    **dict.fromkeys(("f8e8m0", "f4e2m1"), Release(2024, 3)),
+}
+
+
+NEWEST = Release(max(_NUMBERS), _NUMBERS[max(_NUMBERS)][1])
 
 
 @lru_cache(maxsize=4096)

@@ -107,17 +107,21 @@ class Attributed:
         return {
             field.spelling: format_attribute(value)
             for field, value in values
-            if describe(field.kind) and (value is not None or _bare(field.kind) is PartialShape)
+            if describe(field.kind) and (value is not None or bare_kind(field.kind) is PartialShape)
         }
 
 
 def parse_attribute(name: str, text: str, kind: Any) -> Any:
     try:
-        return _parse(text.strip(), _bare(kind))
+        return _parse(text.strip(), bare_kind(kind))
     except (ValueError, KeyError, OverflowError):
-        raise AttributeProblem(
-            f"expected {describe(kind)} in '{name}', found \"{text[:60]}\"", attribute=name
-        ) from None
+        raise malformed(name, text, kind) from None
+
+
+def malformed(name: str, text: str, kind: Any) -> AttributeProblem:
+    return AttributeProblem(
+        f"expected {describe(kind)} in '{name}', found \"{text[:60]}\"", attribute=name
+    )
 
 
 def format_attribute(value: Any) -> str:
@@ -133,7 +137,7 @@ def format_attribute(value: Any) -> str:
 
 def describe(kind: Any) -> str:
     """What an attribute of this type looks like; empty for a type that no file spells."""
-    kind = _bare(kind)
+    kind = bare_kind(kind)
     if get_origin(kind) is Literal:
         return "one of " + ", ".join(get_args(kind))
     if get_origin(kind) is tuple:
@@ -179,13 +183,13 @@ _OPEN_TYPES = ("dynamic", "undefined")
 _RANGE = re.compile(r"(\d*)\s*\.\.\s*(\d*)")
 
 
-def _bare(kind: Any) -> Any:
+def bare_kind(kind: Any) -> Any:
     """`kind` without its `| None`."""
     return get_args(kind)[0] if get_origin(kind) in (Union, types.UnionType) else kind
 
 
 def _is_list(kind: Any) -> bool:
-    return _bare(kind) is PartialShape or get_origin(_bare(kind)) is tuple
+    return bare_kind(kind) is PartialShape or get_origin(bare_kind(kind)) is tuple
 
 
 def _parse(text: str, kind: Any) -> Any:

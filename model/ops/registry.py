@@ -10,7 +10,7 @@ from typing import TypeVar
 from ..discovery import import_all
 from .base import Op
 
-LATEST_OPSET = 16
+LATEST_OPSET = 17
 
 _Definition = TypeVar("_Definition", bound=type[Op])
 _VERSIONS: dict[str, list[type[Op]]] = {}
@@ -44,5 +44,5 @@ def find_op(name: str, opset: int = LATEST_OPSET) -> type[Op] | None:
 
 def opset_of(version: str | None) -> int | None:
     """The number in a version such as "opset13"."""
-    match = re.fullmatch(r"opset(\d{1,3})", version or "")
+    match = re.fullmatch(r"opset([1-9][0-9]{0,2})", version or "")
     return int(match[1]) if match else None

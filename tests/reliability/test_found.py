@@ -11,7 +11,7 @@ from irlens.analyzers.engine.rule import all_rules
 from irlens.model import load
 from irlens.model.edit.edits import Bypass
 from irlens.model.formats.ir.document import IrDocument
-from irlens.model.formats.ir.modern import ModernDialect
+from irlens.model.formats.ir.modern.dialect import ModernDialect
 from irlens.model.problems import IrlensError
 from irlens.runtime import simulate
 from irlens.runtime.inputs.prepare import prepare_inputs

@@ -1,4 +1,7 @@
-"""Types one random typo into a real IR, and says what the check makes of it."""
+"""Types one random typo into an IR, and says what the check makes of it.
+
+Each of `KINDS` is a fault. Those of `MODERN_KINDS` may be harmless, so an engine has to judge them.
+"""
 
 import re
 from collections import defaultdict
@@ -7,9 +10,12 @@ from typing import NamedTuple
 from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.engine.check import run_rules
 from irlens.analyzers.engine.context import Context
+from irlens.model.core.dtypes import ELEMENT_TYPES
 from irlens.model.core.graph import Layer
 from irlens.model.core.model import Model
 from irlens.model.core.tensor import shapes_conflict
+from irlens.model.formats.ir.modern.opsets import definition_of
+from irlens.model.formats.ir.navigation.vocabulary import choices, layer_types
 from irlens.model.formats.ir.syntax.locate import data_tag
 from irlens.model.text import TextEdit
 
@@ -19,6 +25,25 @@ _NUMBERS = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?(, ?-?\d+(\.\d+)?(e-?\d+)?)*")
 _STRIDES = ("strides", "stride-x", "stride-y")
 _EDGE = '<edge from-layer="{}" from-port="{}" to-layer="{}" to-port="{}"/>'
 _MISSING_ID = "99999"
+_COMMON_TYPES = ("f32", "f16", "bf16", "f64", "i64", "i32", "i8", "u8", "boolean")
+_RT_ENTRIES = (
+    'name="precise" version="0"',
+    'name="precise"',
+    'name="decompression" version="0"',
+    'name="fused_names" version="0" value="a, b"',
+    'name="fused_names" version="0"',
+    'name="fused_names" version="1"',
+    'name="layout" version="0"',
+    'name="old_api_map_order" version="0" value="0, 1"',
+    'name="old_api_map_element_type" version="0" value="f16"',
+    'name="old_api_map_element_type" version="0" value="half"',
+    'name="DisablePrecisionConversion" version="0" value="dynamic:f16"',
+    'name="DisablePrecisionConversion" version="0" value="f16"',
+    'name="DisableConstantFolding" version="0"',
+    'name="nms_selected_indices" version="0"',
+    'name="my_own" version="0" value="1"',
+)
+_LAYOUTS = ("[N,C,H,W]", "[N,C]", "NCHW", "NC", "[N,...]", "N...C", "[?,C,?]", "[batch,time,C]")
 
 
 class Typo(NamedTuple):
@@ -31,6 +56,7 @@ class Outcome(NamedTuple):
     description: str
     is_on_layer: bool
     findings: list
+    text: str
 
     @property
     def is_right(self):
@@ -46,7 +72,7 @@ class Trials:
         self.layers = list(model.layers())
         self.context = Context(model, Settings())
         self.known = {_identity(finding) for finding in run_rules(self.context)}
-        self.typos = {kind: self._typos(make) for kind, make in KINDS.items()}
+        self.typos = {kind: self._typos(make) for kind, make in (KINDS | MODERN_KINDS).items()}
 
     def _typos(self, make):
         for layer in self.random.sample(self.layers, len(self.layers)):
@@ -73,7 +99,7 @@ class Trials:
             f"{model.path}:{line} ({model.weights.state} weights), {typo.layer.label}: "
             f"{text[start - 12 : start]!r} {text[start:end]!r} became {typed!r}"
         )
-        return Outcome(kind, description, is_on_layer, new)
+        return Outcome(kind, description, is_on_layer, new, model.document.text.content)
 
     def tag(self, layer):
         return self.document.layer_tag(layer.view.path, layer.position)
@@ -84,6 +110,13 @@ class Trials:
     def other(self, number):
         choices = {number + 1, number - 1, number * 2, number // 2, number + 7} - {number}
         return self.random.choice(sorted(choice for choice in choices if choice > 0))
+
+    def misspelt(self, word):
+        """With one key lost, doubled, swapped with the next or replaced."""
+        at = self.random.randrange(len(word))
+        head, key, tail = word[:at], word[at], word[at + 1 :]
+        typed = {head + tail, head + key + key + tail, head + tail[:1] + key + tail[1:]}
+        return self.random.choice(sorted((typed | {f"{head}q{tail}"}) - {word, ""}))
 
     def other_item(self, text):
         items = text.split(",")
@@ -234,6 +267,115 @@ def _other_producer(trials, layer):
     return Typo(layer, TextEdit(*span, _EDGE.format(*edge)))
 
 
+def _in_attribute(change, pattern=".*"):
+    """`change` takes the trials, the layer, an attribute's name and its text, and gives markup."""
+
+    def make(trials, layer):
+        attributes = layer.source.attributes
+        names = [name for name in attributes if re.fullmatch(pattern, name)]
+        if not names:
+            return None
+        name = trials.random.choice(names)
+        typed = change(trials, layer, name, attributes[name])
+        return Typo(layer, TextEdit(*trials.data(layer).attribute_spans[name][0], typed))
+
+    return make
+
+
+def _other_value(trials, layer, name, text):
+    fields = definition_of(layer.source.type, layer.source.version).fields().values()
+    typed = [c for field in fields if field.spelling == name for c in choices(field.kind)]
+    if re.fullmatch(r"[\d, ]+", text):
+        typed = [trials.other_item(text), re.sub(r"\d+", trials.random.choice(["0", "-1"]), text)]
+    return (
+        f'{name}="{trials.random.choice([*typed, trials.misspelt(text or "none"), text.upper()])}"'
+    )
+
+
+def _other_element_type(trials, layer, name, text):
+    typed = [*_COMMON_TYPES, "FP32", "float", "dynamic"]
+    return f'{name}="{trials.random.choice([each for each in typed if each != text])}"'
+
+
+def _opened_shape(trials, layer, name, text):
+    sizes = text.split(",")
+    sizes[trials.random.randrange(len(sizes))] = trials.random.choice(["?", "-1", "1..64"])
+    return f'{name}="{trials.random.choice(["...", ",".join(sizes)])}"'
+
+
+def _header(name, values):
+    def make(trials, layer):
+        tag = trials.tag(layer)
+        typed = [each for each in values(trials, tag.get(name)) if each != tag.get(name)]
+        return _set(layer, tag, name, trials.random.choice(typed))
+
+    return make
+
+
+def _some_port(change, path="*/port"):
+    def make(trials, layer):
+        ports = trials.tag(layer).children(path)
+        return change(trials, layer, trials.random.choice(ports)) if ports else None
+
+    return make
+
+
+def _other_precision(trials, layer, port):
+    typed = [*(ELEMENT_TYPES[each].precision for each in _COMMON_TYPES), "fp32", "F16", "", "f32"]
+    return _set(layer, port, "precision", trials.random.choice(typed))
+
+
+def _spare_port(trials, layer, port):
+    end = port.span.end
+    return Typo(layer, TextEdit(end, end, '<port id="9" precision="FP32"/>'))
+
+
+def _with_rt_info(trials, layer, tag, entries):
+    markup = "".join(f"<attribute {entry}/>" for entry in entries)
+    if (holder := tag.child("rt_info")) is None:
+        holder, markup = tag, f"<rt_info>{markup}</rt_info>"
+    if holder.span == holder.head:
+        end = holder.span.end
+        return Typo(layer, TextEdit(end - 2, end, f">{markup}</{holder.tag}>"))
+    return Typo(layer, TextEdit(holder.content.end, holder.content.end, markup))
+
+
+def _rt_info(trials, layer):
+    tag = trials.random.choice([trials.tag(layer)] * 3 + [*trials.tag(layer).children("*/port")])
+    entries = [trials.random.choice(_RT_ENTRIES)] * trials.random.choice([1, 1, 2])
+    return _with_rt_info(trials, layer, tag, entries)
+
+
+def _layout(trials, layer, port):
+    layout = trials.random.choice(_LAYOUTS)
+    layout = trials.random.choice([layout, trials.misspelt(layout), trials.misspelt(layout)])
+    return _with_rt_info(trials, layer, port, [f'name="layout" version="0" layout="{layout}"'])
+
+
+def _other_variable(trials, layer, name, text):
+    ids = {each.source.attributes.get(name, text) for each in trials.layers} - {text}
+    return f'{name}="{trials.random.choice([*sorted(ids), trials.misspelt(text)])}"'
+
+
+def _lost_layer(trials, layer):
+    return Typo(layer, TextEdit(*trials.tag(layer).span, ""))
+
+
+def _of_type(pattern, make):
+    return lambda trials, layer: re.fullmatch(pattern, layer.source.type) and make(trials, layer)
+
+
+def _lost_input(trials, layer):
+    """The last input port goes, and its edge with it."""
+    ports, graph = trials.tag(layer).children("input/port"), layer.view.graph
+    if not ports:
+        return None
+    (number,) = graph.scope.edges_into(layer.position, ports[-1].get("id"))
+    port, edge = ports[-1].span, trials.document.locate_edge(layer.view.path, number)
+    between = trials.document.text.content[port.end : edge.start]
+    return Typo(layer, TextEdit(port.start, edge.end, between))
+
+
 KINDS = {
     "input dim": _dim("input"),
     "output dim": _dim("output"),
@@ -257,4 +399,36 @@ KINDS = {
         lambda edge, layer, port: [edge._replace(from_port="77")],
         lambda edge, layer, port: [edge._replace(to_port="77")],
     ),
+}
+MODERN_KINDS = {
+    "lost attribute": _in_attribute(lambda trials, layer, name, text: ""),
+    "attribute name": _in_attribute(
+        lambda trials, layer, name, text: f'{trials.misspelt(name)}="{text}"'
+    ),
+    "attribute value": _in_attribute(_other_value),
+    "element type": _in_attribute(_other_element_type, "(element|destination|output)_type"),
+    "open shape": _of_type("Parameter", _in_attribute(_opened_shape, "shape")),
+    "misspelt opset": _header(
+        "version", lambda trials, old: [trials.misspelt(old), old.title(), "", "extension"]
+    ),
+    "other opset": _header("version", lambda trials, old: [f"opset{n}" for n in range(20)]),
+    "misspelt type": _header("type", lambda trials, old: [trials.misspelt(old), old.lower()]),
+    "other type": _header("type", lambda trials, old: layer_types(is_legacy=False)),
+    "layer id": _header("id", lambda trials, old: [str(trials.other(int(old))), "99999", "x"]),
+    "lost layer": _lost_layer,
+    "port precision": _some_port(_other_precision),
+    "port id": _some_port(lambda t, layer, port: _set(layer, port, "id", t.random.randrange(6))),
+    "lost port": _some_port(lambda trials, layer, port: Typo(layer, TextEdit(*port.span, ""))),
+    "spare port": _some_port(_spare_port),
+    "lost input": _lost_input,
+    "rt_info": _rt_info,
+    "layout": _of_type("Parameter", _some_port(_layout)),
+    "variable id": _in_attribute(_other_variable, "variable_id"),
+    "variable type": _in_attribute(_other_element_type, "variable_type"),
+    "variable shape": _in_attribute(_other_value, "variable_shape"),
+    "variable version": _of_type(
+        "ReadValue|Assign", _header("version", lambda trials, old: ["opset3", "opset6"])
+    ),
+    "lost Assign": _of_type("Assign", _lost_layer),
+    "lost initial value": _of_type("ReadValue", _lost_input),
 }

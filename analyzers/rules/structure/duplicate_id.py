@@ -8,14 +8,16 @@ from ...engine.report import Note, Report
 from ...engine.rule import rule
 
 _MAX_DIGITS = 20
+_SINKS = ("Result", "Assign")
 
 
 @rule("duplicate-id", "structure", "error")
 def check(context: Context) -> Iterator[Report]:
     """Two layers of one graph have the same id.
 
-    Edges name layers by id. OpenVINO reports nothing: the later layer takes over the edges of
-    the earlier one, and the model computes something else. Loop bodies have ids of their own.
+    Edges name layers by id. In OpenVINO the later layer takes over the edges of the earlier one,
+    and the edges of the id that was lost dangle. If only a Result or an Assign is lost, the model
+    loads without it; that is a warning. Loop bodies have ids of their own.
 
     In TensorFlow the same goes for the names of nodes, and in ONNX for those of their outputs.
     """
@@ -33,8 +35,15 @@ def check(context: Context) -> Iterator[Report]:
                     f"its id {layer_id} is also that of '{first.name}', so edges cannot tell them "
                     "apart. Give it an id of its own."
                 )
+                severity = "warning" if _only_loses_a_sink(layer, first) else None
                 note = Note(first, f"has the id {layer_id} too", Part("header", "id"))
-                yield Report(layer, message, Part("header", "id"), [note])
+                yield Report(layer, message, Part("header", "id"), [note], severity=severity)
+
+
+def _only_loses_a_sink(layer: Layer, owner: Layer) -> bool:
+    """The later layer replaces the earlier, and no edge comes from a Result or an Assign."""
+    is_owner_kept = owner.position > layer.position or owner.source.type in _SINKS
+    return layer.view.owner is None and layer.source.type in _SINKS and is_owner_kept
 
 
 def _shared_name(layer: Layer, first: Layer) -> Report:

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 from ....model.core.graph import Layer
 from ....model.formats.ir.format import MODERN_IR
-from ....model.formats.ir.modern import definition_of
+from ....model.formats.ir.modern.opsets import definition_of, newest_definition
 from ....model.ops.registry import opset_of
 from ....model.problems import Part
 from ....model.text import plural
@@ -40,6 +40,8 @@ def check(context: Context) -> Iterator[Report]:
         if not label or release.loads(source.type, label) or context.is_dead(layer):
             continue
         definition, downgrade, op = definition_of(source.type, source.version), None, source.type
+        if definition is None and newest_definition(source.type):
+            continue
         if definition:
             version = own_version(definition, label)
             downgrade = find_downgrade(layer, definition, version, release)

@@ -17,7 +17,7 @@ from ...text import Span, Text, TextEdit
 from ..format import Format
 from .format import LEGACY_IR, LEGACY_VERSIONS, MODERN_IR, MODERN_VERSIONS, UNVERSIONED_IR
 from .legacy.dialect import LegacyDialect
-from .modern import ModernDialect, UnversionedDialect
+from .modern.dialect import ModernDialect, UnversionedDialect
 from .syntax import markup
 from .syntax.elements import BODY_TAGS
 from .syntax.locate import locate_part

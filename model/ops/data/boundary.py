@@ -22,8 +22,8 @@ from ..traits import Trait
 class Parameter(Op):
     """The executor supplies its value."""
 
-    shape: PartialShape | None
-    element_type: ElementType | None
+    shape: PartialShape | None = PartialShape(())
+    element_type: ElementType | None = None
 
     def infer(self) -> TensorInfo:
         return TensorInfo(self.element_type, self.shape)

@@ -1,4 +1,4 @@
-"""From the YUV 4:2:0 frames of cameras and decoders to RGB or BGR. Everything is NHWC."""
+"""From the YUV 4:2:0 frames of cameras to RGB or BGR, and back. Everything is NHWC."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from ..base import Op
 from ..checks import common_type, expect_shape
 from ..registry import register
 
+_RGB_TO_YUV = ((0.257, 0.504, 0.098), (-0.148, -0.291, 0.439), (0.439, -0.368, -0.071))
+
 
 class FromYuv(Op):
     """Takes the planes as separate inputs, or one below the other in a single input."""
@@ -28,9 +30,7 @@ class FromYuv(Op):
             raise PortProblem(
                 f"expected 1 or {1 + self.chroma_planes} inputs, found {1 + len(chroma)}"
             )
-        dtype = common_type(luma, *chroma)
-        if dtype not in (None, "u8", "f16", "bf16", "f32", "f64"):
-            raise TypeProblem(f"expected u8 or floating-point pixels, found {dtype}", input=0)
+        dtype = _pixel_type(luma, *chroma)
         batch, rows, width, _ = expect_shape(luma, (UNKNOWN, UNKNOWN, UNKNOWN, 1), "a frame", 0)
         block = 2 if chroma else 3
         if (isinstance(rows, int) and rows % block) or (isinstance(width, int) and width % 2):
@@ -64,6 +64,53 @@ class FromYuv(Op):
         return (1, 2)
 
 
+class ToNv12(Op):
+    """Gives the two planes as separate outputs, or one below the other."""
+
+    single_plane: bool = True
+    is_bgr: ClassVar[bool]
+
+    def infer(self, image: TensorInfo) -> list[TensorInfo]:
+        dtype = _pixel_type(image)
+        batch, height, width, _ = expect_shape(image, (UNKNOWN, UNKNOWN, UNKNOWN, 3), "an image", 0)
+        if any(isinstance(size, int) and size % 2 for size in (height, width)):
+            raise ShapeProblem(
+                f"expected an even height and width, found {height}x{width}", input=0
+            )
+        if self.single_plane:
+            return [TensorInfo(dtype, (batch, height * 3 // 2, width, 1))]
+        shapes = (batch, height, width, 1), (batch, height // 2, width // 2, 2)
+        return [TensorInfo(dtype, shape) for shape in shapes]
+
+    def compute(self, image: Array) -> list[Array]:
+        batch, height, width, _ = image.shape
+        rgb = image[..., :: -1 if self.is_bgr else 1].astype(np.float32)
+        yuv = rgb @ np.array(_RGB_TO_YUV, np.float32).T + np.array([16, 128, 128], np.float32)
+        blocks = yuv[..., 1:].reshape(batch, height // 2, 2, width // 2, 2, 2)
+        planes = [yuv[..., :1].clip(0, 255), blocks.mean((2, 4)).clip(0, 255)]
+        if image.dtype.kind != "f":
+            planes = [np.rint(plane) for plane in planes]
+        if self.single_plane:
+            return [np.concatenate([planes[0], planes[1].reshape(batch, height // 2, width, 1)], 1)]
+        return planes
+
+    def flops(self, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]) -> Dim:
+        return 6 * product(inputs[0].dims)
+
+    def mixed_axes(self, image: TensorInfo) -> Sequence[int]:
+        return (1, 2, 3)
+
+
+def _pixel_type(*planes: TensorInfo) -> str | None:
+    dtype = common_type(*planes)
+    if dtype not in (None, "u8", "f16", "bf16", "f32", "f64"):
+        raise TypeProblem(f"expected u8 or floating-point pixels, found {dtype}", input=0)
+    return dtype
+
+
+for _source in ("RGB", "BGR"):
+    _name = f"{_source}toNV12"
+    register(_name, since=17)(type(_name, (ToNv12,), {"is_bgr": _source == "BGR"}))
 for _source, _planes in (("NV12", 1), ("I420", 2)):
     for _target in ("RGB", "BGR"):
         _name = f"{_source}to{_target}"

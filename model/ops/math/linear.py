@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...core.dims import Dim, Shape, differ, format_shape, merge, product
+from ...core.dims import UNKNOWN, Dim, Shape, differ, format_shape, merge, product
 from ...core.dtypes import Array
 from ...core.tensor import TensorInfo
 from ...problems import ShapeProblem
 from ..base import Op
-from ..checks import broadcast_shapes, common_type, expect_floats
+from ..checks import broadcast_shapes, common_type, expect_floats, expect_integers, expect_shape
 from ..registry import register
 from ..traits import Trait
 
@@ -54,6 +54,36 @@ class MatMul(Op):
 
     def mixed_axes(self, a: TensorInfo, b: TensorInfo) -> Sequence[int]:
         return [a.rank - 2 if self.transpose_a and a.rank > 1 else a.rank - 1]
+
+
+@register("GroupedMatMul", since=17)
+class GroupedMatMul(Op):
+    """Each group has its own transposed matrix. `ends` cuts the rows of a matrix into groups."""
+
+    traits = Trait.WEIGHTED
+
+    def infer(self, a: TensorInfo, b: TensorInfo, ends: TensorInfo | None = None) -> TensorInfo:
+        dtype = common_type(a, b)
+        groups, columns, inner = expect_shape(b, (UNKNOWN,) * 3, "a stack of matrices", 1)
+        if ends:
+            expect_integers(ends, "the groups' ends", 2)
+            expect_shape(ends, (groups,), "the groups' ends", 2)
+        wanted = (UNKNOWN, inner) if ends else (groups, UNKNOWN, inner)
+        return TensorInfo(dtype, (*expect_shape(a, wanted, "rows", 0)[:-1], columns))
+
+    def compute(self, a: Array, b: Array, ends: Array | None = None) -> Array:
+        if ends is None:
+            return a @ b.mT
+        result = np.zeros((len(a), b.shape[1]), a.dtype)
+        for matrix, start, end in zip(b, (0, *ends), ends):
+            result[start:end] = a[start:end] @ matrix.T
+        return result
+
+    def flops(self, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]) -> Dim:
+        return 2 * product(outputs[0].dims) * inputs[1].dims[-1]
+
+    def mixed_axes(self, a: TensorInfo, *others: TensorInfo) -> Sequence[int]:
+        return [0, a.rank - 1]
 
 
 @register("Inverse", since=14)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -9,12 +11,13 @@ import numpy as np
 from ...core.dims import UNKNOWN, Dim, between, bounds, format_shape, product
 from ...core.dtypes import Array
 from ...core.tensor import TensorInfo
-from ...problems import ShapeProblem
+from ...problems import AttributeProblem, ShapeProblem
 from ..base import Op
-from ..checks import common_type, expect_rank, expect_shape
+from ..checks import common_type, expect_positive, expect_rank, expect_shape
 from ..movement.indexing import single_axis, with_dim
 from ..registry import register
 from ..traits import Trait
+from .unary import NUMBERS, expect_kind
 
 
 @register("NonZero", since=3)
@@ -127,3 +130,37 @@ class SearchSorted(Op):
 
     def mixed_axes(self, sequence: TensorInfo, values: TensorInfo) -> list[int]:
         return [sequence.rank - 1]
+
+
+@register("Histc", since=17)
+class Histc(Op):
+    """Counts the elements in bins of equal width. With `min` equal to `max`, they span the data."""
+
+    bins: int = 100
+    min: float = 0
+    max: float = 0
+    preserve_input_type: bool = True
+    traits = Trait.DECIDES
+
+    def infer(self, data: TensorInfo) -> TensorInfo:
+        expect_kind(data.dtype, NUMBERS)
+        expect_positive(self.bins, "bins")
+        if not -math.inf < self.min <= self.max < math.inf:
+            raise AttributeProblem(
+                f"expected a finite range from 'min' to 'max', found {self.min:g} to {self.max:g}",
+                attribute="min",
+            )
+        return TensorInfo(data.dtype if self.preserve_input_type else "i32", (self.bins,))
+
+    def compute(self, data: Array) -> Array:
+        values, low, high = data[data == data], self.min, self.max
+        if low == high and values.size:
+            low, high = values.min().item(), values.max().item()
+        if low == high:
+            low, high = low - 1, high + 1
+        inside = values[(low <= values) & (values <= high)].astype(np.float64)
+        bins = ((inside - low) * self.bins / (high - low)).astype(np.int64)
+        return np.bincount(bins.clip(0, self.bins - 1), minlength=self.bins)
+
+    def mixed_axes(self, data: TensorInfo) -> Sequence[int]:
+        return range(data.rank)

@@ -27,6 +27,7 @@ ANYTHING: Kinds = ()
 
 # Below this size, starting ONNX Runtime costs more than it saves.
 _FEW_ELEMENTS = 4096
+_NEAR_ZERO = 1e-6
 
 
 def expect_kind(dtype: str | None, kinds: Kinds, input: int = 0) -> None:
@@ -101,6 +102,21 @@ def erf(data: Array) -> Array:
     return np.asarray(np.frompyfunc(math.erf, 1, 1)(data), data.dtype)
 
 
+def erfinv(data: Array) -> Array:
+    def inverse(value: float) -> float:
+        if not abs(value) < 1:
+            return math.copysign(math.inf, value) if abs(value) == 1 else math.nan
+        # The tail is exact near 1, and the series near 0, where the tail would cancel.
+        if abs(value) < _NEAR_ZERO:
+            return value * math.sqrt(math.pi) / 2
+        return math.copysign(normal.inv_cdf((1 - abs(value)) / 2) / math.sqrt(2), value)
+
+    from statistics import NormalDist
+
+    normal = NormalDist()
+    return np.asarray(np.frompyfunc(inverse, 1, 1)(data), data.dtype)
+
+
 def _unchanged(dim: OpenDim) -> Dim:
     return dim
 
@@ -133,6 +149,7 @@ define(
     Unary, "LogicalNot", np.logical_not, lambda dim: open_numbers.is_equal(dim, 0), accepts=ANYTHING
 )
 define(Unary, "BitwiseNot", np.invert, since=13, accepts=INTEGERS + BOOLEANS)
+define(Unary, "ErfInv", erfinv, since=17, accepts=FLOATS)
 define(Unary, "IsFinite", np.isfinite, since=10, accepts=FLOATS, result_type="boolean")
 define(Unary, "IsNaN", np.isnan, since=10, accepts=FLOATS, result_type="boolean")
 

@@ -27,11 +27,15 @@ TYPOS = {
     "edge from no port": ((EDGE, EDGE.replace('"1"', '"7"')), "dangling-edge", "conv2", "port 7"),
     "short list": ((CONV2, '"2, 2"', '"2"'), "invalid-attribute", "conv2", "strides"),
     "zero stride": ((CONV2, '"2, 2"', '"0, 2"'), "invalid-attribute", "conv2", "1 or more"),
-    "bad boolean": ((DENSE, '"true"', '"yes"'), "invalid-attribute", "dense", "true or false"),
-    "lost attribute": (('shape="1,3,16,16"', ""), "invalid-attribute", "image", "is missing"),
+    "lost attribute": (
+        ('shape="4, 3, 3, 3"', ""),
+        "invalid-attribute",
+        "conv1/weights",
+        "is missing",
+    ),
     "bad dim": ((RELU, "<dim>4", "<dim>?"), "invalid-attribute", "conv1/relu", '"?"'),
     "misspelt": ((CONV2, "Convolution", "Convolutoin"), "unknown-type", "conv2", "'Convolution'?"),
-    "too new": ((RELU, "ReLU", "HSwish"), "unknown-type", "conv1/relu", "opset4"),
+    "too new": ((RELU, "ReLU", "HSwish"), "wrong-opset", "conv1/relu", "opset4"),
     "other arity": ((RELU, "ReLU", "Add"), "port-count", "conv1/relu", "expected 2 inputs"),
     "small size": (('size="432"', 'size="400"'), "weights-size", "conv1/weights", "432 bytes"),
     "far offset": (

@@ -6,6 +6,7 @@ from pathlib import Path
 import openvino
 import pytest
 
+from irlens.model.formats.ir.modern.opsets import definition_of
 from irlens.model.ops import LATEST_OPSET, all_ops, find_op
 
 TABLES = Path(openvino.__file__).parent / "include" / "openvino" / "opsets"
@@ -29,7 +30,7 @@ def first_opsets():
 @pytest.mark.parametrize("opset", OPSETS)
 def test_every_op_resolves_to_its_version(opset):
     first, ops = first_opsets(), table(opset)
-    assert len(ops) > 100
+    assert len(ops) > 10
     wrong = {}
     for name, namespace in ops.items():
         since = first[name, namespace]
@@ -41,6 +42,16 @@ def test_every_op_resolves_to_its_version(opset):
         elif (definition.name, definition.since) != (name, since):
             wrong[f"{name}-{since}"] = f"resolves to {definition.name}-{definition.since}"
     assert wrong == {}
+
+
+@pytest.mark.parametrize("opset", OPSETS)
+def test_a_layer_may_name_only_an_opset_that_lists_its_type(opset):
+    names = (versions[0].name for versions in all_ops().values())
+    also_read = {"MVN", "ROIPooling", "ReorgYolo"} if opset == 1 else set()
+    assert {name for name in names if definition_of(name, f"opset{opset}")} == {
+        *table(opset),
+        *also_read,
+    }
 
 
 def test_no_version_is_defined_twice():

@@ -66,3 +66,15 @@ def assert_like_openvino(build, *arrays, shapes=None, tolerance=1e-4):
             assert inferred.shape == wanted.shape
         assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype)
         np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance)
+
+
+def refusal(path):
+    """Why OpenVINO does not read the model or compile it for the CPU; None if it does.
+
+    Call it through `Isolated`.
+    """
+    try:
+        CORE.compile_model(CORE.read_model(path), "CPU", EXACT)
+    except RuntimeError as error:
+        return " ".join(str(error).split())
+    return None

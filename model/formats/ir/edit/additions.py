@@ -17,7 +17,7 @@ from ....edit.edits import Apply, Existing, Term
 from ....edit.rewiring import Rewiring
 from ....ops import Op, all_ops, infer_outputs
 from ....problems import IrlensError, Undecided
-from ..modern import FILE_SPELLINGS
+from ..modern.opsets import FILE_SPELLINGS
 from ..syntax.ports import edge_element, join_names, port_element
 from .weights_appender import WeightsAppender
 

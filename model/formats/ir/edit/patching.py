@@ -19,7 +19,7 @@ from ....edit.rewiring import Rewiring
 from ....problems import IrlensError
 from ....text import TextEdit
 from ..syntax import markup
-from ..syntax.locate import data_tag, port_tag
+from ..syntax.locate import data_tag, port_tag, rt_info_entry
 from ..syntax.markup import Tag
 from ..syntax.ports import dim_text, join_names
 from .additions import Additions
@@ -57,9 +57,7 @@ class Patcher:
             case edit_kinds.SetAttribute():
                 self._set_attributes(layer, {edit.name: edit.value})
             case edit_kinds.RemoveAttribute():
-                data = data_tag(self._tag(layer), self._document.is_legacy)
-                if data is not None and edit.name in data.attrib:
-                    self._add(layer, self._editor.remove(data.attribute_spans[edit.name][0]))
+                self._remove_attribute(layer, edit.name)
             case edit_kinds.SetBlob():
                 self._set_blob(layer, edit.name, edit.contents)
             case edit_kinds.DeclareDims():
@@ -105,6 +103,13 @@ class Patcher:
             self._add(layer, self._editor.insert_first(tag, Element("data", dict(values))))
         else:
             self._set(layer, data, values)
+
+    def _remove_attribute(self, layer: Layer, name: str) -> None:
+        data = data_tag(self._tag(layer), self._document.is_legacy)
+        if (entry := rt_info_entry(self._tag(layer), name)) is not None:
+            self._add(layer, self._editor.remove(entry.span))
+        elif data is not None and name in data.attrib:
+            self._add(layer, self._editor.remove(data.attribute_spans[name][0]))
 
     def _mark_precise(self, layer: Layer) -> None:
         if self._document.is_legacy:
@@ -222,8 +227,7 @@ class Patcher:
         if index >= len(source.inputs):
             port_id = str(1 + max(int(port.id) for port in (*source.inputs, *source.outputs)))
             additions.connect(layer.view, start, source.id, port_id)
-            last = self._tag(layer).children("input/port")[-1]
-            return [self._editor.insert_after(last, additions.port(port_id, start.info))]
+            return [self._add_input(self._tag(layer), additions.port(port_id, start.info))]
         is_new = not isinstance(term, edit_kinds.Existing)
         if is_new and start.info.shape not in (None, layer.lowered.inputs[index].shape):
             self._dims.setdefault((layer, False, index), start.info.dims)
@@ -232,3 +236,12 @@ class Patcher:
             *self._editor.set_attribute(edge, "from-layer", start.layer_id),
             *self._editor.set_attribute(edge, "from-port", start.port_id),
         ]
+
+    def _add_input(self, layer: Tag, port: Element) -> TextEdit:
+        if ports := layer.children("input/port"):
+            return self._editor.insert_after(ports[-1], port)
+        if (group := layer.child("input")) is not None:
+            return self._editor.insert_first(group, port)
+        group = Element("input")
+        group.append(port)
+        return self._editor.insert_before(layer.children("output")[0], group)

@@ -18,7 +18,7 @@ from ....ops.control import Body, If, Iteration, Loop, Slicing
 from ....ops.data.boundary import Constant, InlineConstant, Parameter, Result, StoredConstant
 from ....problems import IrlensError
 from ....text import Text
-from ..modern import FILE_SPELLINGS
+from ..modern.opsets import FILE_SPELLINGS
 from ..syntax.ports import edge_element, join_names, port_element
 from .netlist import Netlist, Vertex, VertexOutput
 from .packing import ByteRange, Packer

@@ -12,11 +12,10 @@ from ..document import IrDocument
 from ..legacy.base import all_layer_types
 from ..legacy.extensions import Forerunner
 from ..legacy.window import SCALAR_NAMES, Padding
-from ..modern import FILE_SPELLINGS, definition_of
+from ..modern.opsets import FILE_SPELLINGS, definition_of, newest_definition
 from .cursor import StartTag
 
 _FIRST_VERSION_WITH_LISTS = 3
-_NEWEST = f"opset{LATEST_OPSET}"
 
 
 def layer_types(is_legacy: bool) -> dict[str, int | None]:
@@ -29,7 +28,7 @@ def layer_types(is_legacy: bool) -> dict[str, int | None]:
 
 def opsets(layer_type: str) -> list[str]:
     """The opsets in which a version of the type starts, the newest first."""
-    newest = definition_of(layer_type, _NEWEST)
+    newest = newest_definition(layer_type)
     numbers = [op.since for op in all_ops()[newest.name.lower()]] if newest else None
     return [f"opset{number}" for number in reversed(numbers or range(1, LATEST_OPSET + 1))]
 
@@ -38,10 +37,13 @@ def data_fields(document: IrDocument, layer: StartTag) -> dict[str, Field]:
     """The attributes that the layer's <data> may have, by their spelling."""
     kind = layer.text("type").lower()
     if not document.is_legacy:
-        return _fields(definition_of(kind, layer.text("version") or _NEWEST))
+        version = layer.text("version")
+        return _fields(
+            definition_of(layer.text("type"), version) if version else newest_definition(kind)
+        )
     _, definition = all_layer_types().get(kind, (None, None))
     if definition is Forerunner:
-        return _fields(definition_of(kind, _NEWEST))
+        return _fields(newest_definition(kind))
     has_window = definition and (kind == "pooling" or kind.endswith("convolution"))
     return (_window(document, kind) if has_window else {}) | _fields(definition)
 

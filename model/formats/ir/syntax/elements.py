@@ -13,6 +13,8 @@ from ....core.source import Blob, Edge, Port, Record, Scope, SourceLayer
 from ....core.tensor import TensorInfo
 from ....limits import BODY_DEPTH, MAX_RANK, PORTS, VALUE_LENGTH
 from ....problems import AttributeProblem, Part, Problem
+from ..modern.dialect import layer_flaws
+from ..modern.rt_info import rt_info_flaws
 from .ports import EDGE_ATTRIBUTES, split_names
 
 BODY_TAGS = ("body", "then_body", "else_body")
@@ -106,7 +108,8 @@ class _LayerReader:
         if "output" in others:
             layer.outputs = self._ports(others["output"], "output")
         if "output_names" in header and layer.inputs:
-            layer.inputs = (layer.inputs[0]._replace(names=split_names(header["output_names"])),)
+            first, *rest = layer.inputs
+            layer.inputs = (first._replace(names=split_names(header["output_names"])), *rest)
         layer.blobs = self._legacy_blobs(layer) if self.is_legacy else self._constant_blob(layer)
         layer.bodies = {tag: self._body(others[tag]) for tag in BODY_TAGS if tag in others}
         layer.records = {
@@ -115,8 +118,19 @@ class _LayerReader:
             if tag not in _STRUCTURE_TAGS and len(child)
         }
         layer.is_precise = any(map(_is_precise_mark, others.get("rt_info", ())))
+        if not self.is_legacy:
+            self._check_input_ids(layer.inputs)
+            layer.native = (*layer_flaws(layer), *rt_info_flaws(element))
         layer.read_problems = tuple(self.read_problems)
         return layer
+
+    def _check_input_ids(self, ports: tuple[Port, ...]) -> None:
+        seen: set[str] = set()
+        for port in ports:
+            if port.id in seen:
+                message = f"two of its input ports have the id {port.id}"
+                self._note_problem(message, Part("input", port.id), "Give each an id of its own.")
+            seen.add(port.id)
 
     def _ports(self, group: Element, side: str) -> tuple[Port, ...]:
         PORTS.enforce(len(group), self.element.get("name", ""))
@@ -162,7 +176,7 @@ class _LayerReader:
         size = self._number(layer.attributes, "size", Part("attribute", "size"))
         if offset is None or size is None:
             return {}
-        return {"data": Blob(offset, size, layer.attributes.get("element_type"))}
+        return {"data": Blob(offset, size, element_type(layer.attributes.get("element_type")))}
 
     def _legacy_blobs(self, layer: SourceLayer) -> dict[str, Blob]:
         dtype = self.precision

@@ -13,6 +13,8 @@ from .markup import Tag
 def locate_part(layer: Tag, part: Part, is_legacy: bool) -> Span:
     if part.kind == "header" and part.name in layer.attribute_spans:
         return layer.attribute_spans[part.name][0]
+    if part.kind == "attribute" and (entry := rt_info_entry(layer, part.name)) is not None:
+        return entry.span
     if part.kind == "attribute" and (data := data_tag(layer, is_legacy)) is not None:
         return data.attribute_spans[part.name][0] if part.name in data.attrib else data.head
     if part.kind in ("input", "output"):
@@ -26,6 +28,11 @@ def locate_part(layer: Tag, part: Part, is_legacy: bool) -> Span:
 
 def data_tag(layer: Tag, is_legacy: bool) -> Tag | None:
     return cast(Tag | None, data_element(layer, is_legacy))
+
+
+def rt_info_entry(layer: Tag, name: str) -> Tag | None:
+    """A runtime attribute is named by its path in the layer: `rt_info/attribute[2]`."""
+    return layer.child(name) if "/" in name else None
 
 
 def port_tag(layer: Tag, side: str, port_id: str) -> Tag | None:

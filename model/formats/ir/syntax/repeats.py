@@ -23,7 +23,8 @@ _EDGE = re.compile(
 _HEAD = re.compile(f'<layer id="{_NUMBER}" name="{_PLAIN}"')
 _OFFSET = re.compile(f' offset="{_NUMBER}"')
 _NAMES = re.compile(f' names="{_PLAIN}"')
-_FUSED_NAMES = re.compile(f'<attribute name="fused_names" version="0" value="{_PLAIN}" ?/>')
+_FUSED = '<attribute name="fused_names" version="0"'
+_FUSED_NAMES = re.compile(f'{_FUSED} value="(?!,|[^"]*,,){_PLAIN}" ?/>')
 _MARK = "123456789012345678"
 _MAX_LENGTH = 4096
 
@@ -38,7 +39,7 @@ def repeated_layer(text: str) -> SourceLayer | None:
     head = _HEAD.match(text)
     if head is None or len(text) > _MAX_LENGTH or _MARK in text:
         return None
-    rest = _FUSED_NAMES.sub("<attribute/>", text[head.end() :])
+    rest = _FUSED_NAMES.sub(f"{_FUSED}/>", text[head.end() :])
     if offset := _OFFSET.search(rest):
         rest = rest[: offset.start(1)] + _MARK + rest[offset.end(1) :]
     if names := _NAMES.search(rest):
@@ -67,6 +68,7 @@ def repeated_layer(text: str) -> SourceLayer | None:
         blobs=blobs,
         bodies=like.bodies,
         records=like.records,
+        native=like.native,
         is_precise=like.is_precise,
         # An input's open dims are named after it.
         pattern=like if like.inputs or blobs else None,

@@ -5,21 +5,33 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....core.attributes import check_input_count
-from ....core.graph import Output, Value
+from ....core.dims import format_shape
+from ....core.graph import Layer, Output, Value
 from ....core.source import Record, SourceLayer
-from ....core.tensor import TensorInfo
+from ....core.tensor import TensorInfo, shapes_conflict
 from ....inference.bodies import BodyPlan, analyse_branches, analyse_loop, keeping_bodies
 from ....inference.builder import Builder
-from ....ops.control import BodyInput, BodyOutput, If, Loop, TensorIterator, truth_of
-from ....problems import PortProblem, Undecided
-from .portmap import bad_entry, body_of, entries, find_layer, find_output, number, slicing_of
+from ....ops import Op
+from ....ops.control import Body, BodyInput, BodyOutput, If, Loop, TensorIterator, truth_of
+from ....ops.data.boundary import Parameter
+from ....problems import PortProblem, ShapeProblem, Undecided
+from ..syntax.portmap import (
+    bad_entry,
+    body_of,
+    entries,
+    find_layer,
+    find_output,
+    number,
+    slicing_of,
+)
+from .attributes import parse_op
 
 
 def lower_iterator(builder: Builder) -> Sequence[Value]:
     with keeping_bodies(builder, builder.layer.bodies):
         plan = _PortMap(builder.layer, "").plan()
         op = TensorIterator(body=analyse_loop(builder, plan, _infos(builder)))
-        return builder.add(op, *builder.inputs, outputs=len(plan.outputs))
+        return _add(builder, op, plan)
 
 
 def lower_loop(builder: Builder) -> Sequence[Value]:
@@ -29,7 +41,7 @@ def lower_loop(builder: Builder) -> Sequence[Value]:
         plan = ports.plan()
         body = analyse_loop(builder, plan, _infos(builder))
         op = Loop(body=body, counter=ports.counter(), condition=ports.condition())
-        return builder.add(op, *builder.inputs, outputs=len(plan.outputs))
+        return _add(builder, op, plan)
 
 
 def lower_if(builder: Builder) -> Sequence[Value]:
@@ -39,7 +51,56 @@ def lower_if(builder: Builder) -> Sequence[Value]:
         then = _PortMap(builder.layer, "then_").plan(may_run=truth is not False)
         otherwise = _PortMap(builder.layer, "else_").plan(may_run=truth is not True)
         op = analyse_branches(builder, then, otherwise, _infos(builder))
-        return builder.add(op, *builder.inputs, outputs=len(then.outputs))
+        return _add(builder, op, then, otherwise)
+
+
+def is_counter(layer: Layer) -> bool:
+    """Whether it is the input of a Loop's body that gets the number of the iteration."""
+    node = layer.view.owner and layer.view.owner.node(Loop)
+    return bool(node and isinstance(node.op, Loop) and node.op.counter == (layer.position, 0))
+
+
+def _add(builder: Builder, op: Op, *plans: BodyPlan) -> Sequence[Value]:
+    """A body is also blamed for what breaks it on the way by which OpenVINO builds it.
+
+    That starts with the types and shapes of its own Parameters. A loop then gets those of its
+    first iteration, before any carried shape is widened.
+    """
+    results = builder.add(op, *builder.inputs, outputs=len(plans[0].outputs))
+    if isinstance(op, Loop | TensorIterator):
+        _check_parts(op.body, results)
+    for plan in plans:
+        final, outer = builder.bodies[plan.name], _infos(builder)
+        first = {entry.layer: entry.first(outer) for entry in plan.inputs}
+        given = {at: first.get(at, final.lowered[at].outputs[0]) for at in final.inputs}
+        if not any(_is_overruled(plan.scope.layers[at], info) for at, info in given.items()):
+            continue
+        by_id = {plan.scope.layers[at].id: info for at, info in first.items()}
+        steps = [{}] if isinstance(op, If) else [{}, by_id]
+        graphs = (builder.body(plan.name, plan.scope, supplied) for supplied in steps)
+        faulty = (graph for graph in graphs if any(each.problem for each in graph.lowered))
+        builder.bodies[plan.name] = next(faulty, final)
+    return results
+
+
+def _check_parts(body: Body, results: Sequence[Value]) -> None:
+    for (source, slicing), result in zip(body.outputs, results):
+        part = body.info(source).static_shape
+        if (
+            slicing
+            and part
+            and result.info.static_shape
+            and part[slicing.axis] != slicing.part_size
+        ):
+            raise ShapeProblem(
+                f"expected the body to give parts of size {slicing.part_size} along axis "
+                f"{slicing.axis}, as the port map says, found {format_shape(part)}"
+            )
+
+
+def _is_overruled(parameter: SourceLayer, given: TensorInfo) -> bool:
+    stated = parse_op(Parameter, parameter)
+    return stated.element_type != given.dtype or shapes_conflict(stated.shape, given.shape)
 
 
 def _infos(builder: Builder) -> list[TensorInfo]:
@@ -130,7 +191,7 @@ class _PortMap:
     def _layer_of_type(self, record: Record, name: str, kind: str) -> int:
         position = find_layer(self.scope, record, name)
         found = self.scope.layers[position]
-        if found.type.lower() != kind.lower():
+        if (found.type.title() if kind == "Parameter" else found.type) != kind:
             label = f"which is {found.type} '{found.name}'"
             raise bad_entry(record, name, f"the id of a {kind} of the body", label)
         return position

@@ -1,0 +1,1 @@
+"""Rules on the attributes and the runtime information of IR layers."""

@@ -1,0 +1,1 @@
+"""Rules on the variables that ReadValue and Assign share."""

@@ -1,0 +1,1 @@
+"""IR v10 and v11, read as OpenVINO reads them."""
