@@ -78,7 +78,7 @@ def _counter(layer: Layer) -> Report | None:
     if counter.static_shape is not None:
         return None
     message = (
-        f"expected a fixed shape for its body's iteration counter, found {format_shape(counter.shape)}. "
+        f"expected a fixed shape for its iteration counter, found {format_shape(counter.shape)}. "
         "The CPU plugin needs a scalar or [1]."
     )
     return Report(layer, message)

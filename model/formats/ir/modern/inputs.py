@@ -36,7 +36,7 @@ def check_inputs(definition: type[Op], inputs: Sequence[Value]) -> None:
             return
         dtype, shape, _ = inputs[index].info
         if types and dtype and dtype not in types:
-            expected = f"{_describe(types)} as {_name(definition, index)}"
+            expected = f"{_describe(types, dtype)} as {_name(definition, index)}"
             raise TypeProblem(f"expected {expected}, found {dtype}", input=index)
         if like is not None and dtype and inputs[like].dtype not in (None, dtype):
             both = f"{_name(definition, like)} and {_name(definition, index)}"
@@ -71,10 +71,10 @@ def _name(definition: type[Op], index: int) -> str:
     return f"'{names[index]}'" if is_named else f"input {index}"
 
 
-def _describe(types: frozenset[str]) -> str:
+def _describe(types: frozenset[str], found: str) -> str:
     words, rest = [], [name for name in ELEMENT_TYPES if name in types]
     for word, belongs in (("floating-point numbers", is_float), ("integers", is_integer)):
-        if sum(map(belongs, rest)) >= sum(map(belongs, ELEMENT_TYPES)) - 1:
+        if sum(map(belongs, rest)) > sum(map(belongs, ELEMENT_TYPES)) / 2 and not belongs(found):
             words.append(word)
             rest = [name for name in rest if not belongs(name)]
     # OpenVINO counts nf4 among the integers, which would only puzzle.
