@@ -9,7 +9,7 @@ VSCODE := clients/vscode
 NPM_PACKAGES := $(VSCODE)/node_modules/.package-lock.json
 MISSING := $(shell for tool in npm code-server chromium; do command -v $$tool >/dev/null || echo $$tool; done)
 
-.PHONY: demo test lint vsix test-vscode lint-vscode screenshots clean
+.PHONY: demo test test-windows lint vsix test-vscode lint-vscode screenshots clean
 
 demo: $(UV)
 	@echo '$$ irlens check examples/wrong-stride.xml examples/pinned-batch.xml'
@@ -26,6 +26,14 @@ ifneq ($(if $(IRLENS_REQUIRE_EDITORS),,$(MISSING)),)
 	@echo 'Skipped the tests of the VS Code extension. Not on PATH: $(MISSING)'
 else
 	$(MAKE) test-vscode
+endif
+
+test-windows: $(UV)
+ifeq ($(shell uname -sm),Linux x86_64)
+	.ci/install-windows
+	IRLENS_TEST_WINDOWS=1 $(RUN) pytest -q tests/windows
+else
+	@echo 'Skipped the tests on Windows Python, which Wine runs only on Linux x86_64.'
 endif
 
 lint: $(UV)

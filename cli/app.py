@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -50,9 +51,20 @@ def _options(
     """Declares the options that come before a command."""
 
 
+def _prepare_streams() -> None:
+    # Windows gives a pipe or a file its ANSI code page, which cannot spell most names.
+    is_ansi = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8" if is_ansi else None, errors="backslashreplace")
+    if sys.argv[1:2] == ["serve"] and sys.stdin:
+        from ..runtime.worker.streams import take_stdin
+
+        sys.stdin = os.fdopen(take_stdin())
+
+
 def run_app() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     if _WRITERS.intersection(sys.argv[1:2]):
         from .signals import clean_up_on_termination
 

@@ -14,7 +14,7 @@ from ..model.text import plural
 from .output.console import progress_bar
 
 if TYPE_CHECKING:
-    from ..runtime.load.messages import Attempt, LoadRequest, LoadResult
+    from ..runtime.load.messages import LoadResult
     from ..runtime.worker.client import Worker
 
 
@@ -54,23 +54,13 @@ class Loads:
             return None
         from ..runtime.backends.registry import choose_loader, find_backend
         from ..runtime.load.blame import load_and_blame
-        from ..runtime.worker.protocol import Progress
 
         if not find_backend(name).loads(model) and not (self._flag and is_named):
             self._passed_over += 1
             return None
-        backend, tried = choose_loader(model, name, is_required=True), 0
-        with progress_bar(f"Loading in {backend.title}") as show:
-
-            def call(request: LoadRequest) -> Attempt:
-                nonlocal tried
-                if show and tried:
-                    steps = len(model.graph.lowered).bit_length() + 2
-                    show(Progress(min(tried / steps, 1), "looking for the layer"))
-                tried += 1
-                return self._worker.call(request)
-
-            result = load_and_blame(model, backend, call)
+        backend = choose_loader(model, name, is_required=True)
+        with progress_bar("Loading") as show:
+            result = load_and_blame(model, backend, lambda each: self._worker.call(each, show))
         self._results.append((str(model.path), result))
         return Evidence(model, result)
 

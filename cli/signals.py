@@ -9,7 +9,7 @@ from ..runtime.worker.client import stop_all
 
 
 def clean_up_on_termination() -> None:
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
         # One that is ignored, as under nohup, stays so.
         if number and signal.getsignal(number) == signal.SIG_DFL:

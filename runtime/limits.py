@@ -25,7 +25,9 @@ MEMORY_SHARE = 0.75
 def max_memory() -> float:
     """In bytes. A lower `ulimit` counts instead."""
     if sys.platform == "win32":
-        return math.inf
+        from .windows import physical_memory
+
+        return MEMORY_SHARE * physical_memory()
     import resource
 
     limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
@@ -33,9 +35,8 @@ def max_memory() -> float:
     return min([share, *(limit for limit in limits if limit != resource.RLIM_INFINITY)])
 
 
-def explain_shortage() -> str:
-    limit = f"the limit of {_gigabytes(max_memory())}" if max_memory() < math.inf else "there is"
-    return f"needs more memory than {limit}; try a smaller input"
+def explain_shortage(advice: str = "try a smaller input") -> str:
+    return f"needs more memory than the limit of {_gigabytes(max_memory())}; {advice}"
 
 
 def explain_excess(info: TensorInfo) -> str | None:

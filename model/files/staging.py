@@ -18,6 +18,8 @@ from ..problems import IrlensError
 _PREFIX = ".irlens-"
 # On Windows, a file would keep the private access list of the folder that it was made in.
 _FOLDER_MODE = 0o700 if os.name == "posix" else 0o777
+# Windows cannot replace an open or mapped file: access denied, sharing violation, mapped section.
+_WINDOWS_IN_USE = (5, 32, 1224)
 _OPEN: set[Staging] = set()
 
 
@@ -126,7 +128,9 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         shown = Path(*(part for part in path.parts if not part.startswith(_PREFIX)))
-        raise IrlensError(f"cannot write {shown}: {error.strerror}") from None
+        is_in_use = getattr(error, "winerror", None) in _WINDOWS_IN_USE
+        advice = "; close any program that has it open" if is_in_use else ""
+        raise IrlensError(f"cannot write {shown}: {error.strerror}{advice}") from None
 
 
 @contextmanager

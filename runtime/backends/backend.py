@@ -79,6 +79,10 @@ class Backend(ABC):
     def loads(self, model: Model) -> bool:
         return self.can_load and model.format in self.formats
 
+    def import_engine(self) -> None:
+        """With `can_load`: the slow start, which says nothing about a model."""
+        raise NotImplementedError
+
     def try_loading(self, model: Model) -> str | None:
         """Reads and compiles the whole model with the engine's defaults. Gives its reason if it
         refuses, and raises `IrlensError` where that says nothing about the model.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
@@ -44,8 +43,7 @@ class _Search:
         self._timeout = backend.patience * _seconds_allowed(model)
         self._whole = self._attempt(ModelSource.of(model))
         self._parts: dict[int, Attempt] = {}
-        self._seconds: dict[int, float] = {}
-        """These two are keyed by the number of layers in the part."""
+        """By the number of layers in the part."""
 
     def result(self) -> LoadResult:
         model, whole, name = self._model, self._whole, str(self._backend)
@@ -60,6 +58,8 @@ class _Search:
             quoted = _quoted(whole, model.layers())
             return LoadResult(name, whole, quoted[0].key if len(quoted) == 1 else None)
         attempt = self._parts[length]
+        if length == 0 and attempt.verdict == "crashed":
+            raise IrlensError(f"it crashes ({attempt.detail}) even without any of the layers")
         if length == 0:
             return LoadResult(name, attempt, needs_no_layer=True)
         return LoadResult(name, attempt, self._narrowed(order[length - 1], attempt).key)
@@ -76,9 +76,7 @@ class _Search:
     def _probe(self, positions: Sequence[int]) -> bool | None:
         path, content = excerpt(self._model, positions)
         source = ModelSource(str(path) if path else None, content, self._model.weights.appended)
-        start = time.monotonic()
         attempt = self._parts[len(positions)] = self._attempt(source)
-        self._seconds[len(positions)] = time.monotonic() - start
         if attempt.verdict == "loaded":
             return False
         return True if _kind(attempt) == _kind(self._whole) else None
@@ -95,7 +93,7 @@ class _Search:
         """A time limit alone shows no fault: one layer has to make the difference."""
         if self._whole.verdict != "hung":
             return
-        if not length or self._seconds[length - 1] > _MAX_SHARE_BEFORE_HANG * self._timeout:
+        if not length or self._parts[length - 1].seconds > _MAX_SHARE_BEFORE_HANG * self._timeout:
             raise IrlensError(
                 f"it had not finished after {self._whole.detail}, and no one layer is the cause; "
                 "try again when the computer is less busy"

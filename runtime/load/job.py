@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import time
+
 from ...model.problems import IrlensError
+from ...model.text import plural
 from ..backends.registry import find_backend
-from ..limits import max_memory
+from ..limits import explain_shortage
 from ..worker.protocol import ReportProgress
 from .messages import Attempt, LoadRequest
 
 
 def load(request: LoadRequest, report: ReportProgress) -> Attempt:
+    backend = find_backend(request.backend)
+    backend.import_engine()
     try:
-        refusal = find_backend(request.backend).try_loading(request.model.read())
+        model = request.model.read()
+        report(0, f"{backend.loader} is loading {plural(len(model.graph.lowered), 'layer')}")
+        start = time.monotonic()
+        refusal = backend.try_loading(model)
     except MemoryError:
-        limit = f"{max_memory() / 2**30:.1f} GB"
-        raise IrlensError(f"it needs more memory than the limit of {limit}") from None
-    return Attempt("loaded") if refusal is None else Attempt("refused", refusal)
+        raise IrlensError(f"it {explain_shortage('use a larger computer')}") from None
+    verdict = "loaded" if refusal is None else "refused"
+    return Attempt(verdict, refusal or "", time.monotonic() - start)

@@ -24,6 +24,7 @@ class Attempt:
     verdict: Literal["loaded", "refused", "crashed", "hung"]
     detail: str = ""
     """The engine's words, the signal that ended it, or how long it was waited for."""
+    seconds: float = 0
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,17 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import IO, Any, Self
 
 from ...model.problems import IrlensError
+from .. import windows
 from .protocol import Answer, Progress, Refusal, Request, receive, send
 
 OnProgress = Callable[[Progress], None]
 
 _KILL_SECONDS = 5
+_FIRST_WINDOWS_EXCEPTION = 0x80000000
 _RUNNING: dict[subprocess.Popen[bytes], tempfile.TemporaryDirectory[str] | None] = {}
 """Each process, with the folder of its temporary files: once killed, it cannot remove them."""
 
@@ -68,6 +70,8 @@ class Worker:
             )
             self._process = process
             _RUNNING[process] = folder
+            if sys.platform == "win32":
+                windows.end_with_this_process(process.pid)
             assert isinstance(process.stdin, io.RawIOBase) and process.stdout is not None
             self._requests = io.BufferedWriter(process.stdin)
             self._answers = receive(process.stdout)
@@ -81,39 +85,46 @@ class Worker:
 
     def call(self, request: Request[Answer], on_progress: OnProgress | None = None) -> Answer:
         process = self.start()
-        with _deadline(process, request.timeout) as expired, suppress(OSError):
+        with _Deadline(process, request.timeout) as deadline, suppress(OSError):
             send(self._requests, request)
             for answer in self._answers:
                 if isinstance(answer, Refusal):
                     raise IrlensError(answer.message)
                 if not isinstance(answer, Progress):
                     return answer
+                deadline.start()
                 if on_progress:
                     on_progress(answer)
         status = process.wait()
         if process is self._stopped:
             raise IrlensError("the process that runs models was stopped")
-        if expired.is_set():
+        if deadline.has_passed:
             raise WorkerTimeout(f"the job did not end within {request.timeout:.0f} s")
         raise _explain_death(status)
 
 
-@contextmanager
-def _deadline(process: subprocess.Popen[bytes], seconds: float | None) -> Iterator[threading.Event]:
-    """After `seconds`, sets the event and kills the process."""
-    expired = threading.Event()
+class _Deadline:
+    """Kills a process some seconds after `start`, unless the `with` block has been left."""
 
-    def expire() -> None:
-        expired.set()
-        process.kill()
+    def __init__(self, process: subprocess.Popen[bytes], seconds: float | None) -> None:
+        self.has_passed = False
+        self._process = process
+        self._timer = None if seconds is None else threading.Timer(seconds, self._expire)
 
-    timer = threading.Timer(seconds or 0, expire)
-    if seconds is not None:
-        timer.start()
-    try:
-        yield expired
-    finally:
-        timer.cancel()
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def start(self) -> None:
+        if self._timer and self._timer.ident is None:
+            self._timer.start()
+
+    def _expire(self) -> None:
+        self.has_passed = True
+        self._process.kill()
 
 
 def stop_all() -> None:
@@ -132,6 +143,8 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 def _explain_death(status: int) -> IrlensError:
     name = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+    if status >= _FIRST_WINDOWS_EXCEPTION:
+        name = f"exception 0x{status:X}"
     if name != "SIGKILL":
         return WorkerCrash(name)
     return IrlensError(

@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from ...model.problems import IrlensError
+from .. import windows
 from ..compare.job import compare
 from ..compare.messages import CompareRequest
 from ..limits import explain_shortage, max_memory
@@ -28,6 +29,7 @@ from ..verify.job import verify
 from ..verify.precision import verify_precision
 from ..verify.requests import VerifyPrecisionRequest, VerifyRequest
 from .protocol import ExportRequest, Progress, Refusal, ReportProgress, RunRequest, receive, send
+from .streams import take_stdin
 
 _PROGRESS_INTERVAL = 0.05
 _PR_SET_PDEATHSIG = 1
@@ -53,12 +55,12 @@ def main() -> None:
     # The collection after each job need not go through the modules again.
     gc.freeze()
     requests: queue.SimpleQueue[object] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(take_stdin(), requests), daemon=True).start()
     last_report = 0.0
 
     def report(fraction: float, message: str) -> None:
         nonlocal last_report
-        if time.monotonic() - last_report > _PROGRESS_INTERVAL:
+        if not fraction or time.monotonic() - last_report > _PROGRESS_INTERVAL:
             last_report = time.monotonic()
             send(answers, Progress(fraction, message))
 
@@ -78,8 +80,10 @@ def main() -> None:
 
 
 def _confine() -> None:
-    """On Linux, even a kernel that holds the interpreter cannot outgrow or outlive its parent."""
-    if sys.platform == "linux":
+    """Even a kernel that holds the interpreter must not outgrow the limit or outlive the parent."""
+    if sys.platform == "win32":
+        windows.confine(int(max_memory()))
+    elif sys.platform == "linux":
         import resource
 
         hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
@@ -89,9 +93,9 @@ def _confine() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _listen(requests: queue.SimpleQueue[object]) -> None:
+def _listen(descriptor: int, requests: queue.SimpleQueue[object]) -> None:
     """Ends the process when the parent goes, even in the middle of a run."""
-    for request in receive(os.fdopen(sys.stdin.fileno(), "rb", 0)):
+    for request in receive(os.fdopen(descriptor, "rb", 0)):
         requests.put(request)
     os._exit(0)
 

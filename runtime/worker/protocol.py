@@ -37,7 +37,7 @@ class Request(Generic[Answer]):
     """A job for the worker, and the type of what comes back."""
 
     timeout: float | None = None
-    """The seconds after which the worker is stopped."""
+    """The worker is stopped this many seconds after the job first reports progress, as 0."""
 
 
 def message(kind: _T) -> _T:

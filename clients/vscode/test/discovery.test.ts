@@ -30,6 +30,14 @@ describe("finding the server", () => {
     assert.equal(findServer({ ...places, setting: "irlens" }), global);
   });
 
+  it("adds .exe to a setting without it, as Windows does", () => {
+    const program = path.join(root, "bin", "other.exe");
+    writeFileSync(program, "", { mode: 0o755 });
+    for (const setting of ["other", "other.exe", path.join(root, "bin", "other")]) {
+      assert.equal(findServer({ ...places, setting, suffix: ".exe" }), program);
+    }
+  });
+
   it("does not fall back from a setting that is wrong", () => {
     assert.throws(() => findServer({ ...places, setting: "tools" }), /irlens.path names tools,/);
   });

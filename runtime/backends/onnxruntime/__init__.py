@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from ....model.core.model import Model
 from ....model.formats.ir.format import IR as IR
 from ....model.formats.onnx.format import ONNX
@@ -27,6 +29,9 @@ class OnnxRuntimeBackend(Backend):
         from .file_runner import OnnxFileRunner
 
         return OnnxFileRunner(model)
+
+    def import_engine(self) -> None:
+        import_module(".file_runner", __package__)
 
     def try_loading(self, model: Model) -> str | None:
         from .file_runner import OnnxFileRunner

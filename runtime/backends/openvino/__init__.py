@@ -28,6 +28,11 @@ class OpenVinoBackend(Backend):
 
         return OpenVinoRunner(model, precision, observe, self._device_name)
 
+    def import_engine(self) -> None:
+        from .library import import_openvino
+
+        import_openvino()
+
     def try_loading(self, model: Model) -> str | None:
         from .loading import try_loading
 

@@ -24,7 +24,8 @@ def import_openvino() -> Any:
 
 def ensure_available(device: str, core: Any) -> None:
     """AUTO, and lists such as HETERO:GPU,CPU, are left for OpenVINO to judge."""
-    if device == "AUTO" or ":" in device:
+    # Listing the devices would load the drivers of them all.
+    if device in ("CPU", "AUTO") or ":" in device:
         return
     available = core.available_devices
     if device.partition(".")[0] not in (name.partition(".")[0] for name in available):

@@ -17,6 +17,7 @@ from irlens.runtime.load.messages import LoadRequest
 from irlens.runtime.worker.client import Worker, WorkerTimeout
 from irlens.runtime.worker.protocol import ModelSource
 from support.formats.onnx_models import loaded, parse, random, saved
+from support.networks.endless import ENDLESS
 from support.networks.examples import EXAMPLES, example
 from support.shared import SHARED, needs_shared
 
@@ -25,12 +26,6 @@ MARKED_TWICE = "<rt_info>" + 2 * '<attribute name="precise" version="0"/>' + "</
 DIVISION = """g (int32[1] x) => (int32[1] y) {{
     r = Abs(x)  a = Constant<value = int32[1] {{{}}}>()  b = Constant<value = int32[1] {{{}}}>()
     q = {}(a, b)  s = Add(r, q)  y = Neg(s) }}"""
-ENDLESS = """g (float[1] x) => (float[1] y) {
-    n = Constant<value = int64 {9000000000000}>()  c = Constant<value = bool {1}>()
-    v = Constant<value = float[1] {1}>()
-    endless = Loop(n, c, v)<body = b (int64 i, bool go, float[1] u) => (bool on, float[1] w) {
-        on = Identity(go)  w = Neg(u) }>
-    y = Add(x, endless) }"""
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +114,7 @@ def test_a_crash_lands_on_its_layer(worker, tmp_path, backend, operation):
 
 
 def test_an_engine_that_hangs_is_stopped(worker, tmp_path):
-    request = LoadRequest(ModelSource.of(loaded(tmp_path, ENDLESS)), "openvino", timeout=3)
+    request = LoadRequest(ModelSource.of(loaded(tmp_path, ENDLESS)), "openvino", timeout=0.5)
     with pytest.raises(WorkerTimeout):
         worker.call(request)
     assert refusals(load(EXAMPLES / "healthy.xml"), "openvino", worker.call) == []
