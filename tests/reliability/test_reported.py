@@ -10,15 +10,7 @@ from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared
 
-NOT_COVERED = (
-    "int8-",
-    "npu-int4-",
-    "length-baked",
-    "onnx-cast",
-    "onnx-ir",
-    "dynamic-rank",
-    "state-",
-)
+NOT_COVERED = ("int8-", "npu-int4-", "length-baked")
 CASES = {
     path.parent.name: json.loads(path.read_text())
     for path in sorted(SHARED.glob("reported/*/case.json"))
