@@ -29,7 +29,7 @@ def _split_names(arguments: Sequence[str]) -> list[str]:
     return [name.strip() for text in arguments for name in text.split(",") if name.strip()]
 
 
-def parse_shapes(arguments: Sequence[str]) -> dict[str, tuple[int, ...]]:
+def _parse_shapes(arguments: Sequence[str]) -> dict[str, tuple[int, ...]]:
     shapes = {}
     for text in arguments:
         name, _, dims = text.rpartition("=")
@@ -75,7 +75,7 @@ _FLAGS = {
         "Default: seeded random.",
     ),
     "shape": _Flag(
-        list[str], "NAME=DIMS", "Sets an input's open dims: x=1,3,224,224.", parse_shapes
+        list[str], "NAME=DIMS", "Sets an input's open dims: x=1,3,224,224.", _parse_shapes
     ),
     "seed": _Flag(int, "N", "The seed of generated inputs. Default: 0."),
     "mean": _per_channel("--mean", "Subtracted from an image: 127.5, or one for each channel."),

@@ -36,8 +36,9 @@ class Fix:
     """Called only when the fix is asked for."""
     safety: Safety = "safe"
     """The rule's claim that the model's numbers and interface stay as they are."""
-    verified_by: Literal["none", "outputs", "batch", "precision", "comparison"] = "outputs"
-    """What a run must show: nothing; the same outputs; also the right rows at another batch; or,
+    verified_by: Literal["none", "outputs", "batch", "sizes", "precision", "comparison"] = "outputs"
+    """What a run must show: nothing; the same outputs; also the right rows at another batch, or
+    the right outputs at other sizes; or,
     at the precision that showed the finding, no such finding and outputs close to f32's; or
     agreement with the reference in a new comparison."""
     may_hide_typo: bool = False

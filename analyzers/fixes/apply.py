@@ -37,6 +37,11 @@ class Fixed:
         )
 
     @property
+    def frees_sizes(self) -> bool:
+        """Whether a fix claims to let the model take another length or image size."""
+        return any(f.offered_fix and f.offered_fix.verified_by == "sizes" for f in self.applied)
+
+    @property
     def may_differ(self) -> bool:
         """Whether a fix does not claim to keep the outputs."""
         return any(finding.fix == "unsafe" for finding in self.applied)

@@ -9,7 +9,7 @@ from ...model.batch import BatchFlow
 from ...model.core.dims import Dim, OpenDim, bounds
 from ...model.core.graph import Output
 from ...model.core.model import Model
-from ...model.edit.resizing import resize
+from ...model.edit.resizing import with_input_shapes
 from ...model.ops.movement.indexing import with_dim
 from ...runtime.verify.requests import SAMPLES, BatchPlan, Probe
 from ...runtime.worker.protocol import ModelSource
@@ -23,7 +23,7 @@ def with_batch(model: Model, flow: BatchFlow, size: Dim) -> Model:
         position: with_dim(model.graph.lowered[position].outputs[0].dims, axis, size)
         for position, axis in flow.input_axes.items()
     }
-    return resize(model, shapes).model
+    return with_input_shapes(model, shapes)
 
 
 def plan_batch(model: Model, flow: BatchFlow, batched: Model | None = None) -> BatchPlan:

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ...model.batch import BatchFlow
+from ...model.core.dims import Shape
 from ...model.core.dtypes import FLOAT16_TYPES
 from ...model.core.model import Model
 from ...model.text import plural
 from ...runtime.compare.messages import CompareSetup
 from ...runtime.options import RunOptions
-from ...runtime.verify.requests import BatchPlan, VerifyRequest
+from ...runtime.verify.requests import BatchPlan, VerifyRequest, VerifySizesRequest
 from ...runtime.verify.verdict import Verdict
 from ...runtime.worker.protocol import ModelSource
 from ..config.loading import Config
@@ -20,7 +21,8 @@ from ..config.settings import Settings
 from ..engine.finding import Finding
 from .apply import Fixed, fix_all
 from .batch_plan import plan_batch
-from .rebatching import Batch, rebatch
+from .rebatching import Batch, rebatch, wanted_batch
+from .resizing import plan_open_sizes
 from .verify_comparison import fix_divergences, is_for_divergence, verify_comparison
 from .verify_precision import CallWorker, fix_numerics, is_numeric, verify_numerics
 
@@ -28,7 +30,7 @@ Goal: TypeAlias = Literal["source", "precision", "batch"]
 
 _MAX_SUMMARIZED_CHANGES = 3
 _FAILED = "a change failed its check."
-_WORST_FIRST = ("failed", "not-run", "verified")
+_WORST_FIRST = ("failed", "incomplete", "changed", "not-run", "verified")
 
 
 class FixStage(NamedTuple):
@@ -155,21 +157,29 @@ class FixDriver:
         )
         self._add(fixed.after, FixStage(verdict, fixed.applied))
 
-    def resize(self, batch: Batch | None, shapes: Mapping[str, Sequence[int]]) -> None:
+    def apply_fixes_for(self, batch: Batch | None, shapes: Mapping[str, Shape]) -> None:
+        """Only those that the inputs need in order to take these shapes."""
+        has_new_batch = wanted_batch(self.model, BatchFlow(self.model), batch, shapes) is not None
+        needed = ["size-baked", "batch"] if has_new_batch else ["size-baked"]
+        self.apply_fixes(replace(self._config.settings, select=needed))
+
+    def resize(self, batch: Batch | None, shapes: Mapping[str, Shape]) -> None:
         if self.refusal:
             return
-        result = rebatch(self.model, batch, shapes, self._options)
+        result = rebatch(self.model, batch, shapes, self._options, unsafe=self._unsafe)
         if result.obstacles:
             self._refuse_for(result.obstacles)
             return
         plan, verdicts = None, list[Verdict]()
         for request in result.verifications:
             verdicts.append(self._call(request))
-            plan = request.batch
+            plan = request.batch if isinstance(request, VerifyRequest) else None
         if not verdicts:
             return
-        worst = min(reversed(verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.status))
-        self._add(result.after, FixStage(worst, changes=result.changes, remarks=result.remarks))
+        self._add(
+            result.after,
+            FixStage(_together(verdicts), changes=result.changes, remarks=result.remarks),
+        )
         if plan is None:
             return
         self._rows = rows = verdicts[-1]
@@ -203,7 +213,10 @@ class FixDriver:
             self.refusal = _FAILED
 
     def _check(self, fixed: Fixed, *, tries_batch: bool) -> None:
-        if self._comparison and is_for_divergence(fixed):
+        sizes = self._verify_sizes(fixed) if fixed.frees_sizes else None
+        if sizes and not tries_batch:
+            verdict = sizes
+        elif self._comparison and is_for_divergence(fixed):
             verdict = verify_comparison(fixed, self._comparison, self._call)
         elif is_numeric(fixed) and not tries_batch:
             verdict = self._verify_numerics(fixed)
@@ -211,6 +224,7 @@ class FixDriver:
             self._rows = verdict = self._verify_rows(fixed)
             if verdict.status == "incomplete":
                 self.goals["batch"] = verdict
+            verdict = _together([sizes, verdict]) if sizes else verdict
         else:
             verdict = self._verify_outputs(fixed)
         may_hide_typo = any(f.offered_fix and f.offered_fix.may_hide_typo for f in fixed.applied)
@@ -218,6 +232,15 @@ class FixDriver:
             detail = f"{verdict.detail}, as they would be if the fix hid a typo"
             verdict = replace(verdict, status="not-run", detail=detail)
         self._add(fixed.after, FixStage(verdict, fixed.applied))
+
+    def _verify_sizes(self, fixed: Fixed) -> Verdict:
+        traced, tried = plan_open_sizes(fixed.before, BatchFlow(fixed.before))
+        # The original takes no other size, whatever the user's inputs have.
+        self._options = replace(self._options, files=(), shapes=traced)
+        sources = ModelSource.of(fixed.before), ModelSource.of(fixed.after)
+        return self._call(
+            VerifySizesRequest(*sources, self._options, traced, tried, fixed.may_differ)
+        )
 
     def _verify_numerics(self, fixed: Fixed) -> Verdict:
         return verify_numerics(fixed, self._config.settings, self._run, self._call)
@@ -258,3 +281,11 @@ class FixDriver:
         self.refusal = f"the change cannot get past {names}."
         if all(each.fix == "unsafe" for each in obstacles):
             self.refusal += " --unsafe fixes that."
+
+
+def _together(verdicts: Sequence[Verdict]) -> Verdict:
+    """The worst of them. Where all is verified, it says all that was shown."""
+    worst = min(reversed(verdicts), key=lambda verdict: _WORST_FIRST.index(verdict.status))
+    if worst.status != "verified":
+        return worst
+    return replace(worst, detail="; ".join(verdict.detail for verdict in verdicts))

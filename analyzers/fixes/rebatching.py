@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from ...model.batch import BatchFlow
-from ...model.core.dims import UNKNOWN, Shape, format_shape
+from ...model.core.dims import UNKNOWN, Dim, OpenDim, Shape, format_shape, unnamed
 from ...model.core.graph import Layer
 from ...model.core.model import Model
-from ...model.edit.resizing import resize
 from ...model.ops.movement.indexing import with_dim
 from ...model.problems import IrlensError
+from ...model.sizes import SizeBlocker
+from ...model.text import Span, printable
 from ...runtime.inputs.prepare import find_input
 from ...runtime.options import RunOptions
-from ...runtime.verify.requests import VerifyRequest
+from ...runtime.verify.requests import VerifyRequest, VerifySizesRequest
 from ...runtime.worker.protocol import ModelSource
 from ..config.settings import Settings
 from ..engine.check import run_rules
 from ..engine.context import Context
 from ..engine.finding import Finding
 from .batch_plan import plan_batch, with_batch
+from .resizing import with_sizes
 
 Batch: TypeAlias = int | Literal["dynamic"]
 
@@ -35,58 +37,71 @@ class Rebatched:
     changes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     obstacles: list[Finding] = field(default_factory=list)
-    verifications: list[VerifyRequest] = field(default_factory=list)
+    verifications: list[VerifyRequest | VerifySizesRequest] = field(default_factory=list)
     """For the new sizes, then for the rows of the new batch; each only if there is one."""
 
 
-def rebatch(
-    model: Model, batch: Batch | None, shapes: Mapping[str, Sequence[int]], options: RunOptions
-) -> Rebatched:
-    """The fixes for the blockers have to be applied first."""
-    context = Context(model, Settings(select=["batch"], batch=_ANY_BATCH))
-    flow = context.batch_flow
+def wanted_batch(
+    model: Model, flow: BatchFlow, batch: Batch | None, shapes: Mapping[str, Shape]
+) -> Dim | None:
+    """What `--batch` or `--shape` asks for; None if the batch is to stay as it is."""
     wanted = dict(_input_shape(model, name, dims) for name, dims in shapes.items())
     given = [wanted[at][axis] for at, axis in flow.input_axes.items() if at in wanted]
     if isinstance(batch, int) and given and batch not in given:
         raise IrlensError(f"--batch is {batch}, but --shape has a batch of {given[0]}; give one")
-    batch = batch or next(iter(given), None)
-    result = Rebatched(model)
-    if batch is not None and batch != flow.declared:
-        result = _with_batch(context, batch)
+    size = UNKNOWN if batch == "dynamic" else batch or next(iter(given), None)
+    return None if size is None or unnamed((flow.declared,)) == (size,) else size
+
+
+def rebatch(
+    model: Model,
+    batch: Batch | None,
+    shapes: Mapping[str, Shape],
+    options: RunOptions,
+    *,
+    unsafe: bool = False,
+) -> Rebatched:
+    """The fixes for the batch's blockers have to be applied first."""
+    context = Context(model, Settings(select=["batch"], batch=_ANY_BATCH))
+    flow = context.batch_flow
+    size = wanted_batch(model, flow, batch, shapes)
+    if size is not None and (obstacles := _batch_obstacles(context, size)):
+        return Rebatched(model, obstacles=obstacles)
+    result = _with_sizes(model, flow, shapes, options, unsafe=unsafe)
     if result.obstacles:
         return result
-    has_new_size = _set_sizes(result, model, wanted, flow.input_axes if batch == "dynamic" else {})
+    single = result.after
+    if size is not None:
+        flow = flow if single is model else BatchFlow(single)
+        if isinstance(size, int) or model.format.has_open_dims:
+            result.after = with_batch(single, flow, size)
+        else:
+            result.remarks.append(
+                f"{model.document.description} has no open dims, so the inputs stay as they are: "
+                "set the batch when the model is loaded, or run `irlens upgrade` first."
+            )
     if result.after is not model:
         result.obstacles = _new_errors(model, result.after)
     for old, new in zip(model.inputs, result.after.inputs):
-        before, after = _format(_shape(old)), _format(_shape(new))
+        before, after = format_shape(unnamed(_shape(old))), format_shape(unnamed(_shape(new)))
         if before != after:
             result.changes.append(f"{new.name}: Change the input from {before} to {after}")
-    if result.obstacles:
+    if size is None or result.obstacles:
         return result
-    options = replace(options, files=(), shapes={}) if has_new_size else options
-    single, has_new_batch = result.after, batch not in (None, flow.present)
-    if has_new_batch:
-        single = _at_present_batch(model, flow, wanted) if has_new_size else model
     source = ModelSource.of(single)
-    if single is not model:
-        result.verifications.append(VerifyRequest(ModelSource.of(model), source, options))
-    if has_new_batch:
-        plan = plan_batch(single, BatchFlow(single) if has_new_size else flow, result.after)
-        result.verifications.append(VerifyRequest(source, source, options, plan))
+    for request in result.verifications:
+        assert isinstance(request, VerifySizesRequest)
+        options = replace(options, files=(), shapes=request.tried[0])
+    if size != flow.present:
+        result.verifications.append(
+            VerifyRequest(source, source, options, plan_batch(single, flow, result.after))
+        )
+    elif single is model:
+        result.verifications.append(VerifyRequest(source, ModelSource.of(result.after), options))
     return result
 
 
-def _at_present_batch(model: Model, flow: BatchFlow, shapes: Mapping[int, Shape]) -> Model:
-    """The model with the new sizes, whose separate runs give the rows that a batch must have."""
-    shapes = {
-        at: with_dim(dims, flow.input_axes[at], flow.present) if at in flow.input_axes else dims
-        for at, dims in shapes.items()
-    }
-    return resize(model, shapes, retarget=True).model
-
-
-def _input_shape(model: Model, name: str, dims: Sequence[int]) -> tuple[int, tuple[int, ...]]:
+def _input_shape(model: Model, name: str, dims: Shape) -> tuple[int, Shape]:
     """The input's position, and its new shape."""
     layer = find_input(model, name)
     old = _shape(layer)
@@ -95,46 +110,78 @@ def _input_shape(model: Model, name: str, dims: Sequence[int]) -> tuple[int, tup
     return layer.position, tuple(dims)
 
 
-def _with_batch(context: Context, batch: Batch) -> Rebatched:
+def _batch_obstacles(context: Context, size: Dim) -> list[Finding]:
     model, flow = context.model, context.batch_flow
     if not flow.input_axes:
-        shapes = ", ".join(_format(_shape(layer)) for layer in model.inputs)
+        shapes = ", ".join(format_shape(unnamed(_shape(layer))) for layer in model.inputs)
         raise IrlensError(
             f"expected an input with a batch axis, found {shapes or 'no input'}; "
             "give the new shape with --shape"
         )
-    obstacles = [finding for finding in run_rules(context) if finding.severity == "error"]
-    if obstacles and batch != flow.present:
+    return [] if size == flow.present else [f for f in run_rules(context) if f.severity == "error"]
+
+
+def _with_sizes(
+    model: Model, flow: BatchFlow, shapes: Mapping[str, Shape], options: RunOptions, *, unsafe: bool
+) -> Rebatched:
+    """The model with the new sizes at its present batch."""
+    wanted: dict[int, Shape] = {}
+    for position, dims in (_input_shape(model, *each) for each in shapes.items()):
+        old, axis = _shape(model.top.layer(position)), flow.input_axes.get(position)
+        dims = dims if old is None or axis is None else with_dim(dims, axis, old[axis])
+        if unnamed(dims) != unnamed(old):
+            wanted[position] = dims
+    if not wanted:
+        return Rebatched(model)
+    is_open = any(isinstance(dim, OpenDim) for dims in wanted.values() for dim in dims)
+    if is_open and not model.format.has_open_dims:
+        advice = "give fixed sizes" + (
+            "" if model.format.is_current else ", or run `irlens upgrade` first"
+        )
+        raise IrlensError(f"{model.document.description} has no open dims; {advice}")
+    sized = with_sizes(model, flow, wanted)
+    obstacles = [_obstacle(model, each) for each in sized.obstacles[:1]]
+    if sized.interpolated and not unsafe:
+        obstacles = [_unsafe_step(model, layer) for layer in sized.interpolated[:1]]
+    if obstacles:
         return Rebatched(model, obstacles=obstacles)
-    if batch != "dynamic" or model.format.has_open_dims:
-        return Rebatched(with_batch(model, flow, UNKNOWN if batch == "dynamic" else batch))
-    remark = (
-        f"{model.document.description} has no open dims, so the inputs stay as they are: set "
-        "the batch when the model is loaded, or run `irlens upgrade` first."
+    remarks = [
+        f"The values of {layer.label} are interpolated, so at another size the model is not the "
+        "one that was trained."
+        for layer in sized.interpolated
+    ]
+    sources = ModelSource.of(model), ModelSource.of(sized.after)
+    request = VerifySizesRequest(*sources, options, sized.traced, sized.tried)
+    return Rebatched(sized.after, sized.changes, [*sized.remarks, *remarks], [], [request])
+
+
+def _obstacle(model: Model, blocker: SizeBlocker) -> Finding:
+    advice = "Export the model again at the size that you need, or with that axis dynamic."
+    return _finding(model, blocker.layer, f"{blocker.fault}. {advice}")
+
+
+def _unsafe_step(model: Model, layer: Layer) -> Finding:
+    message = "it has a value for each position of the old image, and would be interpolated."
+    return replace(_finding(model, layer, message), fix="unsafe")
+
+
+def _finding(model: Model, layer: Layer, message: str) -> Finding:
+    text, path = printable(f"{layer.label}: {message}"), str(model.path or "")
+    return Finding(
+        path,
+        "size-baked",
+        "shape",
+        "error",
+        layer.name,
+        None,
+        None,
+        text,
+        None,
+        (),
+        Span(0, 0),
+        None,
+        layer,
     )
-    return Rebatched(model, remarks=[remark])
-
-
-def _set_sizes(
-    result: Rebatched, original: Model, shapes: Mapping[int, Shape], open_axes: Mapping[int, int]
-) -> bool:
-    """Whether an input changes in more than its batch.
-
-    `shapes` has to name a batch, but one that was opened on `open_axes` stays open.
-    """
-    wanted = {}
-    for position, dims in shapes.items():
-        layer = result.after.find(original.top.layer(position).key)
-        assert layer is not None
-        present, axis = _shape(layer), open_axes.get(position)
-        if present and axis is not None and not isinstance(present[axis], int):
-            dims = with_dim(dims, axis, present[axis])
-        if dims != present:
-            wanted[layer.position] = dims
-    if wanted:
-        result.after, names = resize(result.after, wanted, retarget=True)
-        result.changes += [f"{name}: Scale the target to the new size" for name in names]
-    return bool(wanted)
 
 
 def _new_errors(before: Model, after: Model) -> list[Finding]:
@@ -153,7 +200,3 @@ def _new_errors(before: Model, after: Model) -> list[Finding]:
 
 def _shape(layer: Layer) -> Shape | None:
     return layer.lowered.outputs[0].shape
-
-
-def _format(shape: Shape | None) -> str:
-    return format_shape(shape and [dim if isinstance(dim, int) else UNKNOWN for dim in shape])

@@ -9,11 +9,12 @@ import typer
 
 from ...analyzers.engine.check import run_rules
 from ...analyzers.engine.context import Context
+from ...model.edit.resizing import parse_open_shape
 from ...model.formats.loading import load
 from ...model.problems import IrlensError
 from ...model.text import printable
 from .. import options
-from ..flags import INPUT_FLAGS, Flags, parse_shapes, with_flags
+from ..flags import INPUT_FLAGS, Flags, with_flags
 from ..output.console import progress_bar
 
 
@@ -36,7 +37,9 @@ def fix(
     ] = None,
     shapes: Annotated[
         list[str] | None,
-        typer.Option("--shape", metavar="NAME=DIMS", help="Give an input this shape."),
+        typer.Option(
+            "--shape", metavar="NAME=DIMS", help="Give an input this shape: x=1,?,1..128."
+        ),
     ] = None,
     unsafe: Annotated[
         bool, typer.Option("--unsafe", help="Also fixes that may change numbers or interface.")
@@ -59,7 +62,7 @@ def fix(
         raise IrlensError("matching a source changes the model's outputs; add --unsafe")
     config = flags.configure(path)
     source = config.options.source if unsafe else None
-    new_batch, new_shapes = _parse_batch(batch), parse_shapes(shapes or ())
+    new_batch, new_shapes = _parse_batch(batch), dict(map(parse_open_shape, shapes or ()))
     model = load(path)
     if out:
         plan_copy(model, out, input_files(config))
@@ -72,7 +75,10 @@ def fix(
         driver = FixDriver(model, config, lambda request: worker.call(request, show), unsafe=unsafe)
         if source:
             driver.match_source(source)
-        driver.apply_fixes()
+        if new_shapes and not config.settings.select:
+            driver.apply_fixes_for(new_batch, new_shapes)
+        else:
+            driver.apply_fixes()
         if "precision" in config.given or (config.options.files and unsafe):
             driver.apply_numeric_fixes()
         if new_batch or new_shapes:

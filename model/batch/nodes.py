@@ -12,6 +12,7 @@ from ..ops.detection.priors import Priors
 from ..ops.detection.proposals import Proposing, ProposingFromAnchors
 from ..ops.image.resize import Interpolate, Resizing
 from ..ops.movement.blocks import BatchToSpace, SpaceToBatch
+from ..ops.movement.gather import Gather, GatherND
 from ..ops.movement.joining import Broadcast, Concat, Split, Tile, VariadicSplit
 from ..ops.movement.reshaping import Reshape, ShapeOf, Squeeze
 from ..ops.movement.slicing import Slice, StridedSlice
@@ -40,7 +41,9 @@ def follow_node(context: NodeContext) -> Step:
             return follow_reshape(context)
         if isinstance(op, Squeeze) and (step := follow_squeeze(context)):
             return step
-        if place.axis in mixed_axes(context) and not isinstance(op, _SIZED):
+        # Indices with a row for each sample are taken to lead to that sample.
+        is_indexed = isinstance(op, Gather | GatherND) and inputs[1].extent == context.batch
+        if place.axis in mixed_axes(context) and not (is_indexed or isinstance(op, _SIZED)):
             return follow_mixing(context)
     outputs = try_infer(op, context.infos)
     if isinstance(outputs, Problem):

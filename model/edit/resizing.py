@@ -3,39 +3,45 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
-from ..core.dims import OpenDim, Shape
+from ..core.dims import Dim, OpenDim, Shape, between, bounds
 from ..core.graph import Layer, Lowered
 from ..core.model import Model
 from ..core.tensor import shapes_conflict
-from ..ops.movement.reshaping import Reshape
-from ..problems import ShapeProblem
-from .edits import DeclareDims, Edit, SetInputShape, SetReshapeTarget
+from ..problems import IrlensError
+from ..text import printable
+from .edits import DeclareDims, Edit, SetInputShape
 
 # A declared dim stands in for one that is not inferred, so a refreshed one can uncover the next.
 _MAX_REFRESHES = 8
+_DIM = re.compile(r"(\d{1,18})|(\d{0,18})\.\.(\d{0,18})|\?|-1", re.ASCII)
 
 
-class Resized(NamedTuple):
-    model: Model
-    retargeted: list[str]
-    """The names of the Reshapes that had the old size in their targets."""
+def parse_open_shape(text: str) -> tuple[str, Shape]:
+    """`NAME=1,?,1..128`, with open and bounded dims as OpenVINO spells them."""
+    name, _, listed = text.rpartition("=")
+    dims = [_DIM.fullmatch(part.strip()) for part in listed.strip("[] ").split(",")]
+    shape = tuple(_dim(match) for match in dims if match)
+    if not name or None in dims or any(bounds(dim)[1] < max(bounds(dim)[0], 1) for dim in shape):
+        raise IrlensError(
+            f"expected a shape such as NAME=1,3,224,224 or NAME=1,?,1..128, found {printable(text)}"
+        )
+    return name, shape
 
 
-def resize(model: Model, shapes: Mapping[int, Shape], *, retarget: bool = False) -> Resized:
+def _dim(match: re.Match[str]) -> Dim:
+    size, low, high = match.groups()
+    return int(size) if size else between(int(low or 0), int(high) if high else math.inf)
+
+
+def with_input_shapes(model: Model, shapes: Mapping[int, Shape]) -> Model:
     """`shapes` is keyed by the positions of input layers."""
     layers = {model.top.layer(position): shape for position, shape in shapes.items()}
-    after = model.edited([SetInputShape(*each) for each in layers.items() if _is_news(*each)])
-    retargeted = []
-    reshapes = set(model.graph.positions_of(Reshape) if retarget else ())
-    for old in (model.top.layer(at) for at in model.graph.wiring.order if at in reshapes):
-        layer = after.find(old.key)
-        if layer and (shape := _scaled_result(old, layer)):
-            after = after.edited([SetReshapeTarget(layer, shape, shape)])
-            retargeted.append(layer.name)
-    return Resized(with_fresh_dims(after), retargeted)
+    return with_fresh_dims(
+        model.edited([SetInputShape(*each) for each in layers.items() if _is_news(*each)])
+    )
 
 
 def with_fresh_dims(model: Model, *, stale_only: bool = False) -> Model:
@@ -89,35 +95,3 @@ def _refreshed(layer: Layer, is_outdated: Callable[[Shape, Shape], bool]) -> Ite
                 and is_outdated(declared, info.shape)
             ):
                 yield DeclareDims(layer, is_output, index, info.shape)
-
-
-def _scaled_result(old: Layer, new: Layer) -> tuple[int, ...] | None:
-    """What a Reshape should give now, if it does not: the same axes joined and split as before."""
-    if old.source.type.lower() != "reshape" or old.lowered.results is None:
-        return None
-    infos = (old.lowered.inputs[0], old.lowered.outputs[0], new.lowered.inputs[0])
-    before, result, now = (info.static_shape for info in infos)
-    if not (before and result and now) or before == now or len(before) != len(now):
-        return None
-    shape = list(result)
-    for taken, given in _groups(before, result):
-        size = math.prod(now[taken])
-        wide = [axis for axis in range(len(result))[given] if result[axis] != 1]
-        if size != math.prod(before[taken]):
-            if len(wide) != 1:
-                return None
-            shape[wide[0]] = size
-    fails = isinstance(new.lowered.problem, ShapeProblem)
-    is_wrong = fails or shapes_conflict(new.lowered.outputs[0].shape, tuple(shape))
-    return tuple(shape) if is_wrong and math.prod(shape) == math.prod(now) else None
-
-
-def _groups(a: Sequence[int], b: Sequence[int]) -> Iterator[tuple[slice, slice]]:
-    """The shortest runs of axes in the two shapes that hold the same elements."""
-    ends = {math.prod(b[:end]): end for end in range(len(b), 0, -1)}
-    start_a = start_b = 0
-    for end in range(1, len(a) + 1):
-        if ends.get(math.prod(a[:end]), 0) > start_b:
-            end_b = ends[math.prod(a[:end])]
-            yield slice(start_a, end), slice(start_b, end_b)
-            start_a, start_b = end, end_b

@@ -22,6 +22,14 @@ def is_channels_last(layer: Layer) -> bool | None:
     return {-1: True, min(1 - rank, -3): False}.get(axis or 0)
 
 
+def spatial_axes(layer: Layer) -> range:
+    """Those of an input that is an image or a volume; none for a sequence."""
+    rank = len(layer.lowered.outputs[0].shape or ())
+    if rank < 4:
+        return range(0)
+    return range(1, rank - 1) if is_channels_last(layer) else range(2, rank)
+
+
 def _channel_axis(entrance: Layer, rank: int) -> int | None:
     """The axis that a convolution or a pooling takes for channels, else that of an RGB mean."""
     known: dict[tuple[Layer, int], _Axes] = {}

@@ -105,7 +105,12 @@ def _varied(array: Array, role: Role, number: int) -> Array:
         return np.roll(array, number, -1)
     varied, tail = array.copy(), min(number, array.shape[-1] - 1)
     if role.kind is Kind.MASK:
-        varied[..., -tail:] = 0 if array.any() else _MASKED if array.dtype.kind == "f" else 1
+        varied[..., -tail:] = masked_value(array)
     elif role.kind is Kind.ZEROS and role.limits and all(bounds(n)[0] > 1 for n in role.limits):
         varied[..., -tail:] = 1
     return varied
+
+
+def masked_value(mask: Array) -> float:
+    """What marks padding in a mask of this kind, which has none yet."""
+    return 0 if mask.any() else _MASKED if mask.dtype.kind == "f" else 1

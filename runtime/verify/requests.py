@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -79,3 +79,16 @@ class VerifyRequest(Request[Verdict]):
     batch: BatchPlan | None = None
     may_differ: bool = False
     """Whether the change does not claim to keep the outputs."""
+
+
+@message
+@dataclass(frozen=True)
+class VerifySizesRequest(Request[Verdict]):
+    """`after` must be `before` at the `traced` shapes, and must work at those that are `tried`."""
+
+    before: ModelSource
+    after: ModelSource
+    options: RunOptions
+    traced: Mapping[str, Sequence[int]]
+    tried: Sequence[Mapping[str, Sequence[int]]]
+    may_differ: bool = False

@@ -27,7 +27,8 @@ from ..run.tensor_view import TensorRequest, inspect
 from ..verify.export import export
 from ..verify.job import verify
 from ..verify.precision import verify_precision
-from ..verify.requests import VerifyPrecisionRequest, VerifyRequest
+from ..verify.requests import VerifyPrecisionRequest, VerifyRequest, VerifySizesRequest
+from ..verify.size_check import verify_sizes
 from .protocol import ExportRequest, Progress, Refusal, ReportProgress, RunRequest, receive, send
 from .streams import take_stdin
 
@@ -39,6 +40,7 @@ JOBS: dict[type, Callable[[Any, ReportProgress], object]] = {
     RunRequest: partial(run, last=RunCache()),
     VerifyPrecisionRequest: verify_precision,
     VerifyRequest: verify,
+    VerifySizesRequest: verify_sizes,
     ExportRequest: export,
     CompareRequest: compare,
     TensorRequest: inspect,

@@ -17,7 +17,10 @@ def call(request):
 def fix_model(path, out=None, *, batch=None, shapes=None, unsafe=False, **settings):
     """Saves the result to `out` unless it is refused."""
     driver = FixDriver(load(path), Config(Settings(**settings)), call, unsafe=unsafe)
-    driver.apply_fixes()
+    if shapes and not settings.get("select"):
+        driver.apply_fixes_for(batch, shapes)
+    else:
+        driver.apply_fixes()
     if batch or shapes:
         driver.resize(batch, shapes or {})
     if out and not driver.refusal:

@@ -39,7 +39,7 @@ class _Lifted(NamedTuple):
 
 
 def lift(context: NodeContext) -> Step:
-    """LOST if the node cannot be given the axis."""
+    """UNTRACKED if the node cannot be given the axis."""
     op = context.node.op
     single = [_for_one_sample(context, each) for each in context.inputs]
     outputs = try_infer(op, single)

@@ -18,6 +18,7 @@ from ...ops.nn.recurrent import Recurrence
 from ...problems import Problem, Undecided
 from ..steps import FROM_AXIS_1, UNTRACKED, BatchFix, Blocker, NodeContext, Step, try_infer
 from ..tensors import Batched, Place
+from .indices import follow_indices
 
 # Other ops may be told which sample is which by their other inputs, as GatherND is.
 _MIXING = (
@@ -37,6 +38,8 @@ def mixed_axes(context: NodeContext) -> list[int]:
 def follow_mixing(context: NodeContext) -> Step:
     """For a node whose result at one sample depends on the others."""
     op, (dims, place) = context.node.op, context.data
+    if isinstance(op, Gather | GatherND) and (step := follow_indices(context)):
+        return step
     if isinstance(op, Gather) and context.infos[1].is_constant:
         return _follow_pick(context)
     if isinstance(op, GatherND) and context.infos[1].is_constant and context.is_whole_layer:

@@ -151,7 +151,7 @@ def retarget(context: NodeContext, shape: Shape, wanted: Place) -> BatchFix | No
     has, needs = place.repeats(dims), wanted.repeats(shape)
     total = product(dims) // context.batch
     if has != needs:
-        target = _constant_target((), shape, old)
+        target = constant_target((), shape, old)
         if target is None or not all(isinstance(n, int) for n in (has, needs, total)):
             return None
 
@@ -163,7 +163,7 @@ def retarget(context: NodeContext, shape: Shape, wanted: Place) -> BatchFix | No
 
         title = f"Transpose the samples into order, and reshape to {format_shape(target)}"
         return BatchFix(title, regroup, adds_layers=True)
-    if (target := _constant_target(dims, shape, old)) is not None:
+    if (target := constant_target(dims, shape, old)) is not None:
         # In TensorFlow a 0 does not copy, and the fix writes -1.
         written = [dim if isinstance(dim, int) else -1 for dim in shape]
         shown = written if context.is_tensorflow else target
@@ -202,7 +202,7 @@ def _reordered(context: NodeContext, data: Term, has: int, needs: int, total: in
     return data if needs == 1 else swapped(data, -1, needs, total // needs)
 
 
-def _constant_target(dims: Shape, shape: Shape, old: Shape) -> tuple[int, ...] | None:
+def constant_target(dims: Shape, shape: Shape, old: Shape) -> tuple[int, ...] | None:
     """Changes as little of the old target as it can."""
     copyable = [axis < len(dims) and same(dim, dims[axis]) for axis, dim in enumerate(shape)]
     target = [

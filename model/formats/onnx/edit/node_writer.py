@@ -30,9 +30,14 @@ _ELEMENTWISE = {core: name for name, core in CORE_NAMES.items()} | {
 _OF_ONE_TYPE = {*_ELEMENTWISE, "Concat"} - {"Select"}
 _REDUCTIONS = ("ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum")
 # With these opsets came NumPy's broadcasting, and the inputs that are written here.
-_FIRST_OPSET = {"Reshape": 5, "Tile": 6, "Max": 8, "Min": 8} | dict.fromkeys(
-    ("Add", "Sub", "Mul", "Div", "Pow"), 7
-)
+_FIRST_OPSET = {
+    "Reshape": 5,
+    "Slice": 10,
+    "Resize": 11,
+    "Tile": 6,
+    "Max": 8,
+    "Min": 8,
+} | dict.fromkeys(("Add", "Sub", "Mul", "Div", "Pow"), 7)
 
 _Spelling = tuple[str, Sequence[Term], dict[str, Any]]
 
@@ -85,6 +90,16 @@ class NodeWriter:
                 return "Expand", [data, _as_shape(others[0])], {}
             case "Reshape" | "Tile":
                 return term.op, [data, _as_shape(others[0])], {}
+            case "Slice":
+                start, stop, step, axes = others
+                return "Slice", [data, start, stop, axes, step], {}
+            case "Range":
+                return "Range", term.inputs, {}
+            case "Interpolate" if given["mode"] == "cubic":
+                # Empty tensors stand for the region and the scales in every opset that has them.
+                unused = np.empty(0, np.float32)
+                cubic = {"mode": "cubic", "cubic_coeff_a": given["cube_coeff"]}
+                return "Resize", [data, unused, unused, others[0]], cubic
             case "Transpose":
                 return "Transpose", [data], {"perm": _ints(others[0]) or None}
             case "Squeeze" | "Unsqueeze":
@@ -173,7 +188,7 @@ def in_type(term: Term, dtype: str | None) -> Term:
     if not isinstance(term, Apply):
         is_lossy = is_float(_dtype(term)) and not is_float(dtype)
         return term if is_lossy else np.asarray(term).astype(storage_type(dtype))
-    if term.op in ("ShapeOf", "Convert", "Select"):
+    if term.op in ("ShapeOf", "Convert", "Select", "Range"):
         return term
     return Apply(term.op, [in_type(term.inputs[0], dtype), *term.inputs[1:]], term.attributes)
 
