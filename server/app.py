@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .actions import any_batch, fix_all, quick_fixes, suppress, upgrade
+from .actions import any_batch, any_size, fix_all, quick_fixes, suppress, upgrade
 from .commands import check, compare, configure, graph_view, run, tensor_view, text_view
 from .core import Server
 from .handlers import completion, hints, hover, lenses, navigation, symbols, sync, watching
@@ -23,6 +23,7 @@ def create_server() -> Server:
         suppress,
         fix_all,
         any_batch,
+        any_size,
         lenses,
         check,
         run,

@@ -30,6 +30,7 @@ Goal: TypeAlias = Literal["source", "precision", "batch"]
 
 _MAX_SUMMARIZED_CHANGES = 3
 _FAILED = "a change failed its check."
+_EXPORT = "Export it again with that axis open: in PyTorch, by `dynamic_shapes` or `dynamic_axes`."
 _WORST_FIRST = ("failed", "incomplete", "changed", "not-run", "verified")
 
 
@@ -180,12 +181,14 @@ class FixDriver:
             result.after,
             FixStage(_together(verdicts), changes=result.changes, remarks=result.remarks),
         )
+        if self.refusal and (plan is None or verdicts[-1].status != "failed"):
+            self.refusal = f"the model does not work at that size. {_EXPORT}"
         if plan is None:
             return
         self._rows = rows = verdicts[-1]
         self.goals.pop("batch", None)
         if rows.status == "failed":
-            self.refusal = "the model does not work at that batch."
+            self.refusal = f"the model does not work at that batch. {_EXPORT}"
         elif plan.unfollowed and rows.status != "verified":
             self.goals["batch"] = rows
             if result.changes and not self._unsafe:

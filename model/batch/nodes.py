@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..core.dims import Shape, is_anonymous
-from ..core.dtypes import is_float
+from ..core.dtypes import is_float, is_integer
 from ..core.tensor import TensorInfo
+from ..ops.data.generation import Range
 from ..ops.detection.detection_output import Detecting
 from ..ops.detection.multiclass_nms import ClassSuppression
 from ..ops.detection.nms import Suppression
@@ -31,6 +32,22 @@ _SIZED = Interpolate | Resizing | Broadcast | Slice | StridedSlice | VariadicSpl
 
 
 def follow_node(context: NodeContext) -> Step:
+    step = _follow(context)
+    is_counted = isinstance(context.node.op, Range) or any(map(_counts_samples, context.inputs))
+    if not (is_counted and step.outputs):
+        return step
+    outputs = (
+        Batched(info, place and place._replace(counts_samples=is_integer(info.dtype)))
+        for info, place in step.outputs
+    )
+    return step._replace(outputs=tuple(outputs))
+
+
+def _counts_samples(tensor: Batched) -> bool:
+    return tensor.place is not None and tensor.place.counts_samples
+
+
+def _follow(context: NodeContext) -> Step:
     op, inputs = context.node.op, context.inputs
     if any(each.dropped_at for each in inputs):
         return lift(context)
@@ -41,8 +58,8 @@ def follow_node(context: NodeContext) -> Step:
             return follow_reshape(context)
         if isinstance(op, Squeeze) and (step := follow_squeeze(context)):
             return step
-        # Indices with a row for each sample are taken to lead to that sample.
-        is_indexed = isinstance(op, Gather | GatherND) and inputs[1].extent == context.batch
+        # Indices that are made from the number of each sample are taken to lead to it.
+        is_indexed = isinstance(op, Gather | GatherND) and _counts_samples(inputs[1])
         if place.axis in mixed_axes(context) and not (is_indexed or isinstance(op, _SIZED)):
             return follow_mixing(context)
     outputs = try_infer(op, context.infos)

@@ -50,7 +50,7 @@ class Blocker(NamedTuple):
 
 
 class InnerBlocker(NamedTuple):
-    """A blocker inside a loop."""
+    """A blocker inside a loop or a branch."""
 
     way: tuple[tuple[str, int], ...]
     """From the loop on: the name of a body, and the position of a layer in it."""

@@ -8,10 +8,10 @@ from functools import cached_property
 from ..core.graph import Graph, Lowered
 from ..core.traversal import reach
 from ..inference.propagation import Inference
-from ..ops.control import Iteration
+from ..ops.control import If, Iteration
 from ..ops.data.boundary import Parameter
 from ..problems import Problem, Undecided
-from .loops import follow_loop
+from .bodies import follow_branches, follow_loop
 from .nodes import follow_node
 from .origins import Origins
 from .steps import UNTRACKED, Blocker, NodeContext, PlacementHint, Step
@@ -190,8 +190,7 @@ class Sweep:
                     values,
                     node,
                 )
-                is_loop = isinstance(node.op, Iteration)
-                step = follow_loop(context, self._follow_body) if is_loop else follow_node(context)
+                step = self._follow_node(context)
             if step.is_for_layer:
                 return step
             whole = Step(
@@ -204,6 +203,13 @@ class Sweep:
                 return whole
             values = [*values, *step.outputs]
         return whole._replace(outputs=tuple(values[value.slot] for value in lowered.results or ()))
+
+    def _follow_node(self, context: NodeContext) -> Step:
+        if isinstance(context.node.op, Iteration):
+            return follow_loop(context, self._follow_body)
+        if isinstance(context.node.op, If):
+            return follow_branches(context, self._follow_body)
+        return follow_node(context)
 
     def _follow_body(self, graph: Graph, supplied: Mapping[int, Batched]) -> Sequence[Step]:
         return Sweep(self._inference, graph, supplied, self._present).steps

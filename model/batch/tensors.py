@@ -27,6 +27,8 @@ class Place(NamedTuple):
     gives a tensor without the batch axis a first axis of 1."""
     dropped_at: frozenset[int] = frozenset()
     """The layers that dropped this axis: the model as it is has only the others."""
+    counts_samples: bool = False
+    """Whether the values are whole numbers worked out from 0, 1, 2... for the samples."""
 
     def repeats(self, dims: Shape) -> Dim:
         """How many times the samples repeat in the flattened tensor."""

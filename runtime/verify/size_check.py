@@ -16,6 +16,7 @@ from ...model.core.dims import format_shape
 from ...model.core.dtypes import Array
 from ...model.core.tensor import shapes_conflict
 from ...model.problems import IrlensError
+from ..backends.computed import LayerError
 from ..inputs.prepare import prepare_inputs
 from ..inputs.roles import Kind, role_of
 from ..measures import output_difference
@@ -160,7 +161,9 @@ class _SizeCheck:
             if session.model is self._change.before or not self._original_runs(engine):
                 raise
             shapes = {name: array.shape for name, array in inputs.items()}
-            raise ChangeFailed(f"at {_describe(shapes)} the model does not run: {error}") from None
+            # The kernel's own words are about arrays that the user has never seen.
+            place = f"at {error.layer.label}" if isinstance(error, LayerError) else engine.place
+            raise ChangeFailed(f"with {_describe(shapes)} the model fails {place}") from None
 
     def _original_runs(self, engine: Engine) -> bool:
         session = EngineSession(engine, self._change.before)

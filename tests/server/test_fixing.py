@@ -1,12 +1,14 @@
 """Changes of a whole model, and of binary ones, through a real server."""
 
+import numpy as np
 from lsprotocol import types
 from onnx import parser, save
+from openvino import opset13 as ops
 
 from support.editor import with_code
 from support.networks.examples import EXAMPLES, contents, example
 from support.oracles.batches import assert_same_rows
-from support.oracles.openvino import CORE
+from support.oracles.openvino import CORE, random, run_openvino, save_ir
 
 PINNED = """
 <ir_version: 9, opset_import: ["": 18]>
@@ -29,6 +31,22 @@ async def test_one_action_makes_a_model_take_any_batch(editor, tmp_path):
     editor.save(path)
     assert CORE.read_model(path).input(0).partial_shape[0].is_dynamic
     assert_same_rows(EXAMPLES / "pinned-batch.xml", path)
+
+
+async def test_an_input_offers_any_image_size(editor, tmp_path):
+    def cells(x):
+        return ops.reshape(ops.relu(x), np.array([1, 3, 20]), False)
+
+    await editor.open(path := save_ir(cells, random(1, 3, 4, 5), folder=tmp_path))
+    at = editor.text.index('type="Parameter"')
+    document, context = types.TextDocumentIdentifier(editor.uri), types.CodeActionContext([])
+    params = types.CodeActionParams(document, editor.range(at, at), context)
+    offered = await editor.client.text_document_code_action_async(params)
+    (action,) = (each for each in offered if "any image size" in each.title)
+    await editor.execute(action.command.command, *action.command.arguments)
+    editor.save(path)
+    image = random(1, 3, 7, 2)
+    np.testing.assert_array_equal(run_openvino(path, [image])[0], image.clip(0).reshape(1, 3, 14))
 
 
 async def test_a_binary_model_has_a_view_and_its_fix_writes_a_new_file(editor, tmp_path):

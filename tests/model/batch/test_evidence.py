@@ -16,16 +16,19 @@ CONSTANTS = {
     "flat": np.array([-1]),
     "zero": np.array(0),
     "none": np.array(0, np.float32),
+    "large": np.array(1000, np.float32),
     "five": np.array(5, np.float32),
     "places": PLACES,
-    "first_row": np.stack([0 * PLACES, PLACES], 1)[None],
+    "first_row": np.stack([0 * PLACES, PLACES], 1),
     "table": random(2),
 }
 # Every row reads the values of the first one, by indices that the analysis cannot know.
 FIRST_ROW = "z = Mul(k, zero)  at = Add(z, places)  f = Reshape(k, flat)  [pick] g = Gather(f, at)"
 BRANCH = """[choose] y = If(c) <then_branch = a () => (float[] p) {{ p = Neg(x) }},
                                 else_branch = b () => (float[] q) {{ {} }}>"""
-MIXING = BRANCH.format("m = ReduceMax(x)  q = Sub(x, m)")
+# The analysis takes integers that span the batch for lengths, and does not accuse them.
+HIDDEN_MAX = "s = Mul(x, large)  i = Cast<to=7>(s)  j = ReduceMax(i)  m = Cast<to=1>(j)"
+MIXING = BRANCH.format(f"{HIDDEN_MAX}  q = Sub(x, m)")
 
 
 def model(folder, body, others="", batch=1, result="float[]"):
@@ -87,9 +90,18 @@ def test_both_branches_must_run(body, others, expected, tmp_path):
     assert outcome(fix_model(model(tmp_path, body, others), batch="dynamic")) == expected
 
 
+def test_a_blocker_inside_a_branch_is_found_and_fixed(tmp_path):
+    path = model(tmp_path, BRANCH.format("[view] q = Reshape(x, row)"), "bool c")
+    assert [(f.rule, f.layer) for f in findings(path)] == [("batch-pinned-reshape", "view")]
+    out = tmp_path / "out.onnx"
+    assert set(verdicts(fix_model(path, out, batch=3))) == {"verified"}
+    x = random(3, 6)
+    np.testing.assert_array_equal(run_plainly(out, {"x": x, "c": np.array(False)})[0], x)
+
+
 def test_a_branch_that_gave_every_sample_one_result_shows_nothing(tmp_path):
     """Its rows look right, since the mixing is multiplied away."""
-    body = BRANCH.format("m = ReduceMax(x)  d = Sub(x, m)  q = Mul(d, none)")
+    body = BRANCH.format(f"{HIDDEN_MAX}  d = Sub(x, m)  q = Mul(d, none)")
     assert outcome(fix_model(model(tmp_path, body, "bool c"), batch=2)) == (["not-run"], True, 1)
 
 

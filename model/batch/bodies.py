@@ -1,4 +1,4 @@
-"""Follows the batch axis through a loop's body."""
+"""Follows the batch axis through the bodies of loops and branches."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 from ..core.graph import Graph
-from ..ops.control import Iteration, TensorIterator
+from ..ops.control import If, Iteration, TensorIterator, truth_of
 from ..ops.movement.indexing import with_dim
 from .blockers.operands import tiled
 from .steps import UNTRACKED, InnerBlocker, NodeContext, Step
-from .tensors import Batched
+from .tensors import Batched, batch_axes
 
 FollowBody = Callable[[Graph, Mapping[int, Batched]], Sequence[Step]]
 
@@ -67,10 +67,43 @@ def follow_loop(context: NodeContext, follow_body: FollowBody) -> Step:
         results.append(
             Batched(info.with_shape(shape), place._replace(merged_at=None, guessed_at=None))
         )
-    (name,) = (name for name, graph in context.lowered.bodies.items() if graph is body.graph)
+    return Step(tuple(results), blocker, inner=_inner_blockers(context, body.graph, steps))
+
+
+def follow_branches(context: NodeContext, follow_body: FollowBody) -> Step:
+    """For an If that chooses alike for all samples, and whose branches agree on where they lie."""
+    op, inputs = cast(If, context.node.op), context.inputs
+    condition = inputs[0]
+    if condition.place or batch_axes(condition.info.values) or any(e.dropped_at for e in inputs):
+        return UNTRACKED
+    branches: list[list[Batched]] = []
+    inner: tuple[InnerBlocker, ...] = ()
+    for body, runs_if in ((op.then_body, True), (op.else_body, False)):
+        if truth_of(condition.info) not in (None, runs_if):
+            continue
+        given = {entry.layer: inputs[entry.external] for entry in body.inputs}
+        steps = follow_body(body.graph, {at: _without_history(e) for at, e in given.items()})
+        outputs = [(steps[source.layer].outputs, source.port) for source, _ in body.outputs]
+        branches.append([_without_history(each[port]) for each, port in outputs if each])
+        inner += _inner_blockers(context, body.graph, steps)
+    first = branches[0]
+    is_whole = len(first) == len(context.node.outputs) and not any(e.dropped_at for e in first)
+    return Step(tuple(first) if is_whole and first == branches[-1] else None, inner=inner)
+
+
+def _without_history(tensor: Batched) -> Batched:
+    """A place names layers by their positions, which mean nothing in another scope."""
+    info, place = tensor
+    return Batched(info, place and place._replace(merged_at=None, is_folded=False, guessed_at=None))
+
+
+def _inner_blockers(
+    context: NodeContext, graph: Graph, steps: Sequence[Step]
+) -> tuple[InnerBlocker, ...]:
+    name = next(name for name, body in context.lowered.bodies.items() if body is graph)
     inner = []
     for at, step in enumerate(steps):
         if step.blocker:
             inner.append(InnerBlocker(((name, at),), step.blocker))
         inner += (InnerBlocker(((name, at), *way), deeper) for way, deeper in step.inner)
-    return Step(tuple(results), blocker, inner=tuple(inner))
+    return tuple(inner)
