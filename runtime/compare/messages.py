@@ -34,6 +34,7 @@ Cause: TypeAlias = Literal[
     "missing-output",
     "missing-layers",
     "extra-layers",
+    "int64-overflow",
     "quantization",
     "rounding",
     "device",

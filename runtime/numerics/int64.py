@@ -5,6 +5,7 @@ It folds constants first, in 64 bits, and clamps those that are left. Inputs and
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,9 +16,12 @@ from ...model.core.model import Model
 from ...model.ops.data.boundary import Parameter, Result
 from ...model.ops.data.state import ReadValue
 from ..backends.backend import Adjuster
+from ..formatting import format_error
 
 MIN_I32, MAX_I32 = -(2**31), 2**31 - 1
 WIDE_TYPES = ("i64", "u64")
+LIMIT = "OpenVINO's CPU plugin computes int64 in 32 bits"
+ADVICE = "Keep the values below 2^31: in a hash, take the modulus before the product."
 # The ends of int64, give or take one, say "as far as possible", and do so when clamped too.
 _ENDLESS = range(2**63 - 2, 2**63 + 1)
 
@@ -35,6 +39,11 @@ def widest(array: Array) -> int:
     values = np.unique(array)
     ends = [*values[:4].tolist(), *values[-4:].tolist()]
     return max(filter(is_too_wide, ends), key=abs, default=0)
+
+
+def describe_overflow(peak: int, error: float) -> str:
+    outcome = "the run fails" if math.isinf(error) else f"an output is {format_error(error)} off"
+    return f"its values reach {peak:,}, and {LIMIT}. With that simulated, {outcome}. {ADVICE}"
 
 
 class Int32Arithmetic(Adjuster):

@@ -40,3 +40,11 @@ def test_the_culprit_is_blamed_and_no_other_layer(name, monkeypatch):
 @pytest.mark.parametrize("name", CASES)
 def test_the_healthy_twin_is_clean(name, monkeypatch):
     assert alarms(name, "healthy", monkeypatch) == (0, set())
+
+
+def test_integers_that_the_engine_wraps_are_a_divergence(monkeypatch):
+    monkeypatch.chdir(SHARED / "reported" / "int64-overflow")
+    command = ["compare", "source.onnx", "model.xml", "--input", "input.npz", "--format", "json"]
+    result = json.loads(CliRunner().invoke(create_app(), command).stdout)
+    assert result["verdict"] == "differ"
+    assert result["first_divergence"] == {"layer": "spread", "cause": "int64-overflow"}

@@ -8,8 +8,15 @@ from ....model.core.traversal import reach
 from ....model.core.weights import Weights
 from ....model.ops.data.boundary import Constant, Parameter
 from ....model.ops.traits import Trait
-from ....runtime.numerics.int64 import WIDE_TYPES, is_too_wide, widest
-from ...analyses.observations import describe_error, observations_of
+from ....runtime.numerics.int64 import (
+    ADVICE,
+    LIMIT,
+    WIDE_TYPES,
+    describe_overflow,
+    is_too_wide,
+    widest,
+)
+from ...analyses.observations import observations_of
 from ...engine.context import Context
 from ...engine.finding import Severity
 from ...engine.report import Note, Report
@@ -17,8 +24,6 @@ from ...engine.rule import rule
 from .lookup import examined, that_run
 
 _MAX_READ = 1 << 16
-_LIMIT = "OpenVINO's CPU plugin computes int64 in 32 bits"
-_ADVICE = "Keep the values below 2^31: in a hash, take the modulus before the product."
 # A clamped bound, divisor or bit mask still does its work on small values. These never do.
 _EXACT = frozenset(("Add", "Subtract", "Multiply", "BitwiseOr", "BitwiseXor"))
 
@@ -39,12 +44,7 @@ def check(context: Context) -> Iterator[Report]:
     seen: set[Layer] = set()
     for each in observations_of(context, "int64"):
         seen.add(each.layer)
-        error = each.seen.output_error
-        outcome = "the run fails" if math.isinf(error) else f"an output is {describe_error(error)}"
-        message = (
-            f"its values reach {int(each.seen.peak):,}, and {_LIMIT}. "
-            f"With that simulated, {outcome}. {_ADVICE}"
-        )
+        message = describe_overflow(int(each.seen.peak), each.seen.output_error)
         yield each.report(message, severity)
     reports = examined(context, Constant, _Scan(context.model.weights))
     for report in that_run(context, reports):
@@ -66,7 +66,7 @@ class _Scan(NamedTuple):
             peak = 0 if values is None else widest(values)
         if not peak or not (user := next(filter(_is_computed, _exact_users(layer)), None)):
             return None
-        message = f"its constant {peak:,} is clamped, since {_LIMIT}. {_ADVICE}"
+        message = f"its constant {peak:,} is clamped, since {LIMIT}. {ADVICE}"
         return Report(user, message, related=[Note(layer, "holds it")])
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ....model.core.graph import Output
 from ....model.problems import IrlensError
 from ...formatting import format_error
+from ...numerics.int64 import describe_overflow, widest
 from ...tolerances import TOLERANCES
 from ..blame.divergences import Blame
 from ..blame.wording import describe_failure
@@ -36,7 +38,9 @@ class Outcome:
         self._is_partial = not has_extras_only and bool(self._ours or self._theirs)
         self.blame = Blame(experiment, is_partial=self._is_partial)
         _ensure_meaningful(experiment, self.blame)
-        self.divergences = self.blame.divergences or list(self._lost_outputs())
+        self.divergences = (
+            self.blame.divergences or list(self._lost_outputs()) or list(self._wrapped())
+        )
         self.doubts = [] if self.divergences else list(self._doubts())
         """Why the two cannot be said to agree, in sentences."""
 
@@ -94,6 +98,11 @@ class Outcome:
         match first.cause:
             case "missing-output":
                 return f"The candidate {first.message}"
+            case "int64-overflow":
+                return (
+                    "The two agree in 64 bits, but not with the 32-bit integers of OpenVINO's CPU "
+                    f"plugin simulated. They diverge at '{first.layer}'."
+                )
             case "device":
                 # An output without a tolerance has already said that rounding is not the cause.
                 is_said = any(not each.passes and not each.tolerance for each in self.blame.outputs)
@@ -118,6 +127,17 @@ class Outcome:
             message = f"lacks {_outputs(self._theirs)} of the reference. Convert the whole model."
             yield Divergence(None, self._theirs[0], "missing-output", message)
 
+    def _wrapped(self) -> Iterator[Divergence]:
+        """The simulator computes int64 as the reference does, but the IR's engine does not."""
+        own, other = self.experiment.own, self.experiment.other
+        if own.model is None or self.experiment.device or not _wraps(own) or _wraps(other):
+            return
+        for seen in self.blame.numeric_run.observations:
+            if seen.kind == "int64" and (layer := own.model.find(seen.key)):
+                self.blame.blamed.add(Output(layer.position, 0))
+                message = describe_overflow(int(seen.peak), seen.output_error)
+                yield Divergence(layer.key, layer.name, "int64-overflow", message, layer.key)
+
     def _doubts(self) -> Iterator[str]:
         experiment, outputs = self.experiment, self.blame.outputs
         yield from self.blame.undecided
@@ -141,6 +161,11 @@ class Outcome:
             advice = "Record each output under its name, as `irlens run --save` does"
         rest = "What both sides have agrees, but nothing" if self.blame.outputs else "Nothing"
         return f"no counterpart was found for {listed}. {rest} is known about that part. {advice}."
+
+
+def _wraps(side: Side) -> bool:
+    is_converted = side.model is not None and not side.model.format.is_source
+    return is_converted and any(map(widest, side.tensors.values()))
 
 
 def _ensure_meaningful(experiment: Experiment, blame: Blame) -> None:
