@@ -31,7 +31,7 @@ def follow_indices(context: NodeContext) -> Step | None:
     width = shape[-1] if isinstance(shape[-1], int) else 0
     if is_nd and not (dims[0] == context.batch and width):
         return None
-    rows = picks.info.with_shape(with_dim(shape, 0, context.batch))
+    rows = picks.info.with_shape(with_dim(picks.info.dims, 0, context.batch))
     outputs = try_infer(op, (context.infos[0], rows, *context.infos[2:]))
     if not isinstance(outputs, tuple):
         return None
