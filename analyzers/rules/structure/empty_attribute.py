@@ -13,6 +13,7 @@ def check(context: Context) -> Iterator[Report]:
 
     Converters write a value or leave the attribute out, so the value was probably lost in an
     edit. irlens goes on with the default. Lists that may well have no items are not reported.
+    From v10 on, OpenVINO refuses an empty number, which makes it an `invalid-attribute`.
     """
     dialect = context.model.document.dialect
     for layer in context.suspects.layers():

@@ -18,6 +18,7 @@ from ..format import Format
 from .format import LEGACY_IR, LEGACY_VERSIONS, MODERN_IR, MODERN_VERSIONS, UNVERSIONED_IR
 from .legacy.dialect import LegacyDialect
 from .modern.dialect import ModernDialect, UnversionedDialect
+from .modern.flaws import flawed_positions
 from .syntax import markup
 from .syntax.elements import BODY_TAGS
 from .syntax.locate import locate_part
@@ -59,6 +60,11 @@ class IrDocument(Document):
     @cached_property
     def _has_fused_names(self) -> bool:
         return "fused_names" in self.text.content
+
+    @cached_property
+    def flawed(self) -> list[int]:
+        """The layers outside the bodies that have a `Flaw`."""
+        return flawed_positions(self.scope.layers)
 
     def edited(self, edit: TextEdit) -> IrDocument:
         return IrDocument(self.text.edited(edit), (self._pieces, edit))

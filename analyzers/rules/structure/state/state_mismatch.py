@@ -1,7 +1,8 @@
 from collections.abc import Iterator
+from functools import lru_cache
 
 from .....model.core.graph import Layer
-from .....model.core.tensor import shapes_conflict
+from .....model.core.tensor import TensorInfo, shapes_conflict
 from .....model.formats.ir.format import MODERN_IR
 from .....model.ops.data.state import Assign6, ReadValue6
 from ....engine.context import Context
@@ -25,11 +26,17 @@ def check(context: Context) -> Iterator[Report]:
 
 def _misfit(read: Layer, write: Layer) -> Report | None:
     held, given = read.lowered.nodes[0].outputs[0].info, write.lowered.inputs[0]
-    is_other_type = None not in (held.dtype, given.dtype) and held.dtype != given.dtype
-    if not write.node(Assign6) or not (is_other_type or shapes_conflict(held.shape, given.shape)):
+    if not _conflict(held, given) or not write.node(Assign6):
         return None
     message = (
         f"expected {held}, as '{read.name}' states for the variable, found {given}. "
         "Correct the variable, or what feeds this layer."
     )
     return Report(write, message, related=[Note(read, f"reads {held}")])
+
+
+# Symbolic dims are slow to compare, and all the caches of a decoder have the same.
+@lru_cache(maxsize=256)
+def _conflict(held: TensorInfo, given: TensorInfo) -> bool:
+    is_other_type = None not in (held.dtype, given.dtype) and held.dtype != given.dtype
+    return is_other_type or shapes_conflict(held.shape, given.shape)

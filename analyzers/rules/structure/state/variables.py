@@ -1,10 +1,14 @@
 """Pairs the layers that read and write each variable."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from .....model.core.graph import Layer, View
+from .....model.core.traversal import reach
 from .....model.ops.data.state import Assign, ReadValue
 from ....engine.context import Context
+
+_NEAR = 32
 
 
 class Variable(NamedTuple):
@@ -16,16 +20,24 @@ class Variable(NamedTuple):
 
 def find_variables(context: Context, view: View) -> list[Variable]:
     """None at all if one of the layers is faulty itself: its partner would only seem to be."""
-    layers = [*view.layers(ReadValue), *view.layers(Assign)]
-    if not layers or not context.wiring_is_trusted or view.graph.miswired:
+    reads, writes = map(view.graph.positions_of, (ReadValue, Assign))
+    if not (reads or writes) or not context.wiring_is_trusted or view.graph.miswired:
         return []
     suspects = map(view.layer, context.suspects.positions(view))
     if any("variable_id" in each.source.attributes and not each.lowered.nodes for each in suspects):
         return []
     found: dict[str, Variable] = {}
-    for layer in layers:
-        is_read, name = bool(layer.node(ReadValue)), layer.source.attributes["variable_id"]
-        if not (is_read and context.is_dead(layer)):
-            variable = found.setdefault(name, Variable(name, [], []))
-            (variable.reads if is_read else variable.writes).append(layer)
+
+    def variable(position: int) -> Variable:
+        name = view.graph.scope.layers[position].attributes["variable_id"]
+        return found.get(name) or found.setdefault(name, Variable(name, [], []))
+
+    sinks = set(writes)
+    for at in reads:
+        # An Assign is usually near, which spares the long way to an output at every keystroke.
+        near = islice(reach([at], view.graph.wiring.consumers.__getitem__), _NEAR)
+        if not sinks.isdisjoint(near) or not context.is_dead(view.layer(at)):
+            variable(at).reads.append(view.layer(at))
+    for at in writes:
+        variable(at).writes.append(view.layer(at))
     return list(found.values())

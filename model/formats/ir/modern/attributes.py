@@ -33,7 +33,7 @@ _Parsed = TypeVar("_Parsed", bound=Attributed)
 
 _PRECISIONS = {each.precision for each in ELEMENT_TYPES.values()}
 _LEADING = {
-    int: re.compile(r"\s*-?\d{1,19}", re.A),
+    int: re.compile(r"\s*-?\d{1,20}+(?!\d)", re.A),
     float: re.compile(r"\s*-?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan)", re.A | re.I),
 }
 # What OpenVINO takes for a missing attribute, where that is not the specification's default.

@@ -53,8 +53,8 @@ class ModernDialect(Dialect):
         return results
 
     def required_values(self, layer: SourceLayer) -> Collection[str]:
-        definition = definition_of(layer.type, layer.version)
-        return required_values(layer, definition, always_reads_pads=False)
+        # An empty number is refused, and an empty boolean is a flaw.
+        return required_values(layer, None, always_reads_pads=False)
 
     def standard_types(self, layer: SourceLayer) -> Collection[str]:
         if opset_of(layer.version) is None:

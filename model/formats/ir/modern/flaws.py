@@ -5,7 +5,7 @@ It is found while the layer is read, and so only once for all the layers that re
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias, cast
 
 from ....core.graph import Layer
@@ -30,7 +30,15 @@ def flaws_of(layer: SourceLayer) -> tuple[Flaw, ...]:
 
 
 def find_flaws(model: Model, kind: FlawKind) -> Iterator[tuple[Layer, Flaw]]:
+    from ..document import IrDocument
+
+    assert isinstance(model.document, IrDocument)
     for view in model.views:
-        flawed = [at for at, layer in enumerate(view.graph.scope.layers) if layer.native]
+        layers = view.graph.scope.layers
+        flawed = flawed_positions(layers) if view.owner else model.document.flawed
         for layer in map(view.layer, flawed):
             yield from ((layer, flaw) for flaw in flaws_of(layer.source) if flaw.kind == kind)
+
+
+def flawed_positions(layers: Sequence[SourceLayer]) -> list[int]:
+    return [at for at, layer in enumerate(layers) if layer.native]
