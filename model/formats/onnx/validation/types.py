@@ -44,6 +44,16 @@ class TypeFault(NamedTuple):
     expected: tuple[str, ...]
 
 
+class _Use(NamedTuple):
+    """All that the verdicts depend on, which most nodes share with many others."""
+
+    schema: defs.OpSchema
+    opset: int
+    inputs: tuple[tuple[str, str | None], ...]
+    """The id and the element type of each port."""
+    outputs: tuple[tuple[str, str | None], ...]
+
+
 def schema_of(operator: Operator) -> defs.OpSchema | None:
     """ONNX's, or else ONNX Runtime's, unless a newer release may have changed that."""
     own = None if operator.schema or not installed() else find_own_operator(operator)
@@ -69,9 +79,29 @@ def parameter_at(parameters: tuple[Parameter, ...], index: int) -> Parameter:
 
 def find_type_fault(lowered: Lowered) -> TypeFault | None:
     """The first input or output of a type that the operator does not take there."""
-    operator, bound = lowered.source.native, dict[str, Operand]()
-    for operand in _operands(lowered):
-        assert isinstance(operator, Operator)
+    return (use := _use_of(lowered)) and _type_fault(use)
+
+
+def find_missing_kernel(lowered: Lowered) -> str | None:
+    """Why ONNX Runtime cannot run a valid node on the CPU, as a clause followed by advice."""
+    return (use := _use_of(lowered)) and _missing_kernel(use)
+
+
+def _use_of(lowered: Lowered) -> _Use | None:
+    source, operator = lowered.source, lowered.source.native
+    if not isinstance(operator, Operator) or FUNCTION_BODY in source.bodies:
+        return None
+    if lowered.problem or not (schema := schema_of(operator)):
+        return None
+    inputs = [(port.id, info.dtype) for port, info in zip(source.inputs, lowered.inputs)]
+    outputs = [(port.id, each.dtype) for port, each in zip(source.outputs, lowered.results or ())]
+    return _Use(schema, operator.version, tuple(inputs), tuple(outputs))
+
+
+@lru_cache(maxsize=4096)
+def _type_fault(use: _Use) -> TypeFault | None:
+    bound: dict[str, Operand] = {}
+    for operand in _operands(use):
         parameter, found = operand.parameter, operand.dtype
         first = bound.setdefault(parameter.type, operand) if parameter.is_shared else operand
         if found in parameter.dtypes and found == first.dtype:
@@ -83,26 +113,16 @@ def find_type_fault(lowered: Lowered) -> TypeFault | None:
                 f"expected {wanted} as its {role}, found {found}", operand, (first.dtype,)
             )
         wanted = _either(parameter.dtypes) or "a sequence, a map or an optional value"
-        message = f"expected {wanted} as its {role} in opset {operator.version}, found {found}"
+        message = f"expected {wanted} as its {role} in opset {use.opset}, found {found}"
         return TypeFault(message, operand, parameter.dtypes)
     return None
 
 
-def find_missing_kernel(lowered: Lowered) -> str | None:
-    """Why ONNX Runtime cannot run a valid node on the CPU, as a clause followed by advice."""
-    operator = lowered.source.native
-    if not isinstance(operator, Operator) or not (schema := schema_of(operator)):
-        return None
-    if schema.deprecated or find_type_fault(lowered):
-        return None
-    types = tuple((each.parameter.type, each.dtype) for each in _operands(lowered))
-    return _explain_missing_kernel(schema, operator.version, types)
-
-
 @lru_cache(maxsize=4096)
-def _explain_missing_kernel(
-    schema: defs.OpSchema, opset: int, types: tuple[tuple[str, str], ...]
-) -> str | None:
+def _missing_kernel(use: _Use) -> str | None:
+    schema, opset = use.schema, use.opset
+    if schema.deprecated or _type_fault(use):
+        return None
     domain, newest = domain_name(schema.domain), releases()[-1]
     # ONNX Runtime makes initializers of constants, and spells out what is defined by other nodes.
     is_replaced = schema.name == "Constant" or _is_function(schema, opset)
@@ -117,8 +137,8 @@ def _explain_missing_kernel(
         first = min(each.first for each in offered)
         advice = f"opset {first} or later" if first > opset else "another opset"
         return f"{lacks} it in opset {opset}. Export the model with {advice}."
-    for parameter, dtype in types:
-        taken = _kernel_types(fitting, parameter)
+    for parameter, dtype, _ in _operands(use):
+        taken = _kernel_types(fitting, parameter.type)
         # It computes f16 as f32 where it has to.
         if taken and dtype not in taken and not (dtype == "f16" and "f32" in taken):
             return f"{lacks} it with {dtype}. Cast to {_either(taken)}, or use another provider."
@@ -137,20 +157,15 @@ def _kernel_types(fitting: list[Mapping[str, frozenset[str]]], parameter: str) -
     return [d for d in CODES if any(_SPELLINGS[d] in each[parameter] for each in fitting)]
 
 
-def _operands(lowered: Lowered) -> Iterator[Operand]:
+def _operands(use: _Use) -> Iterator[Operand]:
     """Those whose element type is known."""
-    source, operator = lowered.source, lowered.source.native
-    if not isinstance(operator, Operator) or FUNCTION_BODY in source.bodies:
-        return
-    if lowered.problem or not (schema := schema_of(operator)):
-        return
-    inputs, outputs = signature(schema)
-    for index, (port, info) in enumerate(zip(source.inputs, lowered.inputs)):
-        if info.dtype in CODES and not port.id.startswith(CAPTURE):
-            yield Operand(parameter_at(inputs, int(port.id)), info.dtype, index)
-    for port, value in zip(source.outputs, lowered.results or ()):
-        if value.dtype in CODES:
-            yield Operand(parameter_at(outputs, int(port.id)), value.dtype, None)
+    inputs, outputs = signature(use.schema)
+    for index, (port, dtype) in enumerate(use.inputs):
+        if dtype in CODES and not port.startswith(CAPTURE):
+            yield Operand(parameter_at(inputs, int(port)), dtype, index)
+    for port, dtype in use.outputs:
+        if dtype in CODES:
+            yield Operand(parameter_at(outputs, int(port)), dtype, None)
 
 
 def _either(dtypes: Collection[str]) -> str:
