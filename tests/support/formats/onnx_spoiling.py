@@ -137,7 +137,7 @@ def spoiled(healthy, rng, folder):
         before, spoil = model.SerializeToString(), rng.choice(SPOILERS)
         try:
             spoil(model, rng, folder)
-        except IndexError:  # It has nothing of the kind to choose from.
+        except (IndexError, ValueError):  # It has nothing of the kind, or text for numbers.
             continue
         if (contents := model.SerializeToString()) != before:
             (path := folder / "spoiled.onnx").write_bytes(contents)
