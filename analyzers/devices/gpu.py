@@ -41,10 +41,16 @@ PROFILE = Profile(
         ),
         Restriction(
             rank_above(6),
-            "it gives {shape}, and the GPU plugin up to 2021.4 takes at most 6 dims. Merge "
+            "it gives {shape}, and the GPU plugin before 2023.0 takes at most 6 dims. Merge "
             "axes that stay together.",
-            "openvinotoolkit/openvino 2021.4, cldnn_common_utils.h",
-            until=Release(2021, 4),
+            "openvinotoolkit/openvino 2021.4, cldnn_common_utils.h; issue 16405",
+            until=Release(2022, 3),
+        ),
+        Restriction(
+            rank_above(8),
+            "it gives {shape}, and the GPU plugin takes at most 8 dims. Merge axes that stay "
+            "together.",
+            "openvinotoolkit/openvino, issue 16405 and pull request 16810, of April 2023",
         ),
     ),
 )

@@ -15,30 +15,35 @@ def report_restrictions(context: Context, limits: Sequence[Restriction]) -> Iter
     profile, file_format = context.profile, context.model.format
     release = context.release or profile.default_release
     limits = [limit for limit in limits if limit.applies(file_format, release)]
-    groups: dict[tuple[Restriction, str], list[Work]] = {}
+    groups: dict[tuple[Restriction, str], list[tuple[Work, bool | str]]] = {}
     for work in context.device_work if limits else ():
-        if limit := next((each for each in limits if each.matches(work, release)), None):
-            groups.setdefault((limit, work.layer.source.type), []).append(work)
+        for limit in limits:
+            if detail := limit.matches(work, release):
+                groups.setdefault((limit, work.layer.source.type), []).append((work, detail))
+                break
 
     is_later = bool(release and profile.examined_until and release > profile.examined_until)
+    is_earlier = bool(release and profile.examined_since and release < profile.examined_since)
     named = str(profile.examined_until if is_later else release or "any release")
-    doubt = " Later releases were not examined." if is_later else ""
+    side = "Later" if is_later else "Earlier"
+    doubt = f" {side} releases were not examined." if is_later or is_earlier else ""
     # A converter may rewrite a framework's layer into ones that the device takes.
-    is_certain = not (file_format.is_source or is_later)
+    is_certain = not (file_format.is_source or is_later or is_earlier)
     for (limit, _), works in groups.items():
         reports = [
             Report(
                 work.layer,
-                limit.message.format(release=named, shape=_output_shape(work)) + doubt,
+                limit.message.format(release=named, shape=_output_shape(work), detail=detail)
+                + ("" if limit.until and is_earlier else doubt),
                 fix=limit.fix(work, context.model.weights) if limit.fix else None,
-                severity="error" if limit.is_confirmed and is_certain else "warning",
+                severity=None if limit.is_confirmed and is_certain else "warning",
             )
-            for work in works
+            for work, detail in works
         ]
         if len(reports) <= MAX_MARKED or any(report.fix for report in reports):
             yield from reports
         else:
-            yield summarized(reports[0], [work.layer for work in works[1:]])
+            yield summarized(reports[0], [work.layer for work, _ in works[1:]])
 
 
 def _output_shape(work: Work) -> str:

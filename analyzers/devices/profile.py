@@ -16,7 +16,8 @@ from ..config.releases import Release
 from ..engine.finding import Fix
 from .work import Work
 
-Test: TypeAlias = Callable[[Work, Release | None], bool]
+Test: TypeAlias = Callable[[Work, Release | None], bool | str]
+"""A test that matches may answer with text for its message."""
 
 LEGACY = (LEGACY_IR,)
 NOT_LEGACY = formats_that(lambda each: each.is_current)
@@ -28,7 +29,7 @@ class Restriction:
 
     matches: Test
     message: str
-    """May name `{release}`, and the layer's first output as `{shape}`."""
+    """May name `{release}`, the layer's first output as `{shape}`, and the test's `{detail}`."""
     source: str
     """Where this is published, or how it was measured."""
     is_confirmed: bool = True
@@ -56,11 +57,14 @@ class Profile:
     shapes: tuple[Restriction, ...] = ()
     bugs: tuple[Restriction, ...] = ()
     default_release: Release | None = None
+    examined_since: Release | None = None
     examined_until: Release | None = None
-    """Later releases may have lifted the limits, so there they are only warnings."""
+    """Other releases may have other limits, so there they are only warnings."""
     dropped_in: Release | None = None
     computes_in_f16: bool = False
     """Whatever types the model declares."""
+    precise_needs: str | None = None
+    """The setting without which it computes in f16 even what is marked or converted to f32."""
 
 
 def ops(names: str, when: Callable[[Node], bool] = lambda node: True) -> Test:

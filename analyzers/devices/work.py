@@ -37,13 +37,16 @@ def find_work(view: View) -> Iterator[Work]:
             if source is None or source.layer in varying_layers
         }
         is_source = not lowered.op_names.isdisjoint(VARYING_SOURCES)
-        if is_source or (varying and not _gives_only_shapes(lowered)):
+        if not (is_source or varying):
+            continue
+        nodes = [] if lowered.results is None else lowered.varying_nodes(varying)
+        if is_source or not _gives_only_shapes(lowered, varying):
             varying_layers.add(position)
-            nodes = [] if lowered.results is None else lowered.varying_nodes(varying)
             main = tuple(node for node in nodes if node.op.name not in _PLUMBING)
             yield Work(view.layer(position), main or tuple(nodes[-1:]), frozenset(varying))
 
 
-def _gives_only_shapes(lowered: Lowered) -> bool:
-    is_known = bool(lowered.outputs) and all(info.values is not None for info in lowered.outputs)
-    return is_known or [node.op.name for node in lowered.nodes] == ["ShapeOf"]
+def _gives_only_shapes(lowered: Lowered, varying: set[int]) -> bool:
+    if not lowered.results:
+        return [node.op.name for node in lowered.nodes] == ["ShapeOf"]
+    return all(value.info.is_constant or value.slot not in varying for value in lowered.results)

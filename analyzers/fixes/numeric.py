@@ -29,9 +29,11 @@ def keep_in_f32(context: Context, region: Sequence[Layer], dtype: str = "f16") -
     if not region or any(None in at.producers for at in region):
         return None
     others = f" and {plural(len(region) - 1, 'more layer')}" if len(region) > 1 else ""
-    named = f"'{region[0].name}'{others}"
+    named, setting = f"'{region[0].name}'{others}", context.profile.precise_needs
     if any(info.dtype in FLOAT16_TYPES for layer in region for info in layer.lowered.outputs):
-        if not (context.model.format.can_write("Convert") and context.model.format.infers_types):
+        file_format = context.model.format
+        # A compiler that needs the setting drops the conversions, with it or without.
+        if setting or not (file_format.can_write("Convert") and file_format.infers_types):
             return None
         inner = [layer for layer in region if layer.source.inputs]
         if any(layer.lowered.bodies or core_name(layer) == "Convert" for layer in inner):
@@ -40,6 +42,9 @@ def keep_in_f32(context: Context, region: Sequence[Layer], dtype: str = "f16") -
     # OpenVINO's mark is about f16 alone: its CPU plugin runs a marked layer in bf16 all the same.
     if not context.model.format.marks_precise or dtype != "f16":
         return None
+    if setting:
+        title = f"Mark {named} as precise, which has an effect only with {setting}"
+        return _fix(title, lambda: _mark(region), "unsafe")
     return _fix(f"Mark {named} as precise", lambda: _mark(region))
 
 
@@ -55,10 +60,11 @@ def clamp(
 
 
 def keep_epsilons(context: Context, uses: Sequence[ConstantUse]) -> Fix | None:
-    """Raises them only where their layers cannot be kept in f32."""
+    """Raises them only where the device does not keep their layers in f32 by default."""
     region = list(dict.fromkeys(layer for use in uses for layer in (use.layer, *use.path)))
     title = f"Raise the epsilon to {SAFE_EPSILON:.2g}"
-    return keep_in_f32(context, region) or _rewrite(context, uses, title, (SAFE_EPSILON, np.inf))
+    kept = None if context.profile.precise_needs else keep_in_f32(context, region)
+    return kept or _rewrite(context, uses, title, (SAFE_EPSILON, np.inf))
 
 
 def shrink_mask(context: Context, uses: Sequence[ConstantUse]) -> Fix | None:

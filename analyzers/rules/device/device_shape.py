@@ -10,7 +10,11 @@ from ...engine.rule import rule
 def check(context: Context) -> Iterator[Report]:
     """The device named by `--device` does not take this shape: it is open, or has too many dims.
 
-    Myriad needs static inputs, the NPU an upper bound on every dim, and the GPU a known rank.
-    Too high a rank is reported on the layer where it starts.
+    Myriad needs static inputs, and the GPU a known rank. Too high a rank is reported on the layer
+    where it starts.
+
+    The NPU needs static shapes, but for a batch that each input's layout names. `fix --shape`
+    gives the inputs fixed dims. Bounds are seldom enough, and the first layer that fails on them
+    is reported. Its limit of 5 dims holds only for the model's inputs and outputs.
     """
     return report_restrictions(context, context.profile.shapes)

@@ -14,6 +14,9 @@ def check(context: Context) -> Iterator[Report]:
     are not reported. It is a warning where the limit is only reported, and in ONNX, TensorFlow
     and Caffe files, whose layers a converter may rewrite.
 
+    The NPU also refuses ops for their types, their attributes, or an operand that is not constant.
+    A comparison of 8-bit integers and a negative axis in LogSoftmax have fixes.
+
     For Myriad, a ScatterNDUpdate that writes constants at constant places has a fix: a Select
     with a mask, which gives the same values.
     """

@@ -1,0 +1,1 @@
+"""Measures what the NPU compiler takes."""
