@@ -36,7 +36,11 @@ class DimsConflict:
 
     def proves_failure(self, obeys_declared_dims: bool) -> bool:
         """Dims that were only assumed prove nothing about an engine that ignores them."""
-        return bool(self.failures) and (obeys_declared_dims or not self.origin.lowered.is_assumed)
+        origin = self.origin
+        # A layer that fails on inputs which were inferred has assumed only its outputs.
+        is_fed_surely = not any(each and each.lowered.is_assumed for each in origin.producers)
+        is_sure = not origin.lowered.is_assumed or (origin in self.failures and is_fed_surely)
+        return bool(self.failures) and (obeys_declared_dims or is_sure)
 
 
 class _Votes(NamedTuple):

@@ -15,6 +15,7 @@ from ...runtime.compare.messages import CompareSetup
 from ...runtime.options import RunOptions
 from ...runtime.verify.requests import BatchPlan, VerifyRequest, VerifySizesRequest
 from ...runtime.verify.verdict import Verdict
+from ...runtime.worker.client import WorkerCrash
 from ...runtime.worker.protocol import ModelSource
 from ..config.loading import Config
 from ..config.settings import Settings
@@ -250,7 +251,12 @@ class FixDriver:
 
     def _verify_outputs(self, fixed: Fixed, plan: BatchPlan | None = None) -> Verdict:
         sources = ModelSource.of(fixed.before), ModelSource.of(fixed.after)
-        return self._call(VerifyRequest(*sources, self._options, plan, fixed.may_differ))
+        request = VerifyRequest(*sources, self._options, plan, fixed.may_differ)
+        try:
+            return self._call(request)
+        except WorkerCrash:
+            # The crash may be the very fault that was fixed. A second one is the changed model's.
+            return self._call(replace(request, may_crash_original=True))
 
     def _verify_rows(self, fixed: Fixed) -> Verdict:
         flow = BatchFlow(fixed.after)

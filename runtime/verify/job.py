@@ -30,6 +30,7 @@ def verify(request: VerifyRequest, report: ReportProgress) -> Verdict:
         request.batch,
         report,
         may_differ=request.may_differ,
+        may_crash_original=request.may_crash_original,
     )
 
 
@@ -41,12 +42,13 @@ def compare_models(
     report: ReportProgress,
     *,
     may_differ: bool = False,
+    may_crash_original: bool = False,
 ) -> Verdict:
     """`after` must give the outputs of `before`, and the `plan`'s model the rows of `after`."""
     change = ModelChange(before, after, options.tolerance, may_differ=may_differ)
     verification = _Verification(change, options, plan)
     try:
-        verification.run(report)
+        verification.run(report, may_crash_original=may_crash_original)
     except WrongRows as error:
         return verification.wrong_rows(str(error))
     except ChangeFailed as error:
@@ -65,7 +67,7 @@ class _Verification:
         self._refusal: str | None = None
         """Why the real engine runs neither model."""
 
-    def run(self, report: ReportProgress) -> None:
+    def run(self, report: ReportProgress, *, may_crash_original: bool) -> None:
         before, after, plan = self._change.before, self._change.after, self._plan
         rounds = Rounds(after, self._options, input_axes(after, plan) if plan else {})
         real, used, failure = real_engine(after), list[list[Sample]](), None
@@ -82,7 +84,7 @@ class _Verification:
         report(0.5, f"running {real.place}")
         # Another format has no like to be compared with. OpenVINO reads legacy IR as its upgrade.
         is_alike = before.document.description == after.document.description
-        self._start(real, real if is_alike else None)
+        self._start(real, real if is_alike and not may_crash_original else None)
         try:
             if failure:
                 self._run_enough(rounds)

@@ -79,6 +79,8 @@ class VerifyRequest(Request[Verdict]):
     batch: BatchPlan | None = None
     may_differ: bool = False
     """Whether the change does not claim to keep the outputs."""
+    may_crash_original: bool = False
+    """Whether to keep the original away from the real engine, and compare with its simulation."""
 
 
 @message

@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from irlens.cli.app import create_app
+from support.command import irlens_json
 from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -48,3 +49,11 @@ def test_integers_that_the_engine_wraps_are_a_divergence(monkeypatch):
     result = json.loads(CliRunner().invoke(create_app(), command).stdout)
     assert result["verdict"] == "differ"
     assert result["first_divergence"] == {"layer": "spread", "cause": "int64-overflow"}
+
+
+@needs_shared
+def test_a_fix_is_checked_although_the_original_crashes_the_engine(tmp_path):
+    model, out = SHARED / "reported/state-no-initial/model.xml", tmp_path / "out.xml"
+    answer = irlens_json("fix", model, "--unsafe", "-o", out)
+    assert [fix["rule"] for fix in answer["fixes"]] == ["uninitialized-state"]
+    assert "openvino" in answer["verifications"][-1]["engines"]
