@@ -32,7 +32,9 @@ _ABOUT_F16 = ("epsilon-lost", "constant-overflow")
 
 def numeric_findings(model: Model, result: RunResult, settings: Settings) -> list[Finding]:
     """What the run has shown, and nothing that `check` finds without one."""
-    context = Context(model, replace(settings, device="cpu"), run=Evidence(model, result))
+    context = Context(model, settings, run=Evidence(model, result))
+    # The device still decides which fixes have an effect on it.
+    context.profile = replace(context.profile, computes_in_f16=False)
     return run_rules(context, using="run")
 
 

@@ -8,10 +8,14 @@ import pytest
 from openvino import opset13 as ops
 
 from irlens.analyzers import check
+from irlens.analyzers.config.settings import Settings
+from irlens.analyzers.fixes.verify_precision import numeric_findings
 from irlens.model import load
+from irlens.runtime.worker.protocol import ModelSource, RunRequest
 from support.fixing import fix_model, verdicts
 from support.formats.onnx_cases import collect_cases, convert
 from support.formats.onnx_models import loaded
+from support.networks.numerics import call, setup_of
 from support.oracles.openvino import random, run_openvino
 from support.shared import SHARED, needs_shared
 
@@ -175,6 +179,19 @@ def test_no_fix_relies_on_precise_marks_unasked(tmp_path):
     (finding,) = findings(marked)
     assert finding.severity == "warning"
     assert "EXECUTION_MODE_HINT=ACCURACY" in finding.message
+
+
+@pytest.mark.parametrize(("dtype", "fix"), [("f32", "unsafe"), ("f16", None)])
+def test_keeping_layers_in_f32_is_no_safe_fix(dtype, fix, tmp_path):
+    path = save(tmp_path, lambda x: ops.sqrt(ops.multiply(x, x)), parameter("1,8", dtype))
+    np.save(tmp_path / "input.npy", np.full((1, 8), 1000, f"f{int(dtype[1:]) // 8}"))
+    model = load(path)
+    result = call(RunRequest(ModelSource.of(model), setup_of(model, "f16")))
+    fixes = {
+        device: [each.fix for each in numeric_findings(model, result, Settings(device=device))]
+        for device in ("gpu", "npu")
+    }
+    assert fixes == {"gpu": ["safe"], "npu": [fix]}
 
 
 @needs_shared
