@@ -89,7 +89,8 @@ def selected_rules(settings: Settings) -> list[Rule]:
 def _finding(context: Context, rule: Rule, report: Report) -> Finding:
     model, layer = context.model, report.layer
     severity, message = report.severity or rule.severity, report.message
-    if severity == "error" and rule.spares_dead_layers and layer and context.is_dead(layer):
+    is_spared = rule.spares_dead_layers and not model.format.loads_unused_layers
+    if severity == "error" and is_spared and layer and context.is_dead(layer):
         severity, message = "warning", f"{message} No output uses this layer, so it is not loaded."
     span = _locate(model, layer, report.at)
     line, column = _position(model, span)

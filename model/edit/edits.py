@@ -30,6 +30,30 @@ class SetAttribute(NamedTuple):
     value: str
 
 
+class SetField(NamedTuple):
+    """In ONNX, a node's "name", a stored tensor's "length", or the model's "ir_version"."""
+
+    layer: Layer
+    name: str
+    value: str
+
+
+class ImportOpset(NamedTuple):
+    """Sets the version of a domain for the ONNX model that has `layer`."""
+
+    layer: Layer
+    domain: str
+    version: int
+
+
+class DeclareType(NamedTuple):
+    """Rewrites the element type that ONNX's `value_info` states for a tensor of the layer."""
+
+    layer: Layer
+    tensor: str
+    dtype: str
+
+
 class RemoveAttribute(NamedTuple):
     layer: Layer
     name: str
@@ -131,6 +155,9 @@ Edit: TypeAlias = (
     SetType
     | SetVersion
     | SetAttribute
+    | SetField
+    | ImportOpset
+    | DeclareType
     | RemoveAttribute
     | SetBlob
     | DeclareDims

@@ -54,6 +54,10 @@ class Format(ABC):
     has_open_dims = True
     has_ordered_outputs = True
     """Whether a program can ask for an output by its number."""
+    loads_unused_layers = False
+    """Whether its engine refuses a faulty layer even if no output needs it."""
+    checks_declared_types = False
+    """Whether its engine refuses a declared element type that the layer does not give."""
     is_channels_last = False
 
     writable_ops: Collection[str] | None = None

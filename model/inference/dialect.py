@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import ClassVar, NamedTuple
 
 from ..core.dims import Shape
-from ..core.graph import Value
+from ..core.graph import Layer, Value
 from ..core.source import SourceLayer
 from ..core.tensor import shapes_conflict
 from .builder import Builder
@@ -47,6 +47,10 @@ class Dialect(ABC):
 
     def unconvertible(self, layer: SourceLayer) -> Unconvertible | None:
         """None if OpenVINO can convert the layer, as far as is known, or need not."""
+        return None
+
+    def unconvertible_use(self, layer: Layer) -> Unconvertible | None:
+        """Likewise, for attributes or inputs that OpenVINO's rule for the type does not take."""
         return None
 
     def tensor_names(self, layer: SourceLayer, port: int) -> tuple[str, ...]:

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
 from ....model.core.graph import Layer
-from ....model.edit.edits import SetAttribute
-from ....model.formats.onnx.edit.fields import DeclareType
+from ....model.edit.edits import DeclareType, SetAttribute
 from ....model.formats.onnx.format import ONNX
 from ....model.problems import TypeProblem
 from ....model.text import plural
@@ -89,6 +88,6 @@ def _fix(layers: list[Layer]) -> Fix | None:
         DeclareType(each, name, dtype) for each in layers for name, dtype, _ in _misdeclared(each)
     ]
     ends = {each.name for each in users if each.source.type == "Output" and not each.view.owner}
-    is_visible = any(edit.name in ends for edit in edits)
+    is_visible = any(edit.tensor in ends for edit in edits)
     title = f"Declare the computed type for {plural(len(edits), 'tensor')}"
     return Fix(title, lambda: edits, "unsafe" if is_visible else "safe")

@@ -22,6 +22,8 @@ def check(context: Context) -> Iterator[Report]:
         else:
             victims.setdefault(origin, []).append(layer)
     for origin, layers in victims.items():
+        if context.model.format.checks_declared_types and not origin.is_constant:
+            continue  # `declared-type` reports it, with a fix.
         given, declared = origin.lowered.outputs[0].dtype, origin.source.outputs[0].declared.dtype
         message = (
             f"its output is {given}, but its port declares {declared}. With that type "

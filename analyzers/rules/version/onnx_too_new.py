@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
-from ....model.formats.onnx.edit.fields import ImportOpset, SetField
+from ....model.edit.edits import ImportOpset, SetField
 from ....model.formats.onnx.format import ONNX
 from ...engine.context import Context
 from ...engine.finding import Fix
@@ -48,7 +48,7 @@ def check(context: Context) -> Iterator[Report]:
     for domain, found in imported_opsets(proto.opset_import).items():
         if found > (most := limits.opsets.get(domain, found)):
             what = f"{domain} opset".lstrip()
-            fix = Fix(f"Name {what} {most}", [ImportOpset(anchor, domain, str(most))].copy)
+            fix = Fix(f"Name {what} {most}", [ImportOpset(anchor, domain, most)].copy)
             readers = [each.release for each in releases() if each.opsets[domain] >= found]
             is_exact = keeps_meaning(model, domain, most)
             yield report(what, found, most, readers, fix if is_exact else None)

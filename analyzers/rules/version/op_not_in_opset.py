@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from ....model.core.graph import Layer
-from ....model.formats.onnx.edit.fields import ImportOpset
+from ....model.edit.edits import ImportOpset
 from ....model.formats.onnx.format import ONNX
 from ...engine.context import Context
 from ...engine.finding import Fix
@@ -50,5 +50,5 @@ def _report(context: Context, layer: Layer, domain: str, opset: int) -> Report:
         f"this operator needs opset {later}{of_domain}, and the model names {opset}, "
         f"{refusal}. Export it with opset {later} or later."
     )
-    fix = Fix(f"Name opset {later}{of_domain}", lambda: [ImportOpset(layer, domain, str(later))])
+    fix = Fix(f"Name opset {later}{of_domain}", lambda: [ImportOpset(layer, domain, later)])
     return Report(layer, message, fix=fix if keeps_meaning(context.model, domain, later) else None)

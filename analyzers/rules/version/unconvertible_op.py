@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from typing import Protocol, runtime_checkable
 
 from ....model.core.graph import Layer
 from ....model.formats.registry import formats_that
@@ -9,18 +8,10 @@ from ...engine.report import Note, Report
 from ...engine.rule import rule
 
 
-@runtime_checkable
-class _JudgesUses(Protocol):
-    """A dialect that also knows which attributes and inputs OpenVINO's rules do not take."""
-
-    def unconvertible_use(self, layer: Layer) -> Unconvertible | None: ...
-
-
 @rule(
     "unconvertible-op",
     "version",
     "error",
-    spares_dead_layers=True,
     formats=formats_that(lambda each: each.is_source),
 )
 def check(context: Context) -> Iterator[Report]:
@@ -37,12 +28,13 @@ def check(context: Context) -> Iterator[Report]:
     """
     dialect = context.model.document.dialect
     found: dict[tuple[str, Unconvertible], list[Layer]] = {}
-    judge_use = dialect.unconvertible_use if isinstance(dialect, _JudgesUses) else lambda _: None
     for layer in context.model.layers():
-        if reason := dialect.unconvertible(layer.source) or judge_use(layer):
+        if reason := dialect.unconvertible(layer.source) or dialect.unconvertible_use(layer):
             found.setdefault((layer.source.type, reason), []).append(layer)
     for (_, reason), layers in found.items():
         first, *others = sorted(layers, key=context.is_dead)
         notes = [Note(layer, "cannot be converted either") for layer in others]
-        severity = None if reason.is_proven else "warning"
-        yield Report(first, reason.message, related=notes, severity=severity)
+        message, severity = reason.message, None if reason.is_proven else "warning"
+        if context.is_dead(first):
+            message, severity = f"{message} No output uses this layer.", "warning"
+        yield Report(first, message, related=notes, severity=severity)

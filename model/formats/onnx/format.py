@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class _Onnx(Format):
     file_types = {".onnx": FileType("an ONNX model", is_binary=True)}
     default_backend = deployed_on = "onnxruntime"
+    loads_unused_layers = checks_declared_types = True
 
     def read(self, content: Text | bytes, path: Path | None) -> Document:
         from .document import OnnxDocument

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from .....model.core.graph import Layer
-from .....model.formats.onnx.edit.fields import SetField
+from .....model.edit.edits import SetField
 from .....model.formats.onnx.format import ONNX
 from ....engine.context import Context
 from ....engine.finding import Fix

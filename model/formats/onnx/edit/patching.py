@@ -18,14 +18,17 @@ from ....edit.edits import (
     Apply,
     Bypass,
     DeclareDims,
+    DeclareType,
     Edit,
     Feed,
+    ImportOpset,
     MarkPrecise,
     RemoveAttribute,
     Replace,
     SetAttribute,
     SetAxes,
     SetBlob,
+    SetField,
     SetInputShape,
     SetReshapeTarget,
     SetType,
@@ -38,7 +41,6 @@ from ..attributes import kind_of
 from ..natives import CAPTURE, GraphOutput, Operator, domain_name, stored_tensor
 from ..tensors import CODES
 from .declarations import Declarations, declare
-from .fields import DeclareType, ImportOpset, SetField
 from .graph_editor import GraphEditor
 from .node_writer import NodeWriter, in_type
 
@@ -81,12 +83,12 @@ class _Patcher:
             case SetField():
                 self._set_field(layer, edit.name, edit.value)
             case ImportOpset():
-                _import_opset(editor.model, edit.name, int(edit.value))
+                _import_opset(editor.model, edit.domain, edit.version)
             case DeclareType():
                 graph = editor.graph(layer.view)
                 for value in (*graph.input, *graph.value_info, *graph.output):
-                    if value.name == edit.name and value.type.HasField("tensor_type"):
-                        value.type.tensor_type.elem_type = CODES[edit.value]
+                    if value.name == edit.tensor and value.type.HasField("tensor_type"):
+                        value.type.tensor_type.elem_type = CODES[edit.dtype]
             case SetAttribute():
                 self._set_from_text(layer, edit.name, edit.value)
             case RemoveAttribute():
