@@ -53,6 +53,10 @@ class Dialect(ABC):
         """Likewise, for attributes or inputs that OpenVINO's rule for the type does not take."""
         return None
 
+    def stated_module(self, layer: SourceLayer) -> str | None:
+        """The dotted name of the layer's PyTorch module, where metadata gives it."""
+        return None
+
     def tensor_names(self, layer: SourceLayer, port: int) -> tuple[str, ...]:
         """The names by which programs ask the engine for this output."""
         return layer.outputs[port].names

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ from .lowering.contrib import SHAPE_RULES, Contrib
 from .lowering.control import lower_function
 from .lowering.opaque import Opaque, anonymous
 from .natives import FUNCTION_BODY, GraphInput, GraphOutput, Operator
-from .tensors import Stored
+from .tensors import Stored, as_text
 from .validation.nodes import check_node
 from .validation.requirements import check_requirements
 
@@ -63,6 +64,13 @@ class OnnxDialect(Dialect):
 
     def unconvertible_use(self, layer: Layer) -> Unconvertible | None:
         return find_obstacle_in_use(layer)
+
+    def stated_module(self, layer: SourceLayer) -> str | None:
+        entries = layer.native.node.metadata_props if isinstance(layer.native, Operator) else ()
+        listed = next((e.value for e in entries if e.key == "pkg.torch.onnx.name_scopes"), "")
+        # It lists the modules from the outermost in, and then the node's own name.
+        scopes = re.findall(r"'([^']*)'", as_text(listed))
+        return scopes[-2] if len(scopes) > 1 else None
 
     def contradicts(self, declared: Shape | None, inferred: Shape | None) -> bool:
         # Exporters write an empty shape also where they do not know the rank.
