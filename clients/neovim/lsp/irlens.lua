@@ -36,6 +36,8 @@ return {
     end
     add_command("IrlensRun", "irlens.run", "input", "Run the model, on this input if one is given")
     add_command("IrlensCheck", "irlens.check", "backend", "Have a real engine load the model")
+    add_command("IrlensProfile", "irlens.profile", "backend", "Measure each layer's time")
+    add_command("IrlensReduce", "irlens.reduce", "backend", "Shrink a failing model to a reproducer")
     add_command("IrlensCompare", "irlens.compare", "reference", "Compare the model with its source")
   end,
 }

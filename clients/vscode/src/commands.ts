@@ -34,7 +34,9 @@ export class Commands {
     const { chooser } = this;
     const table: Record<string, (uri: vscode.Uri) => unknown> = {
       run: (uri) => this.run(uri),
-      check: (uri) => this.check(uri),
+      check: (uri) => this.onEngine("irlens.check", uri, "Engine to load the model in"),
+      profile: (uri) => this.send("irlens.profile", uri),
+      reduce: (uri) => this.onEngine("irlens.reduce", uri, "Engine on which the model fails"),
       compare: (uri) => this.compare(uri),
       anyBatch: (uri) => this.send("irlens.anyBatch", uri),
       upgrade: (uri) => this.send("irlens.upgrade", uri),
@@ -85,11 +87,9 @@ export class Commands {
   }
 
   /** The server tells the user what came of it. */
-  private async check(uri: vscode.Uri): Promise<unknown> {
-    const picked = await vscode.window.showQuickPick(ENGINES, {
-      title: "Engine to load the model in",
-    });
-    return picked && this.send("irlens.check", uri, { backend: picked.backend });
+  private async onEngine(command: string, uri: vscode.Uri, title: string): Promise<unknown> {
+    const picked = await vscode.window.showQuickPick(ENGINES, { title });
+    return picked && this.send(command, uri, { backend: picked.backend });
   }
 
   private async compare(uri: vscode.Uri, ...options: unknown[]): Promise<unknown> {

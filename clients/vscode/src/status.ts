@@ -65,6 +65,8 @@ export async function showMenu(settings: Settings): Promise<void> {
   const entries = [
     ["run", "$(play) Run"],
     ["check", "$(verified) Check with an engine..."],
+    ["profile", "$(watch) Profile"],
+    ["reduce", "$(bug) Reduce to a reproducer..."],
     ["showGraph", "$(type-hierarchy-sub) Show the graph"],
     ["showTensor", "$(graph) Show the values of the layer at the cursor"],
     ...(source ? [["compare", "$(git-compare) Compare with the source", source]] : []),
