@@ -135,9 +135,9 @@ def output_difference(expected: Array, actual: Array, meaning: Meaning | None = 
         return _discrete(expected != actual, largest)
     error = _relative(expected, actual, meaning.min_scale)
     found = Difference(error, error, largest, f"is {format_error(error)} off")
-    if meaning.kind != "values" and is_finite.all() and _class_count(expected) > 1:
+    if meaning.kind != "values" and is_finite.all() and class_count(expected) > 1:
         found = _of_classes(expected, actual, meaning, found)
-    for where, part in _small_parts(expected) if meaning.kind != "probabilities" else ():
+    for where, part in small_parts(expected) if meaning.kind != "probabilities" else ():
         # The scale of the whole output is that of its large values.
         scale = min(max(meaning.min_scale, MIN_SCALE_OF_SCORES), 1.0)
         error = _relative(expected[part], actual[part], scale)
@@ -215,14 +215,14 @@ def _discrete(differs: Array, largest: float | None) -> Difference:
     return Difference(share, share, largest, f"{clause}{by}", is_discrete=True)
 
 
-def _class_count(scores: Array) -> int:
+def class_count(scores: Array) -> int:
     """The size of the last axis that is not 1: a convolution leaves [N,C,1,1]."""
     return next((size for size in reversed(scores.shape[1:] or scores.shape) if size != 1), 1)
 
 
 def _of_classes(expected: Array, actual: Array, meaning: Meaning, plain: Difference) -> Difference:
     """Each row chooses a class. A common offset changes no choice, but dilutes a relative L2."""
-    expected, actual = (each.reshape(-1, _class_count(each)) for each in (expected, actual))
+    expected, actual = (each.reshape(-1, class_count(each)) for each in (expected, actual))
     if meaning.kind == "probabilities":
         if not all(np.allclose(each.sum(1), 1, atol=0.02) for each in (expected, actual)):
             return plain
@@ -241,7 +241,7 @@ def _of_classes(expected: Array, actual: Array, meaning: Meaning, plain: Differe
         facts = (
             [f"{format_error(moved)} off without the common offset"] if error > plain.error else []
         )
-        logs = list(map(_log_softmax, centred)) if rms(centred[0]) <= _MAX_LOGIT_SPREAD else []
+        logs = list(map(log_softmax, centred)) if rms(centred[0]) <= _MAX_LOGIT_SPREAD else []
     lead = ""
     if logs:
         chances = np.exp(logs[0])
@@ -261,12 +261,12 @@ def _of_classes(expected: Array, actual: Array, meaning: Meaning, plain: Differe
     return Difference(error, distance, plain.max_difference, clause)
 
 
-def _log_softmax(rows: Array) -> Array:
+def log_softmax(rows: Array) -> Array:
     shifted = rows - rows.max(1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 
 
-def _small_parts(expected: Array) -> Iterator[tuple[str, tuple[slice | Array, ...]]]:
+def small_parts(expected: Array) -> Iterator[tuple[str, tuple[slice | Array, ...]]]:
     """Parts that larger values would drown, such as scores beside pixel boxes, with their index."""
     sizes = np.abs(expected)
     if sizes.max() >= _MIN_MASK_VALUE and (rest := _below_gap(np.unique(sizes))):

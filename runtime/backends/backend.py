@@ -12,7 +12,7 @@ from ...model.core.graph import Layer, Node, Output, View
 from ...model.core.model import Model
 from ...model.formats.format import Format
 from ..options import Precision
-from .computed import Observer
+from .computed import Computed, Observer
 
 
 class Adjuster:
@@ -44,6 +44,10 @@ class Runner(ABC):
         `inputs` is keyed by layer position, may replace any layer that has one output, and need
         not have the shapes that the model declares.
         """
+
+    def run_layer(self, layer: Layer, inputs: Sequence[Array]) -> Computed:
+        """With `Backend.steps_layers`: one layer alone. Raises `LayerError`."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

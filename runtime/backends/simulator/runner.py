@@ -62,6 +62,11 @@ class Simulator(Runner):
         self.next_state = {}
         return results
 
+    def run_layer(self, layer: Layer, inputs: Sequence[Array]) -> Computed:
+        self._ensure_runnable(layer)
+        self.iterations, self._body_constants = 0, {}
+        return self._run_layer(layer, list(inputs), None)
+
     def run_body(
         self, body: Graph, inputs: Mapping[int, Array], outputs: Sequence[Output]
     ) -> list[Array]:
