@@ -33,6 +33,7 @@ _MIN_SPREAD = 0.01
 # A part has a range of its own if it is this many times smaller than all the rest.
 _RANGE_GAP = 16
 _MIN_SLICE_SIZE = 8
+_MAX_VALUES_PER_SCORE = 100
 # Values below this share of the largest are what rounding leaves of zero.
 _NOISE_FLOOR = 1e-5
 # Engines compute a Sigmoid to about 1e-7, however small its value.
@@ -285,6 +286,8 @@ def small_parts(expected: Array) -> Iterator[tuple[str, tuple[slice | Array, ...
             # A few values, or those that barely pass a ReLU, can be small by chance.
             is_dense = 2 * np.count_nonzero(part) >= part.size
             are_scores = part.min() >= 0 and bound <= 1 and peaks.max() >= _RANGE_GAP
+            # Among thousands of logits, one lies near zero by chance.
+            are_scores = are_scores and part.size * _MAX_VALUES_PER_SCORE >= length
             is_wide = expected.size // length >= _MIN_SLICE_SIZE
             # What rounding leaves has either sign.
             is_noise = bound <= _NOISE_FLOOR * peaks.max() and not (are_scores and part.all())

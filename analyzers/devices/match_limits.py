@@ -40,7 +40,13 @@ def report_restrictions(context: Context, limits: Sequence[Restriction]) -> Iter
             )
             for work, detail in works
         ]
-        if len(reports) <= MAX_MARKED or any(report.fix for report in reports):
+        has_fixes = any(report.fix for report in reports)
+        if limit.is_about_open_dims:
+            # It imports the reading of inputs, which a plain check does without.
+            from ..fixes.static_shapes import static_fix
+
+            reports[0] = reports[0]._replace(fix=static_fix(context.model, context.batch_flow))
+        if len(reports) <= MAX_MARKED or has_fixes:
             yield from reports
         else:
             yield summarized(reports[0], [work.layer for work, _ in works[1:]])

@@ -140,6 +140,7 @@ PROFILE = Profile(
             "its shape is {shape}, and the Myriad compiler takes only static inputs. Give the "
             "input fixed dims.",
             _MEASURED,
+            is_about_open_dims=True,
         ),
         Restriction(
             rank_above(8),

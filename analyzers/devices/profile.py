@@ -37,6 +37,8 @@ class Restriction:
     since: Release | None = None
     until: Release | None = None
     fix: Callable[[Work, Weights], Fix | None] | None = None
+    is_about_open_dims: bool = False
+    """Whether fixed dims for the inputs and variables lift it."""
 
     def applies(self, file_format: Format, release: Release | None) -> bool:
         if file_format not in self.formats:
@@ -65,6 +67,10 @@ class Profile:
     """Whatever types the model declares."""
     precise_needs: str | None = None
     """The setting without which it computes in f16 even what is marked or converted to f32."""
+
+    @property
+    def needs_fixed_dims(self) -> bool:
+        return any(each.is_about_open_dims for each in self.shapes)
 
 
 def ops(names: str, when: Callable[[Node], bool] = lambda node: True) -> Test:

@@ -163,12 +163,16 @@ class FixDriver:
         """Only those that the inputs need in order to take these shapes."""
         has_new_batch = wanted_batch(self.model, BatchFlow(self.model), batch, shapes) is not None
         needed = ["size-baked", "batch"] if has_new_batch else ["size-baked"]
+        needed.append("device-unsupported-layer")
         self.apply_fixes(replace(self._config.settings, select=needed))
 
     def resize(self, batch: Batch | None, shapes: Mapping[str, Shape]) -> None:
         if self.refusal:
             return
-        result = rebatch(self.model, batch, shapes, self._options, unsafe=self._unsafe)
+        device = self._config.settings.device
+        result = rebatch(
+            self.model, batch, shapes, self._options, unsafe=self._unsafe, device=device
+        )
         if result.obstacles:
             self._refuse_for(result.obstacles)
             return

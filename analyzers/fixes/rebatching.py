@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -10,6 +10,8 @@ from ...model.batch import BatchFlow
 from ...model.core.dims import UNKNOWN, Dim, OpenDim, Shape, format_shape, unnamed
 from ...model.core.graph import Layer
 from ...model.core.model import Model
+from ...model.core.tensor import shapes_conflict
+from ...model.edit.resizing import with_fresh_dims
 from ...model.ops.movement.indexing import with_dim
 from ...model.problems import IrlensError
 from ...model.sizes import SizeBlocker
@@ -24,6 +26,7 @@ from ..engine.context import Context
 from ..engine.finding import Finding
 from .batch_plan import plan_batch, with_batch
 from .resizing import with_sizes
+from .static_shapes import has_open_shapes, plan_static
 
 Batch: TypeAlias = int | Literal["dynamic"]
 
@@ -60,8 +63,58 @@ def rebatch(
     options: RunOptions,
     *,
     unsafe: bool = False,
+    device: str = "cpu",
 ) -> Rebatched:
-    """The fixes for the batch's blockers have to be applied first."""
+    """The fixes for the batch's blockers have to be applied first.
+
+    For a device that needs it, what is left open gets a fixed size as well.
+    """
+    given = dict(_input_shape(model, *each) for each in shapes.items())
+    is_fixed = all(isinstance(dim, int) for dims in given.values() for dim in dims)
+    context = Context(model, Settings(device=device))
+    is_wanted = context.profile.needs_fixed_dims and is_fixed and batch != "dynamic"
+    if not (is_wanted and has_open_shapes(model)):
+        return _rebatch(model, batch, shapes, options, unsafe=unsafe)
+    fits = not any(shapes_conflict(_shape(model.top.layer(at)), s) for at, s in given.items())
+    if fits and not (batch and isinstance(context.batch_flow.declared, int)):
+        wanted_batch(model, context.batch_flow, batch, shapes)
+        return _made_static(Rebatched(model), given, batch, options)
+    result = _rebatch(model, batch, shapes, options, unsafe=unsafe)
+    if result.obstacles or not has_open_shapes(result.after):
+        return result
+    given = dict(_input_shape(result.after, *each) for each in shapes.items())
+    return _made_static(result, given, batch, options)
+
+
+def _made_static(
+    result: Rebatched, given: Mapping[int, Shape], batch: Batch | None, options: RunOptions
+) -> Rebatched:
+    model = result.after
+    plan = plan_static(model, BatchFlow(model), given, batch if isinstance(batch, int) else None)
+    result.after = with_fresh_dims(model.edited(plan.edits()))
+    result.obstacles = _new_errors(model, result.after)
+    result.changes += _describe_inputs(model, result.after)
+    result.remarks += filter(None, [plan.describe_cache()])
+    sources = ModelSource.of(model), ModelSource.of(result.after)
+    result.verifications.insert(0, VerifyRequest(*sources, options))
+    return result
+
+
+def _describe_inputs(model: Model, changed: Model) -> Iterator[str]:
+    for old, new in zip(model.inputs, changed.inputs):
+        before, after = format_shape(unnamed(_shape(old))), format_shape(unnamed(_shape(new)))
+        if before != after:
+            yield f"{new.name}: Change the input from {before} to {after}"
+
+
+def _rebatch(
+    model: Model,
+    batch: Batch | None,
+    shapes: Mapping[str, Shape],
+    options: RunOptions,
+    *,
+    unsafe: bool,
+) -> Rebatched:
     context = Context(model, Settings(select=["batch"], batch=_ANY_BATCH))
     flow = context.batch_flow
     size = wanted_batch(model, flow, batch, shapes)
@@ -82,10 +135,7 @@ def rebatch(
             )
     if result.after is not model:
         result.obstacles = _new_errors(model, result.after)
-    for old, new in zip(model.inputs, result.after.inputs):
-        before, after = format_shape(unnamed(_shape(old))), format_shape(unnamed(_shape(new)))
-        if before != after:
-            result.changes.append(f"{new.name}: Change the input from {before} to {after}")
+    result.changes += _describe_inputs(model, result.after)
     if size is None or result.obstacles:
         return result
     source = ModelSource.of(single)

@@ -84,15 +84,16 @@ def fix(
         if new_batch or new_shapes:
             driver.resize(new_batch, new_shapes)
 
+    # Before the file is replaced, from which large weights are read.
+    remaining = driver.obstacles or run_rules(
+        Context(model if driver.refusal else driver.model, config.settings)
+    )
     written = None
     if out and not driver.refusal:
         save_copy(driver.model, written := out)
     elif in_place and driver.has_changed and not driver.refusal:
         save_in_place(model, driver.model)
         written = path
-    remaining = driver.obstacles or run_rules(
-        Context(model if driver.refusal else driver.model, config.settings)
-    )
     print_outcome(driver, remaining, written, shows_diff=diff, as_json=output_format == "json")
     raise typer.Exit(exit_status(driver, remaining, strict=strict))
 

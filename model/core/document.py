@@ -29,7 +29,7 @@ class Document(ABC):
     stated_version: str | None = None
     """The version as it is written, which need not be a number."""
     contents: bytes | None = None
-    """The bytes of a binary file. Its `text` is then only a view of it."""
+    """What `Format.read_bytes` gave for a binary file. Its `text` is then only a view of it."""
     is_recognized: bool = True
     """False if nothing in the file, or in the text after an edit, looks like a model."""
 

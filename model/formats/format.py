@@ -71,6 +71,10 @@ class Format(ABC):
     def read(self, content: Text | bytes, path: Path | None) -> Document | None:
         """None for content that is not of this format."""
 
+    def read_bytes(self, path: Path) -> bytes:
+        """What `read` takes for a binary file. It need not hold the weights."""
+        return path.read_bytes()
+
     @abstractmethod
     def navigator(self, model: Model) -> Navigator: ...
 

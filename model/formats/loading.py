@@ -99,7 +99,7 @@ def read_binary(path: Path) -> bytes:
                 f"{path} is too large: protobuf holds at most 2 GB. "
                 "Save the model with its weights in files of their own"
             )
-        return path.read_bytes()
+        return reader_of(path).read_bytes(path)
 
 
 def read_text(path: Path) -> tuple[str, str]:

@@ -54,14 +54,14 @@ def _encode(fields: Sequence[tuple[int, Any]]) -> bytes:
     encoded = b""
     for number, value in fields:
         if isinstance(value, int):
-            encoded += _varint(number << 3) + _varint(value % 2**64)
+            encoded += varint(number << 3) + varint(value % 2**64)
         elif isinstance(value, float):
-            encoded += _varint(number << 3 | 5) + struct.pack("<f", value)
+            encoded += varint(number << 3 | 5) + struct.pack("<f", value)
         else:
             data = value.encode() if isinstance(value, str) else _encode(value)
-            encoded += _varint(number << 3 | 2) + _varint(len(data)) + data
+            encoded += varint(number << 3 | 2) + varint(len(data)) + data
     return encoded
 
 
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)

@@ -101,8 +101,8 @@ class _Search:
 
 
 def _seconds_allowed(model: Model) -> float:
-    files = (file.stat().st_size for file in model.document.data_files() if file.is_file())
-    size = len(model.document.content) + model.weights.size + sum(files)
+    files = filter(None, (model.path, *model.document.data_files()))
+    size = model.weights.size + sum(file.stat().st_size for file in files if file.is_file())
     layers = sum(len(view.graph.lowered) for view in model.views)
     return BASE_SECONDS + SECONDS_PER_LAYER * layers + SECONDS_PER_GIGABYTE * size / 2**30
 

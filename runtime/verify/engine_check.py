@@ -131,22 +131,28 @@ class OutputCheck:
         self._before = original and EngineSession(original, change.before)
         self._expected: dict[int, Results] = {}
 
-    def add(self, sample: Sample) -> Results:
-        """The changed model's tensors. Raises `IrlensError` if neither model runs."""
+    def add(self, samples: Sequence[Sample]) -> list[Results]:
+        """The changed model's tensors for each. Raises `IrlensError` if neither model runs."""
+        change = self._change
+        # One model after the other, since an engine may have room for only one.
+        results = [self._run(sample) for sample in samples]
+        for sample, actual in zip(samples, results):
+            outputs = [step[: len(change.after.graph.outputs)] for step in actual]
+            if change.after is change.before:
+                self._expected[id(sample)] = outputs
+                self.compared.append(outputs)
+            else:
+                self._compare(sample, outputs)
+        return results
+
+    def _run(self, sample: Sample) -> Results:
         change = self._change
         try:
-            actual = self.after.run(sample, change.steps)
+            return self.after.run(sample, change.steps)
         except IrlensError as error:
             if change.after is change.before or not self._original_runs(sample):
                 raise
             raise ChangeFailed(f"the changed model does not run: {error}") from None
-        outputs = [step[: len(change.after.graph.outputs)] for step in actual]
-        if change.after is change.before:
-            self._expected[id(sample)] = outputs
-            self.compared.append(outputs)
-        else:
-            self._compare(sample, outputs)
-        return actual
 
     def _original_runs(self, sample: Sample) -> bool:
         if self._before is None:

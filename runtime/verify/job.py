@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from ...model.core.model import Model
+from ...model.edit.states import has_growing_state, open_states
 from ...model.problems import IrlensError
 from ..compare.sides import data_tensors
 from ..options import RunOptions
 from ..worker.protocol import ReportProgress
+from .cache_check import verify_fixed_cache
 from .engine_check import ChangeFailed, ModelChange, OutputCheck, are_distinct, is_blank
 from .engines import Engine, describe_engines, own_engine, real_engine
 from .inputs import Rounds, Sample
@@ -23,6 +25,8 @@ _OTHER_INPUTS = "give inputs that show more with --input"
 def verify(request: VerifyRequest, report: ReportProgress) -> Verdict:
     before = request.before.read()
     after = before if request.after == request.before else request.after.read()
+    if has_growing_state(before) and not open_states(after):
+        return verify_fixed_cache(before, after, request.options, report)
     return compare_models(
         before,
         after,
@@ -120,7 +124,7 @@ class _Verification:
 
     def _add(self, samples: Sequence[Sample]) -> None:
         outputs, rows = self._checks[-1]
-        singles = [outputs.add(sample) for sample in samples]
+        singles = outputs.add(samples)
         if rows:
             rows.add(samples, singles)
 

@@ -108,9 +108,9 @@ class _SizeCheck:
             first, other = (self._generate(long, long_shapes, n) for n in (seed, seed + 2))
             padded, continued, cut = zip(*self._variants(first, other, short_shapes, padding=seed))
             expected = self._run(long, dict(padded), engine)
+            rival = self._run(long, dict(continued), engine)
             actual = self._run(short, dict(cut), engine)
             expected = [_cropped(array, new.shape) for array, new in zip(expected, actual)]
-            rival = self._run(long, dict(continued), engine)
             for tensor, old, new, again in zip(change.after.graph.outputs, expected, actual, rival):
                 # Quantizers that adapt to their input see the padding, and round otherwise.
                 limit = change.limit(tensor, "rewrite")

@@ -16,7 +16,7 @@ from .weights import describe_weights, describe_zero_point
 _RELEASE = Release(2026, 5)
 _MEASURED = "compiled for NPU 4000 with openvino 2026.5.1, without a device; see measurements/npu"
 _COMPILER = f"the NPU compiler of {_RELEASE}"
-_FIX_SHAPE = "`irlens fix --shape NAME=DIMS`"
+_FIX_SHAPE = "`irlens fix --device npu --shape NAME=DIMS`"
 
 _is_open_input, _is_unbounded_input = inputs(is_open), inputs(is_unbounded)
 _is_open_state = ops("ReadValue", lambda node: is_open(node.outputs[0].info.shape))
@@ -128,8 +128,10 @@ PROFILE = Profile(
             _is_decoder_input,
             f"its shape is {{shape}}, and {_COMPILER} refuses a language model with open dims and "
             "a growing state. Load it with OpenVINO GenAI's pipeline, which makes it static, and "
-            "not with compile_model.",
+            "not with compile_model; or give it a cache of a fixed length with `irlens fix "
+            "--device npu --unsafe`.",
             f"{_MEASURED}; openvinotoolkit/openvino, npuw/llm_compiled_model.cpp",
+            is_about_open_dims=True,
             is_confirmed=False,
         ),
         Restriction(
@@ -137,6 +139,7 @@ PROFILE = Profile(
             "its shape is {shape}, and the NPU compiler up to 2024.6 is reported to take only "
             f"static shapes. Give the inputs fixed dims with {_FIX_SHAPE}.",
             "openvinotoolkit/openvino, issues 24619 and 26357",
+            is_about_open_dims=True,
             is_confirmed=False,
             until=Release(2024, 6),
         ),
@@ -144,9 +147,16 @@ PROFILE = Profile(
             _describe_unbounded_input,
             f"its shape is {{shape}}, and {_COMPILER} refuses open dims. {{detail}}",
             _MEASURED,
+            is_about_open_dims=True,
         ),
-        Restriction(_refused_dims(is_certain=True), "{detail}", _MEASURED),
-        Restriction(_refused_dims(is_certain=False), "{detail}", _MEASURED, is_confirmed=False),
+        Restriction(_refused_dims(is_certain=True), "{detail}", _MEASURED, is_about_open_dims=True),
+        Restriction(
+            _refused_dims(is_certain=False),
+            "{detail}",
+            _MEASURED,
+            is_confirmed=False,
+            is_about_open_dims=True,
+        ),
         Restriction(
             _is_open_loop,
             f"it gives a tensor that grows with each iteration, and {_COMPILER} needs to know "
@@ -158,6 +168,7 @@ PROFILE = Profile(
             f"its shape is {{shape}}, and {_COMPILER} takes bounded dims only in some models. If "
             f"it refuses the model, give the inputs fixed dims with {_FIX_SHAPE}.",
             _MEASURED,
+            is_about_open_dims=True,
             is_confirmed=False,
         ),
         Restriction(
@@ -165,6 +176,7 @@ PROFILE = Profile(
             f"its state has the shape {{shape}}, and {_COMPILER} takes only a state of a fixed "
             "size. Export the model with a state of the greatest length, and write into it.",
             _MEASURED,
+            is_about_open_dims=True,
         ),
         Restriction(
             _describe_high_rank_output,

@@ -74,7 +74,7 @@ def _report(context: Context, layers: list[Layer]) -> Report:
 
 
 def _fix(layers: list[Layer]) -> Fix | None:
-    from ....model.formats.onnx.tensors import CODES
+    from ....model.formats.onnx.element_types import CODES
     from ....model.formats.onnx.validation.types import find_type_fault
 
     origin = layers[0]

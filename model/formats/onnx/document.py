@@ -1,4 +1,4 @@
-"""Reads an ONNX file. External data stays where it is."""
+"""Reads an ONNX file. External data and large tensors stay where they are."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ...edit.edits import Edit, Patch
 from ..listing import BinaryDocument, explain_unreadable
 from .dialect import OnnxDialect
 from .format import ONNX
+from .large_tensors import with_large_tensors
 from .natives import imported_opsets
 from .scopes import read_scope
 from .tensors import External, external_data
@@ -42,13 +43,16 @@ class OnnxDocument(BinaryDocument):
         if version := imported_opsets(self.proto.opset_import).get(""):
             self.description += f" opset {version}"
 
+    def to_bytes(self) -> bytes:
+        return with_large_tensors(self.contents or b"", self.path)
+
     def data_files(self) -> list[Path]:
         return sorted({external.path for external in self._externals if external.path})
 
     def with_data_locations(self, locations: Mapping[Path, str]) -> OnnxDocument:
         if not locations:
             return self
-        model = ModelProto.FromString(self.to_bytes())
+        model = ModelProto.FromString(self.contents or b"")
         for tensor, external in external_data(model, self.path):
             for entry in tensor.external_data:
                 if entry.key == "location" and external.path and external.path in locations:

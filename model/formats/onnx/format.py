@@ -25,6 +25,11 @@ class _Onnx(Format):
         assert isinstance(content, bytes)
         return OnnxDocument(content, path)
 
+    def read_bytes(self, path: Path) -> bytes:
+        from .large_tensors import read_without_large_tensors
+
+        return read_without_large_tensors(path)
+
     def in_memory(self, model: Model) -> InMemory | None:
         return None if model.document.data_files() else InMemory(model.document.to_bytes())
 

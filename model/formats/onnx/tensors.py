@@ -25,22 +25,8 @@ from ...core.dtypes import Array, byte_size, decode, storage_type
 from ...core.tensor import TensorInfo
 from ...core.weights import Weights
 from ..data_files import named_file
-
-DTYPES: dict[int, str] = {
-    TensorProto.DOUBLE: "f64",
-    TensorProto.FLOAT: "f32",
-    TensorProto.FLOAT16: "f16",
-    TensorProto.BFLOAT16: "bf16",
-    TensorProto.FLOAT8E4M3FN: "f8e4m3",
-    TensorProto.FLOAT8E5M2: "f8e5m2",
-    TensorProto.FLOAT8E8M0: "f8e8m0",
-    TensorProto.FLOAT4E2M1: "f4e2m1",
-    **{TensorProto.DataType.Value(f"INT{bits}"): f"i{bits}" for bits in (4, 8, 16, 32, 64)},
-    **{TensorProto.DataType.Value(f"UINT{bits}"): f"u{bits}" for bits in (2, 4, 8, 16, 32, 64)},
-    TensorProto.BOOL: "boolean",
-    TensorProto.STRING: "string",
-}
-CODES = {dtype: code for code, dtype in DTYPES.items()}
+from .element_types import DTYPES
+from .large_tensors import Extent, extent_of
 
 
 def as_text(name: str | bytes) -> str:
@@ -91,9 +77,14 @@ class Stored:
         return self._values.data_type
 
     @cached_property
+    def extent(self) -> Extent | None:
+        """For a large tensor that was left in the model's own file."""
+        return extent_of(self._values)
+
+    @cached_property
     def external(self) -> External | None:
         tensor = self._values
-        if tensor.data_location != TensorProto.EXTERNAL:
+        if tensor.data_location != TensorProto.EXTERNAL or self.extent:
             return None
         entries = {entry.key: as_text(entry.value) for entry in tensor.external_data}
         location = entries.get("location", "")
@@ -119,6 +110,9 @@ class Stored:
         dtype, external = self.info.dtype, self.external
         if dtype is None:
             return None
+        if extent := self.extent:
+            data = extent.read(self.model_path, min(byte_size(dtype, count), extent.size))
+            return None if data is None else decode(np.frombuffer(data, np.uint8), dtype, count)
         if external is None:
             return numpy_helper.to_array(tensor).astype(storage_type(dtype), copy=False)
         path = external.path

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from weakref import WeakSet
 
 import numpy as np
 import onnxruntime
@@ -11,9 +12,13 @@ from onnx import ModelProto
 from ....model.core.dtypes import Array, compute_type, dtype_of, storage_type
 from ....model.core.graph import Output, View
 from ....model.core.model import Model
+from ....model.formats.onnx.large_tensors import ensure_unchanged
 from ....model.problems import IrlensError
 from ..backend import Runner
 from .sessions import explaining_errors, read_error
+
+_LARGE_FILE = 32 * 2**20
+_RUNNERS: WeakSet[OnnxFileRunner] = WeakSet()
 
 
 class OnnxFileRunner(Runner):
@@ -22,6 +27,7 @@ class OnnxFileRunner(Runner):
     def __init__(self, model: Model) -> None:
         self._model = model
         self._sessions: dict[tuple[str, ...], onnxruntime.InferenceSession] = {}
+        _RUNNERS.add(self)
 
     def infer(
         self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
@@ -33,6 +39,7 @@ class OnnxFileRunner(Runner):
             feeds[self._name(Output(at, 0))] = array.astype(storage_type(dtype), order="C")
         with explaining_errors():
             if names not in self._sessions:
+                self._make_room()
                 self._sessions[names] = self._open(names)
             results = self._sessions[names].run(names, feeds)
         # A sequence or a map is compared by its text, as when the nodes run one by one.
@@ -41,7 +48,7 @@ class OnnxFileRunner(Runner):
 
     def try_loading(self) -> str | None:
         try:
-            self._open(())
+            self._open((), is_whole=True)
         except (IrlensError, MemoryError):
             raise
         except Exception as error:
@@ -51,7 +58,16 @@ class OnnxFileRunner(Runner):
     def _name(self, tensor: Output) -> str:
         return self._model.tensor_names(self._model.top.layer(tensor.layer), tensor.port)[0]
 
-    def _open(self, names: Sequence[str]) -> onnxruntime.InferenceSession:
+    def _make_room(self) -> None:
+        """A session holds all the weights, and a verification has three models."""
+        files = filter(None, (self._model.path, *self._model.document.data_files()))
+        if sum(file.stat().st_size for file in files if file.is_file()) > _LARGE_FILE:
+            for runner in _RUNNERS:
+                runner._sessions.clear()
+
+    def _open(
+        self, names: Sequence[str], *, is_whole: bool = False
+    ) -> onnxruntime.InferenceSession:
         model, document = self._model, self._model.document
         if name := document.outside_data():
             raise IrlensError(f"its data file '{name}' is outside its folder")
@@ -61,8 +77,15 @@ class OnnxFileRunner(Runner):
             added.graph.output.add(name=name)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        # ONNX Runtime takes one folder, and follows no link out of it.
+        key = "session.model_external_initializers_file_folder_path"
         if model.path and document.data_files():
-            key = "session.model_external_initializers_file_folder_path"
             options.add_session_config_entry(key, str(model.path.absolute().parent))
-        contents = document.to_bytes() + added.SerializeToString()
+            contents = document.to_bytes()
+        elif model.path and not is_whole:
+            options.add_session_config_entry(key, str(model.path.resolve().parent))
+            ensure_unchanged(contents := document.contents or b"", model.path)
+        else:
+            contents = document.to_bytes()
+        contents += added.SerializeToString()
         return onnxruntime.InferenceSession(contents, options, providers=["CPUExecutionProvider"])

@@ -13,7 +13,7 @@ from onnx import GraphProto, NodeProto, TensorProto, TypeProto, helper
 from onnxruntime import InferenceSession
 
 from ....model.core.dtypes import FLOAT16_TYPES, Array, compute_type, dtype_of
-from ....model.formats.onnx.tensors import CODES
+from ....model.formats.onnx.element_types import CODES
 from ....model.ops.onnx_kernel import SETUP, open_session, raise_if_out_of_memory, reason_of
 from ....model.problems import IrlensError
 

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
-from irlens.model.formats.onnx.tensors import CODES
+from irlens.model.formats.onnx.element_types import CODES
 
 from .onnx_models import parse, random
 

@@ -17,9 +17,9 @@ from ....core.tensor import TensorInfo
 from ....core.weights import Weights
 from ....inference.propagation import Inference
 from ..dialect import OnnxDialect
+from ..element_types import CODES
 from ..natives import FUNCTION_BODY, Operator
 from ..scopes import read_scope
-from ..tensors import CODES
 
 _Key: TypeAlias = tuple[str, str, str]
 """A tensor: the key of the layer whose body it is in, that body's name, and its own."""

@@ -16,9 +16,9 @@ from ....core.tensor import TensorInfo
 from ....edit.edits import Apply, Existing, Term
 from ....problems import IrlensError, Undecided
 from ...framework_node_writer import infer_term
+from ..element_types import CODES
 from ..lowering.elementwise import CORE_NAMES
 from ..natives import find_schema, imported_opsets
-from ..tensors import CODES
 from .graph_editor import GraphEditor
 
 _ELEMENTWISE = {core: name for name, core in CORE_NAMES.items()} | {

@@ -38,8 +38,8 @@ from ....edit.edits import (
 from ....problems import IrlensError, Problem
 from ...framework_node_writer import first_input
 from ..attributes import kind_of
+from ..element_types import CODES
 from ..natives import CAPTURE, GraphOutput, Operator, domain_name, stored_tensor
-from ..tensors import CODES
 from .declarations import Declarations, declare
 from .graph_editor import GraphEditor
 from .node_writer import NodeWriter, in_type

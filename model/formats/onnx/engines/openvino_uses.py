@@ -10,8 +10,9 @@ from onnx import SparseTensorProto, TensorProto
 from ....core.dims import format_shape
 from ....core.dtypes import is_float
 from ....core.graph import Layer
+from ..element_types import DTYPES
 from ..natives import GraphInput, GraphOutput, Operator, stored_tensor
-from ..tensors import DTYPES, Stored
+from ..tensors import Stored
 
 _SCATTER = {"reduction": ("mean",)}
 _MODES = {

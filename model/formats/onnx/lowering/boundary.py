@@ -50,7 +50,7 @@ def lower_stored(b: Builder, stored: Stored) -> Value:
         raise ShapeProblem(f"expected no negative size, found {format_shape(shape)}")
     if dtype is None:
         raise Undecided
-    if isinstance(tensor, TensorProto) and not stored.external and dtype != "string":
+    if isinstance(tensor, TensorProto) and not tensor.data_location and dtype != "string":
         needed = byte_size(dtype, math.prod(shape))
         if tensor.HasField("raw_data") and (size := len(tensor.raw_data)) != needed:
             raise BlobProblem(

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from ....core.dtypes import ELEMENT_TYPES, is_float
 from ....core.graph import Value
-from ..tensors import DTYPES
+from ..element_types import DTYPES
 from .call import Call, NoLoweringError, lowers
 
 _SAME_NAME = (

@@ -29,8 +29,8 @@ from ....problems import (
     TypeProblem,
     Undecided,
 )
+from ..element_types import CODES, DTYPES
 from ..natives import Operator, domain_name, find_schema
-from ..tensors import CODES, DTYPES
 
 _PREFIX = re.compile(r"^(\[\w+\]|\(op_type:[^)]*\):|\s)+")
 

@@ -8,9 +8,10 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from onnx import ModelProto, TensorProto, TypeProto, defs
 
 from ....core.model import Model
+from ..element_types import DTYPES
 from ..engines.onnxruntime import find_own_operator
 from ..natives import FUNCTION_BODY, Operator, find_schema
-from ..tensors import DTYPES, as_text, messages
+from ..tensors import as_text, messages
 from .types import schema_of, signature
 
 # This version has every element type of `DTYPES`, the last being 2-bit integers.

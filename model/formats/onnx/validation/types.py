@@ -9,9 +9,9 @@ from typing import NamedTuple
 from onnx import TensorProto, defs
 
 from ....core.graph import Lowered
+from ..element_types import CODES, DTYPES
 from ..engines.onnxruntime import find_own_operator, installed, kernels, releases
 from ..natives import CAPTURE, FUNCTION_BODY, Operator, domain_name
-from ..tensors import CODES, DTYPES
 
 _SPELLINGS = {dtype: TensorProto.DataType.Name(code).lower() for code, dtype in DTYPES.items()}
 _MAX_LISTED = 8
