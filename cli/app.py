@@ -57,10 +57,6 @@ def _prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8" if is_ansi else None, errors="backslashreplace")
-    if sys.argv[1:2] == ["serve"] and sys.stdin:
-        from ..runtime.worker.streams import take_stdin
-
-        sys.stdin = os.fdopen(take_stdin())
 
 
 def run_app() -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .core.graph import Layer, Output
 from .core.model import Model
 from .problems import IrlensError
+
+_MAX_LISTED = 3
 
 
 @dataclass
@@ -21,6 +24,16 @@ class NameMapping:
         if len(outputs) == 1:
             return [name for names in by_port.values() for name in names]
         return by_port.get(outputs[port].id, [])
+
+
+def recorded_name(layer: Layer, port: int) -> str:
+    """The key of an output in the file that `run --save` writes."""
+    return f"{layer.name}:{port}" if port else layer.name
+
+
+def listed(labels: Sequence[str]) -> str:
+    shown, more = ", ".join(labels[:_MAX_LISTED]), len(labels) - _MAX_LISTED
+    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def find_layer(model: Model, name: str) -> Layer | None:

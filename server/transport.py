@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import os
 import sys
 import threading
 from contextlib import suppress
@@ -11,12 +12,14 @@ from contextlib import suppress
 from pygls.io_ import run_async
 
 from ..model.problems import IrlensError
+from ..runtime.worker.streams import take_stdin
 from .app import create_server
 
 _LOOPBACK = "127.0.0.1"
 
 
 def serve_stdio() -> None:
+    sys.stdin = os.fdopen(take_stdin())
     _silence_logs()
     server = create_server()
     try:

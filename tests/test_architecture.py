@@ -68,8 +68,8 @@ _TESTING = ("isinstance", "startswith")
 _FORMAT_FOLDERS = [
     p.name for p in (PROJECT / "model/formats").iterdir() if (p / "__init__.py").exists()
 ]
-# These commands write IR, whatever they are given.
-_WRITE_IR = {"runtime/verify/export.py", "model/files/saving.py"}
+# An upgrade writes IR, whatever it is given.
+_WRITE_IR = {"runtime/verify/export.py"}
 
 
 def test_only_the_formats_know_which_one_a_model_has():

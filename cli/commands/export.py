@@ -30,7 +30,9 @@ def upgrade(path: ModelPath, out: Out, flags: Flags, output_format: OutputFormat
 
 def cut(
     path: ModelPath,
-    out: Out,
+    out: Annotated[
+        Path, typer.Option("-o", "--out", metavar="OUT", help="OUT.xml for IR, OUT.onnx for ONNX.")
+    ],
     start: Annotated[
         list[str] | None, typer.Option("--from", metavar="LAYER", help="A first layer to keep.")
     ] = None,
@@ -39,7 +41,7 @@ def cut(
     ] = None,
     output_format: OutputFormat = "text",
 ) -> None:
-    """Write a part of a model as an IR v11 model."""
+    """Write a part of an IR or ONNX model as a model."""
     if not start and not end:
         raise IrlensError("say where to cut: --from LAYER, --to LAYER or both")
     _export(path, out, find_config(path), output_format, start or (), end or ())
@@ -61,6 +63,11 @@ def _export(
     from ..input_files import input_files
 
     model = load(path)
+    if start or end:
+        model.format.ensure_exportable(model, "cut")
+    elif model.format.is_source:
+        found = model.document.description
+        raise IrlensError(f"cannot upgrade the model: expected IR, found {found}")
     # A cut runs nothing.
     inputs = RunOptions() if start or end else input_sets(config.options)[0]
     with (

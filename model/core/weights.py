@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..problems import IrlensError
 from .dtypes import Array, byte_size, decode
 
 LFS_SIGNATURE = b"version https://git-lfs."
+_CHUNK = 8 * 2**20
 
 
 class Stamp(NamedTuple):
@@ -76,6 +78,14 @@ class Weights:
         except OSError:
             return None
         return data if len(data) == size else None
+
+    def chunks(self, offset: int, size: int) -> Iterator[bytes]:
+        """The range in pieces, for a copy that does not hold it in memory."""
+        for start in range(offset, offset + size, _CHUNK):
+            chunk = self.read_bytes(start, min(_CHUNK, offset + size - start))
+            if chunk is None:
+                raise IrlensError(self.explain_absence())
+            yield chunk
 
     def read(self, offset: int, dtype: str, count: int) -> Array | None:
         data = self.read_bytes(offset, byte_size(dtype, count))

@@ -111,12 +111,24 @@ def plan_copy(model: Model, path: Path, inputs: Iterable[Path] = ()) -> CopyPlan
     return CopyPlan(weights_path, data_files, locations)
 
 
-def plan_export(origin: Model, path: Path, inputs: Iterable[Path] = ()) -> Path:
-    """For new IR that is made from `origin`. Returns where its weights go."""
+def plan_export(origin: Model, path: Path, inputs: Iterable[Path] = ()) -> Path | None:
+    """For a new model that is made from `origin`. Returns where any weights of it go."""
+    weights = origin.format.exported_weights(origin, path) if path.name else None
     with writing(path):
-        _check_suffix(path, [".xml"])
-        _check_model_files(origin, path, weights_path := path.with_suffix(".bin"), {}, inputs)
-    return weights_path
+        _check_suffix(path, list(origin.format.file_types))
+        if origin.weights.path:
+            _check_model_files(origin, path, weights, [], inputs)
+        else:
+            _check_model_files(origin, path, None, [weights] if weights else [], inputs)
+    return weights
+
+
+def check_new_folder(folder: Path) -> None:
+    """For a folder that is written as a whole, and so must hold nothing of anyone else's."""
+    with writing(folder):
+        if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+            raise IrlensError(f"{folder} exists and is not an empty folder; {ANOTHER_NAME}")
+    check_replaceable(folder / "file")
 
 
 def free_name(path: Path, mark: str) -> Path:

@@ -10,10 +10,11 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from ..core.model import Model
 from ..core.weights import Weights
+from ..formats.format import Export
 from ..formats.loading import read_content
 from ..problems import IrlensError
 from .destinations import (
@@ -25,9 +26,6 @@ from .destinations import (
     plan_export,
 )
 from .staging import Staging, open_synced, writing
-
-if TYPE_CHECKING:
-    from ..formats.ir.export.writer import Export
 
 
 @contextmanager
@@ -54,25 +52,32 @@ def drafting(path: Path, suffixes: Sequence[str], inputs: Iterable[Path]) -> Ite
 
 @contextmanager
 def drafting_export(origin: Model, path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """As `drafting`, for IR that is made from `origin`, with its .bin."""
+    """As `drafting`, for a model that is made from `origin`, with its weights."""
     weights_path = plan_export(origin, path, inputs)
     weights = Weights.open(origin.weights.path)
     with Staging(path) as staging:
         draft = staging.draft(path, origin.path)
-        staging.draft(weights_path, origin.path if weights.state == "missing" else weights.path)
         yield draft
         if draft.exists():
+            if weights_path and draft.with_name(weights_path.name).exists():
+                staging.draft(weights_path, _holder_of_weights(origin))
             _check_unchanged(weights)
             plan_export(origin, path)
             staging.commit()
 
 
-def write_export(export: Export, draft: Path) -> None:
-    """`draft` is from `drafting_export`."""
-    with open_synced(draft.with_suffix(".bin")) as file:
-        export.write_weights(file)
+def write_export(origin: Model, export: Export, draft: Path) -> None:
+    """`draft` is from `drafting_export`, or lies in a `NewFolder`'s scratch folder."""
+    if export.write_weights and (weights := origin.format.exported_weights(origin, draft)):
+        with open_synced(weights) as file:
+            export.write_weights(file)
     with open_synced(draft) as file:
-        file.write(export.to_bytes())
+        file.write(export.content)
+
+
+def _holder_of_weights(model: Model) -> Path | None:
+    files = (model.weights.path, *model.document.data_files(), model.path)
+    return next((file for file in files if file and file.is_file()), None)
 
 
 def save_copy(model: Model, path: Path) -> None:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+from ..problems import IrlensError
 
 if TYPE_CHECKING:
     from ..core.document import Document
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
     from ..names import NameMapping
     from ..navigation import Navigator
     from ..text import Text
+    from .part import Part
 
 
 class FileType(NamedTuple):
@@ -27,6 +31,17 @@ class InMemory(NamedTuple):
 
     content: bytes
     weights: Array | None = None
+
+
+@dataclass(frozen=True)
+class Export:
+    """A new model that is ready to be saved."""
+
+    content: bytes
+    notes: Sequence[str]
+    """What could not be carried over, a sentence each."""
+    write_weights: Callable[[BinaryIO], None] | None
+    """Streams its weights from the files of the old model. None if `content` holds them all."""
 
 
 class Format(ABC):
@@ -84,6 +99,30 @@ class Format(ABC):
 
     def name_mapping(self, model: Model) -> NameMapping | None:
         """The names that the layers had in their source, if a file beside the model lists them."""
+        return None
+
+    def can_excerpt(self, model: Model) -> bool:
+        """Whether a part of the model can keep its layers as they are written, faults and all."""
+        return False
+
+    def excerpt(self, model: Model, part: Part) -> tuple[Path | None, str | bytes]:
+        """A part that is supplied with nothing, and the path to read it at.
+
+        It shares the model's weights, so it is for an engine to try and not to be saved.
+        """
+        raise NotImplementedError
+
+    def ensure_exportable(self, model: Model, verb: str) -> None:
+        """Raises unless `export_part` takes the model."""
+        found = model.document.description
+        raise IrlensError(f"cannot {verb} the model: expected IR or ONNX, found {found}")
+
+    def export_part(self, model: Model, part: Part, path: Path) -> Export:
+        """A part with only the weights that it needs, to be saved as `path`."""
+        raise NotImplementedError
+
+    def exported_weights(self, model: Model, path: Path) -> Path | None:
+        """Where an `Export` that is made from the model, and saved as `path`, has its weights."""
         return None
 
     def can_write(self, *ops: str) -> bool:

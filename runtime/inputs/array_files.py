@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -24,15 +24,17 @@ def read_npy(file: str, folder: str = "") -> Array:
         return _checked(np.lib.format.read_array(stream), file)
 
 
-def read_npz(file: str, folder: str = "", only: str = "") -> Iterator[tuple[str, Array]]:
-    """Each array with its name, read when it is asked for; or just the one called `only`."""
+def read_npz(
+    file: str, folder: str = "", only: str = "", choose: Callable[[list[str]], Iterable[str]] = iter
+) -> Iterator[tuple[str, Array]]:
+    """Each chosen array with its name, read when it is asked for; or just the one called `only`."""
     with (
         _opened(file, folder, "arrays written by numpy.savez") as stream,
         np.lib.npyio.NpzFile(stream) as archive,
     ):
         if not archive or (only and only not in archive):
             raise IrlensError(f"{file} holds no array" + (f" called '{only}'" if only else ""))
-        for name in [only] if only else archive:
+        for name in [only] if only else choose(archive.files):
             yield name, _checked(archive[name], f"'{name}' in {file}")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -161,7 +162,7 @@ def _read_file(
     name, file = split_argument(argument, Path(options.folder))
     suffix = Path(file).suffix.lower()
     if suffix == ".npz":
-        for key, array in read_npz(file, options.folder, name):
+        for key, array in read_npz(file, options.folder, name, partial(_input_keys, model)):
             yield find_input(model, key), array, f"'{key}' in {file}"
         return
     layer = find_input(model, name) if name else _only_input(model, file)
@@ -171,6 +172,13 @@ def _read_file(
         preprocessing = _preprocessing(model, layer, options)
         array = read_image(file, options.folder, layer, shapes.get(layer), preprocessing, notes)
     yield layer, array, file
+
+
+def _input_keys(model: Model, keys: Sequence[str]) -> Sequence[str]:
+    """Of a recording that holds every input and more, as for a cut, only the inputs."""
+    names = ((layer.name, *model.tensor_names(layer, 0)) for layer in model.inputs)
+    found = [next((name for name in own if name in keys), "") for own in names]
+    return found if found and all(found) else keys
 
 
 def _only_input(model: Model, file: str) -> Layer:

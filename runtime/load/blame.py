@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from ...model.core.graph import Layer
 from ...model.core.model import Model
-from ...model.formats.excerpts import can_excerpt, excerpt
+from ...model.formats.part import Part, exits
 from ...model.problems import IrlensError
 from ..backends.backend import Backend
 from ..worker.client import WorkerCrash, WorkerTimeout
@@ -50,7 +50,7 @@ class _Search:
         if whole.verdict == "loaded" or not model.format.is_current:
             return LoadResult(name, whole)
         order, length = growth_order(model.graph), None
-        if can_excerpt(model):
+        if model.format.can_excerpt(model):
             guesses = (layer.outermost.position for layer in _named(whole, model.layers()))
             length = shortest_failing(order, self._probe, guesses)
         self._ensure_not_just_slow(length)
@@ -74,7 +74,8 @@ class _Search:
         return closer[0] if len(closer) == 1 else layer
 
     def _probe(self, positions: Sequence[int]) -> bool | None:
-        path, content = excerpt(self._model, positions)
+        model, kept = self._model, frozenset(positions)
+        path, content = model.format.excerpt(model, Part(kept, exits(model.graph, kept)))
         source = ModelSource(str(path) if path else None, content, self._model.weights.appended)
         attempt = self._parts[len(positions)] = self._attempt(source)
         if attempt.verdict == "loaded":

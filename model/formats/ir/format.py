@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..format import FileType, Format, InMemory
+from ..format import Export, FileType, Format, InMemory
 
 if TYPE_CHECKING:
     from ...core.document import Document
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ...names import NameMapping
     from ...navigation import Navigator
     from ...text import Text
+    from ..part import Part
 
 LEGACY_VERSIONS = range(2, 8)
 MODERN_VERSIONS = (10, 11)
@@ -50,6 +51,30 @@ class _Ir(Format):
 
         return read_mapping(model)
 
+    def can_excerpt(self, model: Model) -> bool:
+        return self is MODERN_IR and model.document.is_intact and bool(model.graph.lowered)
+
+    def excerpt(self, model: Model, part: Part) -> tuple[Path | None, str]:
+        from .export.excerpt import excerpt_ir
+
+        return model.path, excerpt_ir(model, part)
+
+    def ensure_exportable(self, model: Model, verb: str) -> None:
+        from .export.checks import exportable
+
+        exportable(model, verb)
+
+    def export_part(self, model: Model, part: Part, path: Path) -> Export:
+        from .export.excerpt import excerpt_ir
+        from .export.packing import Packer
+        from .export.writer import as_export
+
+        packer = Packer(model.weights)
+        return as_export(excerpt_ir(model, part, packer), [], packer)
+
+    def exported_weights(self, model: Model, path: Path) -> Path:
+        return path.with_suffix(".bin")
+
 
 class _LegacyIr(_Ir):
     is_current = False
@@ -62,6 +87,11 @@ class _LegacyIr(_Ir):
         from .export.in_memory import as_upgraded
 
         return as_upgraded(model)
+
+    def export_part(self, model: Model, part: Part, path: Path) -> Export:
+        from .export.legacy_part import export_legacy_part
+
+        return export_legacy_part(model, part)
 
 
 class _UnversionedIr(_Ir):

@@ -72,6 +72,12 @@ class OnnxDialect(Dialect):
         scopes = re.findall(r"'([^']*)'", as_text(listed))
         return scopes[-2] if len(scopes) > 1 else None
 
+    def tensor_names(self, layer: SourceLayer, port: int) -> tuple[str, ...]:
+        names, native = layer.outputs[port].names, layer.native
+        return (
+            (*names, native.origin) if isinstance(native, GraphInput) and native.origin else names
+        )
+
     def contradicts(self, declared: Shape | None, inferred: Shape | None) -> bool:
         # Exporters write an empty shape also where they do not know the rank.
         return declared != () and super().contradicts(declared, inferred)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..format import FileType, Format, InMemory
+from ..format import Export, FileType, Format, InMemory
 
 if TYPE_CHECKING:
     from ...core.document import Document
     from ...core.model import Model
     from ...navigation import Navigator
     from ...text import Text
+    from ..part import Part
 
 
 class _Onnx(Format):
@@ -37,6 +38,25 @@ class _Onnx(Format):
         from ..listing_navigation import ListingNavigator
 
         return ListingNavigator(model)
+
+    def can_excerpt(self, model: Model) -> bool:
+        return model.document.is_intact and bool(model.graph.lowered)
+
+    def excerpt(self, model: Model, part: Part) -> tuple[Path | None, bytes]:
+        from .edit.excerpt import excerpt_onnx
+
+        return model.path, excerpt_onnx(model, part).SerializeToString()
+
+    def ensure_exportable(self, model: Model, verb: str) -> None:
+        model.document.ensure_intact(verb)
+
+    def export_part(self, model: Model, part: Part, path: Path) -> Export:
+        from .edit.excerpt import export_onnx_part
+
+        return export_onnx_part(model, part, self.exported_weights(model, path))
+
+    def exported_weights(self, model: Model, path: Path) -> Path | None:
+        return path.with_name(f"{path.name}.data") if model.document.data_files() else None
 
 
 ONNX = _Onnx()

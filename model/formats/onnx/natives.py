@@ -11,6 +11,8 @@ from onnx import NodeProto, OperatorSetIdProto, defs
 from .tensors import Stored, as_text
 
 FUNCTION_BODY = "function"
+ORIGIN_PREFIX = "Cut from the layer "
+"""Starts the `doc_string` of an input that a cut has made."""
 CAPTURE = "^"
 """Starts the id of a port that brings a tensor of an outer scope to a layer's bodies.
 
@@ -25,6 +27,8 @@ class GraphInput(NamedTuple):
     """ONNX's number for the element type, which may be one that irlens has no name for."""
     has_type: bool = True
     """False for an input of the model that is not said to be anything."""
+    origin: str = ""
+    """In a cut: the name under which a recording of the whole model holds the tensor."""
 
 
 class GraphOutput(NamedTuple):

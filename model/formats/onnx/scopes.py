@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto
+from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto
 
 from ...core.dims import format_shape
 from ...core.source import Edge, Port, Scope, SourceLayer
@@ -15,7 +15,15 @@ from ...limits import BODY_DEPTH, LAYERS, MAX_CALL_DEPTH, PORTS, written_out_cou
 from ...problems import PortProblem, Problem
 from .attributes import spell
 from .engines.onnxruntime import releases
-from .natives import CAPTURE, FUNCTION_BODY, GraphInput, GraphOutput, Operator, imported_opsets
+from .natives import (
+    CAPTURE,
+    FUNCTION_BODY,
+    ORIGIN_PREFIX,
+    GraphInput,
+    GraphOutput,
+    Operator,
+    imported_opsets,
+)
 from .tensors import Stored, as_text, declared_info
 
 _FunctionKey = tuple[str, str, str]
@@ -67,7 +75,7 @@ class _Reader:
         BODY_DEPTH.enforce(place.depth)
         stored = {as_text(t.name): Stored(t, self._path) for t in graph.initializer}
         stored |= {as_text(t.values.name): Stored(t, self._path) for t in graph.sparse_initializer}
-        inputs = {as_text(value.name): value.type for value in graph.input}
+        inputs = {as_text(value.name): value for value in graph.input}
         produced = (as_text(name) for node in graph.node for name in node.output)
         own = {*inputs, *stored, *produced}
         inside = replace(place, outer=(*place.outer, own), is_body=True)
@@ -79,13 +87,13 @@ class _Reader:
             return SourceLayer(prefix + name, name, kind, outputs=outputs, native=native)
 
         fed = [
-            source(name, "Input", _graph_input(kind, input_axes.get(index), place))
-            for index, (name, kind) in enumerate(inputs.items())
+            source(name, "Input", _graph_input(value, input_axes.get(index), place))
+            for index, (name, value) in enumerate(inputs.items())
             if name not in stored
         ]
         layers = [source(name, "Initializer", tensor) for name, tensor in stored.items()]
         for layer in (each for each in layers if each.name in inputs):
-            layer.read_problems = _check_listed(stored[layer.name], inputs[layer.name])
+            layer.read_problems = _check_listed(stored[layer.name], inputs[layer.name].type)
         layers += (self._node(node, at, inside, declared) for at, node in enumerate(graph.node))
         for index, value in enumerate(graph.output):
             layers.append(_output(index, as_text(value.name), output_axes.get(index), declared))
@@ -191,11 +199,12 @@ def _check_listed(tensor: Stored, kind: TypeProto) -> tuple[Problem, ...]:
     return (Problem(message, advice="ONNX Runtime refuses the model. Make the two agree."),)
 
 
-def _graph_input(kind: TypeProto, scan_axis: int | None, place: _Place) -> GraphInput:
-    code, form = kind.tensor_type.elem_type, kind.WhichOneof("value")
-    return GraphInput(
-        scan_axis, code, place.is_body or bool(code) or form not in (None, "tensor_type")
-    )
+def _graph_input(value: ValueInfoProto, scan_axis: int | None, place: _Place) -> GraphInput:
+    code, form = value.type.tensor_type.elem_type, value.type.WhichOneof("value")
+    has_type = place.is_body or bool(code) or form not in (None, "tensor_type")
+    note = as_text(value.doc_string)
+    origin = note.removeprefix(ORIGIN_PREFIX) if note.startswith(ORIGIN_PREFIX) else ""
+    return GraphInput(scan_axis, code, has_type, origin)
 
 
 def _types_only(declared: _Declared) -> _Declared:

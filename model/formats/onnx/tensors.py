@@ -142,7 +142,7 @@ def external_data(model: ModelProto, path: Path | None) -> list[tuple[TensorProt
     return [(each, external) for each in tensors if (external := Stored(each, path).external)]
 
 
-def messages(model: ModelProto, skipped: str = "") -> Iterator[Message]:
+def messages(model: Message, skipped: str = "") -> Iterator[Message]:
     """All that are nested in the model, but those inside a tensor or of the `skipped` type."""
     pending: list[Message] = [model]
     while pending:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ...core.model import Model
     from ...navigation import Navigator
     from ...text import Text
+    from ..part import Part
 
 SAVED_MODEL = "saved_model.pb"
 _BINARY = FileType("a TensorFlow graph", is_binary=True)
@@ -47,6 +48,16 @@ class _TensorFlow(Format):
         if isinstance(model.document, TextProtoDocument):
             return TextProtoNavigator(model, model.document)
         return ListingNavigator(model)
+
+    def can_excerpt(self, model: Model) -> bool:
+        from .edit.excerpt import is_flat
+
+        return model.document.is_intact and bool(model.graph.lowered) and is_flat(model.document)
+
+    def excerpt(self, model: Model, part: Part) -> tuple[Path, bytes]:
+        from .edit.excerpt import excerpt_graph
+
+        return Path("excerpt.pb"), excerpt_graph(model.document, part.layers)
 
 
 TENSORFLOW = _TensorFlow()

@@ -19,14 +19,14 @@ def faults(model):
     ]
 
 
-def saved(export, folder):
+def saved(export, folder, version=11):
     """The path of the saved export, in which irlens finds no fault."""
     path = folder / "exported.xml"
-    path.write_text(export.xml, encoding="utf-8")
+    path.write_bytes(export.content)
     with path.with_suffix(".bin").open("wb") as file:
         export.write_weights(file)
     model = load(path)
-    assert (model.document.version, model.document.problems, faults(model)) == (11, [], [])
+    assert (model.document.version, model.document.problems, faults(model)) == (version, [], [])
     return path
 
 

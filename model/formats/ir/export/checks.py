@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from ....core.graph import Layer, Output
 from ....core.model import Model
+from ....names import listed
 from ....ops.data.boundary import Result
 from ....problems import IrlensError
+from ...format import Export
 from ..document import IrDocument
 from ..format import MODERN_VERSIONS
 from .netlist import Netlist, VertexOutput
-from .writer import Export, write_ir
+from .writer import write_ir
 
-_MAX_NAMES = 3
 _ONE = re.compile(r"\s*1(\.0*)?\s*")
 
 
@@ -50,7 +51,7 @@ def add_outputs(netlist: Netlist, outputs: Sequence[Output] | None) -> None:
     netlist.add_state_writers()
 
 
-def export(netlist: Netlist, document: IrDocument, notes: Sequence[str] = ()) -> Export:
+def export(netlist: Netlist, document: IrDocument) -> Export:
     _name_interface(netlist, is_v10=document.version == 10)
     root = document.root
     extras = [] if root is None or document.is_legacy else list(root)
@@ -58,18 +59,12 @@ def export(netlist: Netlist, document: IrDocument, notes: Sequence[str] = ()) ->
         netlist,
         "model" if root is None else root.get("name", "model"),
         [child for child in extras if child.tag not in ("layers", "edges")],
-        [*notes, *_losses(netlist, document)],
+        list(_losses(netlist, document)),
     )
 
 
 def tensor_label(layer: Layer, port: int) -> str:
     return f"{layer.name}.{port}" if len(layer.source.outputs) > 1 else layer.name
-
-
-def listed(layers: Sequence[Layer]) -> str:
-    more = len(layers) - _MAX_NAMES
-    labels = ", ".join(layer.label for layer in layers[:_MAX_NAMES])
-    return f"{labels} and {more} more" if more > 0 else labels
 
 
 def _name_interface(netlist: Netlist, *, is_v10: bool) -> None:
@@ -88,12 +83,12 @@ def _losses(netlist: Netlist, document: IrDocument) -> Iterator[str]:
         return
     kept = [netlist.view.layer(position) for position in sorted(netlist.added)]
     kept += [layer for view in netlist.model.views if view.owner in kept for layer in view.layers()]
-    if custom := [layer for layer in kept if not layer.lowered.is_known]:
+    if custom := [layer.label for layer in kept if not layer.lowered.is_known]:
         yield (
             f"OpenVINO needs an extension for {listed(custom)}: such a layer is written with "
             'version="extension", and its blobs follow its inputs as flat constants.'
         )
-    if stale := [layer for layer in kept if layer.lowered.stale_outputs]:
+    if stale := [layer.label for layer in kept if layer.lowered.stale_outputs]:
         yield f"The declared dims of {listed(stale)} were wrong; the inferred ones are written."
     if document.root.find("statistics/layer") is not None:
         yield (

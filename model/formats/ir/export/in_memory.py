@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 
 import numpy as np
 
@@ -11,12 +10,12 @@ from ....core.model import Model
 from ....problems import IrlensError
 from ...format import InMemory
 from .upgrade import upgrade
-
-_XML_DECLARATION = re.compile(r"^\ufeff?(<\?xml[^>]*>)?")
+from .writer import without_declaration
 
 
 def as_written(model: Model) -> InMemory:
-    xml, weights = _in_utf8(model.document.text.content), model.weights
+    xml = without_declaration(model.document.text.content).encode(errors="replace")
+    weights = model.weights
     if weights.state == "present":
         return InMemory(xml, weights.load_all())
     if any(layer.source.blobs for layer in model.layers()):
@@ -26,10 +25,7 @@ def as_written(model: Model) -> InMemory:
 
 def as_upgraded(model: Model) -> InMemory:
     upgraded, file = upgrade(model), io.BytesIO()
-    upgraded.write_weights(file)
-    return InMemory(_in_utf8(upgraded.xml), np.frombuffer(file.getbuffer(), np.uint8))
-
-
-def _in_utf8(xml: str) -> bytes:
-    """Without the declaration, which may name another encoding."""
-    return _XML_DECLARATION.sub("", xml).encode(errors="replace")
+    if upgraded.write_weights:
+        upgraded.write_weights(file)
+    xml = upgraded.content.decode(errors="replace").encode()
+    return InMemory(xml, np.frombuffer(file.getbuffer(), np.uint8))

@@ -51,12 +51,9 @@ class VertexOutput(NamedTuple):
 
 
 class Netlist:
-    """Layers are added on demand, so what nothing asks for is left out.
+    """Layers are added on demand, so what nothing asks for is left out."""
 
-    With `keeps_text`, the layers of a modern file stay as they are written.
-    """
-
-    def __init__(self, model: Model, view: View, *, keeps_text: bool = False) -> None:
+    def __init__(self, model: Model, view: View) -> None:
         self.model = model
         self.view = view
         self.parameters: list[Vertex] = []
@@ -64,7 +61,6 @@ class Netlist:
         self.sinks: list[Vertex] = []
         self.added: dict[int, list[Vertex]] = {}
         """The nodes of each layer that has been added, by its position."""
-        self._keeps_text = keeps_text
         self._tensors: dict[Output, VertexOutput] = {}
 
     def add_input(self, position: int) -> Vertex:
@@ -73,21 +69,16 @@ class Netlist:
         self.parameters.append(next((v for v in vertices if _is_parameter(v)), vertices[0]))
         return self.parameters[-1]
 
-    def replace_by_input(self, output: Output, name: str) -> None:
-        """Makes a tensor an input. Call it before anything that uses the tensor is added."""
-        layer = self.view.layer(output.layer)
-        dtype, shape, _ = layer.lowered.outputs[output.port]
-        op = Parameter(shape=None, element_type=None).replace(shape=shape, element_type=dtype)
-        self.parameters.append(Vertex(name, op, [], [TensorInfo(dtype, shape)]))
-        self._tensors[output] = VertexOutput(self.parameters[-1], 0)
-        self._tensors[output].call(self.model.tensor_names(layer, output.port) or [name])
+    def replace(self, output: Output, name: str, op: Op, info: TensorInfo) -> VertexOutput:
+        """Has an op without inputs give a tensor. Call it before any user of that is added."""
+        self._tensors[output] = VertexOutput(Vertex(name, op, [], [info]), 0)
+        return self._tensors[output]
 
     def add_output(self, output: Output, result: Layer | None = None) -> Vertex:
         """`result` is the source's own Result layer for this output, if it has one."""
         tensor = self.tensor(output)
         name = result.name if result else f"{self.view.layer(output.layer).name}/result"
-        element = self._element(result) if result and self._keeps_text else None
-        vertex = Vertex(name, Result(), [tensor], (), result, element, is_helper=result is None)
+        vertex = Vertex(name, Result(), [tensor], (), result, is_helper=result is None)
         self.results.append(vertex)
         return vertex
 
@@ -149,8 +140,8 @@ class Netlist:
         if None in sources:
             raise _unwritable(layer, "one of its inputs is not connected")
         inputs = [self._tensors[source] for source in sources if source]
-        is_stated = self._keeps_text or not layer.lowered.is_known
-        vertices, outputs = (self._as_stated if is_stated else self._as_nodes)(layer, inputs)
+        write = self._as_nodes if layer.lowered.is_known else self._as_stated
+        vertices, outputs = write(layer, inputs)
         self.added[position] = vertices
         for port, tensor in enumerate(outputs):
             if self._tensors.setdefault(Output(position, port), tensor) is tensor:
@@ -195,11 +186,10 @@ class Netlist:
             op = StoredConstant(element_type=dtype, shape=shape, offset=offset, size=size)
             stored = Vertex(f"{layer.name}/{name}", op, [], [op.infer()], is_helper=True)
             inputs.append(VertexOutput(stored, 0))
-        nodes = layer.lowered.nodes if self._keeps_text else ()
         infos = layer.lowered.outputs
         if element is None:
             infos = [info._replace(dtype=_computed_type(info, layer)) for info in infos]
-        vertex = Vertex(layer.name, nodes[-1].op if nodes else None, inputs, infos, layer, element)
+        vertex = Vertex(layer.name, None, inputs, infos, layer, element)
         return [vertex], [VertexOutput(vertex, port) for port in range(len(infos))]
 
     def _element(self, layer: Layer) -> Element | None:

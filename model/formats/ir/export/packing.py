@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import BinaryIO, NamedTuple
+from xml.etree.ElementTree import Element
 
 from ....core.weights import Weights
 from ....problems import IrlensError
 
-_CHUNK = 8 * 2**20
 _ALIGNMENT = 8
 
 
@@ -18,6 +18,19 @@ class ByteRange(NamedTuple):
 
     offset: int
     size: int
+
+
+def stored_range(layer: Element) -> ByteRange | None:
+    """That of a Const's element; None for any other layer."""
+    data = layer.find("data")
+    if layer.get("type") != "Const" or data is None:
+        return None
+    numbers = [data.get(name, "").strip() for name in ByteRange._fields]
+    if not all(text.isdecimal() and len(text) < 20 for text in numbers):
+        raise IrlensError(
+            f"cannot write Const '{layer.get('name')}': its offset or size is no number"
+        )
+    return ByteRange(*map(int, numbers))
 
 
 class Packer:
@@ -53,13 +66,5 @@ class Packer:
                 file.write(chunk)
                 written += len(chunk)
 
-    def _chunks(self, source: ByteRange | bytes) -> Iterator[bytes]:
-        if isinstance(source, bytes):
-            yield source
-            return
-        end = source.offset + source.size
-        for start in range(source.offset, end, _CHUNK):
-            chunk = self._weights.read_bytes(start, min(_CHUNK, end - start))
-            if chunk is None:
-                raise IrlensError(self._weights.explain_absence())
-            yield chunk
+    def _chunks(self, source: ByteRange | bytes) -> Iterable[bytes]:
+        return [source] if isinstance(source, bytes) else self._weights.chunks(*source)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ....core.model import Model
 from ....problems import IrlensError
+from ...format import Export
 from .checks import add_outputs, export, exportable
 from .netlist import Netlist
-from .writer import Export
 
 
 def upgrade(model: Model) -> Export:

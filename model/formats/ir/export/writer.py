@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import BinaryIO
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ....core.dtypes import byte_size
@@ -16,34 +14,27 @@ from ....core.tensor import TensorInfo
 from ....ops import Op
 from ....ops.control import Body, If, Iteration, Loop, Slicing
 from ....ops.data.boundary import Constant, InlineConstant, Parameter, Result, StoredConstant
-from ....problems import IrlensError
 from ....text import Text
+from ...format import Export
 from ..modern.opsets import FILE_SPELLINGS
 from ..syntax.ports import edge_element, join_names, port_element
 from .netlist import Netlist, Vertex, VertexOutput
-from .packing import ByteRange, Packer
+from .packing import ByteRange, Packer, stored_range
 
+_XML_DECLARATION = re.compile(r"^\ufeff?(<\?xml[^>]*>)?")
 # Those that came from a character reference. The rest stand for bytes that were not decoded.
 _SURROGATE = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 
 
-@dataclass(frozen=True)
-class Export:
-    """A model that is ready to be saved."""
+def as_export(xml: str, notes: Sequence[str], packer: Packer) -> Export:
+    """UTF-8. Bytes of a name that were not valid in the source are kept, as OpenVINO does."""
+    text = _SURROGATE.sub(lambda match: f"&#{ord(match[0])};", without_declaration(xml).strip())
+    return Export(Text(f'<?xml version="1.0"?>\n{text}\n').to_bytes(), notes, packer.write)
 
-    xml: str
-    notes: list[str]
-    """What could not be carried over, a sentence each."""
-    _packer: Packer
 
-    def to_bytes(self) -> bytes:
-        """UTF-8. Bytes of a name that were not valid in the source are kept, as OpenVINO does."""
-        text = _SURROGATE.sub(lambda match: f"&#{ord(match[0])};", self.xml)
-        return Text(text).to_bytes()
-
-    def write_weights(self, file: BinaryIO) -> None:
-        """Streams the .bin from the source model's, which `file` therefore must not be."""
-        self._packer.write(file)
+def without_declaration(xml: str) -> str:
+    """It may name another encoding than the text is about to get."""
+    return _XML_DECLARATION.sub("", xml)
 
 
 def write_ir(netlist: Netlist, name: str, extras: Iterable[Element], notes: list[str]) -> Export:
@@ -53,7 +44,7 @@ def write_ir(netlist: Netlist, name: str, extras: Iterable[Element], notes: list
     _ScopeWriter(netlist, packer).write(net)
     net.extend(map(_copy, extras))
     indent(net, "\t")
-    return Export(f'<?xml version="1.0"?>\n{tostring(net, "unicode")}\n', notes, packer)
+    return as_export(tostring(net, "unicode"), notes, packer)
 
 
 class _ScopeWriter:
@@ -83,14 +74,8 @@ class _ScopeWriter:
         assert vertex.element is not None
         layer = _copy(vertex.element)
         for inner in layer.iter("layer"):
-            data = inner.find("data")
-            if inner.get("type") == "Const" and data is not None:
-                numbers = [data.get(name, "").strip() for name in ByteRange._fields]
-                if not all(text.isdecimal() and len(text) < 20 for text in numbers):
-                    raise IrlensError(
-                        f"cannot write Const '{inner.get('name')}': its offset or size is no number"
-                    )
-                data.set("offset", str(self.packer.place(ByteRange(*map(int, numbers)))))
+            if stored := stored_range(inner):
+                inner.findall("data")[0].set("offset", str(self.packer.place(stored)))
         return layer
 
     def _fresh(self, vertex: Vertex, inputs: Sequence[VertexOutput]) -> Element:

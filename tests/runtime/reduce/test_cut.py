@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import openvino as ov
@@ -6,9 +7,9 @@ import pytest
 from openvino import opset16 as ops
 
 from irlens.model import IrlensError, load
-from irlens.model.formats.ir.export.cut import cut
 from irlens.runtime.inputs.prepare import prepare_inputs
 from irlens.runtime.options import RunOptions
+from irlens.runtime.reduce import cut as cutting
 from support.formats.legacy_cases import legacy_cases
 from support.networks.bodies import ARRAYS, iterator
 from support.networks.examples import example
@@ -18,6 +19,16 @@ from support.shared import SHARED, needs_shared
 
 X = random(2, 8)
 PASSIVE = ("Assign", "Constant", "Convert", "Parameter", "ReadValue", "Result")
+
+
+def cut(model, start, end):
+    return cutting.cut(model, start, end, Path("exported.xml"))
+
+
+def read_as_v11(path):
+    """OpenVINO converts the f16 outputs that a v10 file has, but not those that are added."""
+    text = re.sub(r'(<net[^>]*version=)"10"', r'\1"11"', path.read_text())
+    return CORE.read_model(text.encode(), path.with_suffix(".bin").read_bytes())
 
 
 def named(node, name):
@@ -156,9 +167,7 @@ def test_the_first_half_of_a_public_model_gives_its_tensors(weights, tmp_path):
     path = weights.with_suffix(".xml")
     model = load(path)
     assert [x.label for x in model.layers() if x.lowered.problem or not x.lowered.is_known] == []
-    # OpenVINO rounds the f16 tensors of a v10 file in other places than those of a v11 file.
-    text = re.sub(r'(<net[^>]*version=)"10"', r'\1"11"', path.read_text())
-    whole = CORE.read_model(text.encode(), weights.read_bytes())
+    whole = read_as_v11(path)
     nodes = [node for node in whole.get_ordered_ops() if node.get_type_name() not in PASSIVE]
     middle = (nodes or whole.get_parameters())[len(nodes) // 2]
     values = prepare_inputs(model, RunOptions())
@@ -166,7 +175,8 @@ def test_the_first_half_of_a_public_model_gives_its_tensors(weights, tmp_path):
     half = ov.Model(
         [ops.result(port) for port in middle.outputs()], whole.get_sinks(), whole.get_parameters()
     )
-    part = CORE.read_model(saved(cut(model, [], [middle.friendly_name]), tmp_path))
+    export = cut(model, [], [middle.friendly_name])
+    part = read_as_v11(saved(export, tmp_path, model.document.version))
     expected, actual = (
         run_openvino(each, [inputs[port.node.friendly_name] for port in each.inputs])
         for each in (half, part)
