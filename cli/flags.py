@@ -74,6 +74,9 @@ _FLAGS = {
         "An .npy file, an image, an .npz keyed by input name, or a folder of them. "
         "Default: seeded random.",
     ),
+    "prompt": _Flag(list[str], "TEXT", "Text for a model with a tokenizer. May be repeated."),
+    "prompt_file": _Flag(str, "FILE", "A file with one prompt on each line."),
+    "tokenizer": _Flag(str, "PATH", "A tokenizer.json. Default: the one beside the model."),
     "shape": _Flag(
         list[str], "NAME=DIMS", "Sets an input's open dims: x=1,3,224,224.", _parse_shapes
     ),
@@ -86,7 +89,9 @@ _FLAGS = {
     ),
     "backend": _Flag(str, "B", "simulator, onnxruntime, tensorflow or openvino[:DEVICE]."),
     "output": _Flag(list[str], "LAYER", "Stop at this layer."),
-    "steps": _Flag(int, "N", "Inferences, with state carried over. Default: 1."),
+    "steps": _Flag(int, "N", "Inferences, with the cache carried over; tokens to generate."),
+    "step": _Flag(int, "K", "The step whose values are shown. Default: the last."),
+    "all": _Flag(bool, None, "Show every row, and every repeated finding."),
     "source": _Flag(str, "MODEL", "The model that this one was converted from."),
     "tolerance": _Flag(
         float,
@@ -95,7 +100,7 @@ _FLAGS = {
     ),
 }
 _IMAGE_FLAGS = ("mean", "scale", "color_order")
-INPUT_FLAGS = ("input", *_IMAGE_FLAGS, "seed")
+INPUT_FLAGS = ("input", *_IMAGE_FLAGS, "prompt", "prompt_file", "tokenizer", "seed")
 
 
 class Flags(NamedTuple):
@@ -139,7 +144,11 @@ def with_flags(*keys: str, **helps: str) -> Callable[[Callable[..., None]], Call
 
 def _parameter(name: str, text: str | None) -> inspect.Parameter:
     flag = _FLAGS[name]
-    option = typer.Option(metavar=flag.metavar, help=text or flag.help, case_sensitive=False)
+    # Left to itself, Typer would give a switch a twin that starts with "--no-".
+    spelling = f"--{name.replace('_', '-')}"
+    option = typer.Option(
+        spelling, metavar=flag.metavar, help=text or flag.help, case_sensitive=False
+    )
     annotation = Annotated[flag.kind | None, option]
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     return inspect.Parameter(name, kind, default=None, annotation=annotation)

@@ -15,5 +15,6 @@ def input_files(config: Config, *models: Path | None) -> Iterator[Path]:
     folder = Path(config.options.folder)
     for options in input_sets(config.options):
         yield from (folder / split_argument(each, folder)[1] for each in options.files)
+    yield from map(Path, filter(None, (config.options.prompt_file, config.options.tokenizer)))
     for path in filter(None, (*models, config.options.source)):
         yield from files_at(Path(path))

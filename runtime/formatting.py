@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
+
 from .run.statistics import Statistics
 
+_MAX_QUOTE_LENGTH = 60
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -43,3 +46,8 @@ def format_histogram(statistics: Statistics) -> str:
     tallest = max(statistics.histogram)
     bars = (_BARS[(len(_BARS) - 1) * n // tallest] if n else " " for n in statistics.histogram)
     return f"{format_number(statistics.min)} {''.join(bars)} {format_number(statistics.max)}"
+
+
+def quote(value: object) -> str:
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    return text if len(text) <= _MAX_QUOTE_LENGTH else f"{text[:_MAX_QUOTE_LENGTH]}..."

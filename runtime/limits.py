@@ -43,7 +43,7 @@ def explain_excess(info: TensorInfo) -> str | None:
     """Why a tensor cannot be made; None if it can, or if its size is open."""
     if math.prod(info.static_shape or ()) > MAX_ELEMENTS:
         limit = f"has more elements than the limit of {MAX_ELEMENTS:,}"
-    elif _bytes(info) > max_memory():
+    elif memory_of(info) > max_memory():
         limit = f"needs more memory than the limit of {_gigabytes(max_memory())}"
     else:
         return None
@@ -62,7 +62,7 @@ def find_excess(graph: Graph, order: Sequence[int]) -> tuple[int, str] | None:
         inner = (value.info for node in lowered.nodes[:-1] for value in node.outputs)
         if reason := next(filter(None, map(explain_excess, (*inner, *lowered.outputs))), None):
             return at, reason
-        sizes[at] = sum(map(_bytes, lowered.outputs))
+        sizes[at] = sum(map(memory_of, lowered.outputs))
         # A layer that only renames its input shares the memory.
         if total + sizes[at] > max_memory() and not _is_view(graph, at):
             return at, f"with the tensors that are still needed, it {explain_shortage()}"
@@ -88,7 +88,7 @@ def _is_view(graph: Graph, at: int) -> bool:
     return names in (["Convert"], ["Reshape"], ["Transpose"], ["Result"])
 
 
-def _bytes(info: TensorInfo) -> int:
+def memory_of(info: TensorInfo) -> int:
     return math.prod(info.static_shape or ()) * compute_type(info.dtype or "f32").itemsize
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
@@ -12,9 +11,8 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hint
 from cattrs import Converter
 
 from ..model.problems import IrlensError
+from .formatting import quote
 from .options import Option
-
-_MAX_QUOTE_LENGTH = 60
 
 
 class OptionField(NamedTuple):
@@ -48,11 +46,6 @@ def option_fields(owner: type) -> Mapping[str, OptionField]:
     }
 
 
-def quote(value: object) -> str:
-    text = json.dumps(value, default=str, ensure_ascii=False)
-    return text if len(text) <= _MAX_QUOTE_LENGTH else f"{text[:_MAX_QUOTE_LENGTH]}..."
-
-
 def suggest(text: str, choices: Collection[str]) -> str:
     close = get_close_matches(text.lower(), choices, 1)
     return f"; did you mean {quote(close[0])}?" if close else ""
@@ -83,6 +76,6 @@ def _sequence(value: object, kind: Any) -> list[Any]:
 
 
 _CONVERTER = Converter(detailed_validation=False)
-for _kind in (int, float, str):
+for _kind in (bool, int, float, str):
     _CONVERTER.register_structure_hook(_kind, _scalar)
 _CONVERTER.register_structure_hook_func(lambda kind: get_origin(kind) is Sequence, _sequence)

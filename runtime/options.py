@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from ..model.problems import IrlensError
@@ -63,6 +63,7 @@ _SEED = Option("a whole number from 0", is_valid=lambda seed: 0 <= seed <= MAX_I
 _MEAN = Option(_PER_CHANNEL, expand=_per_input)
 _SCALE = Option(_PER_CHANNEL, is_valid=_can_divide, expand=_per_input)
 _OUTPUT = Option("a layer's name, or a list of them", "output", expand=_listed)
+_PROMPT = Option("a text, or a list of them", "prompt", expand=_listed)
 COUNT = Option("a whole number from 1", is_valid=lambda count: 1 <= count <= MAX_INTEGER)
 _TOLERANCE = Option(
     "a number from 0 to below 1, such as 0.05 for 5%", is_valid=lambda error: 0 <= error < 1
@@ -87,15 +88,48 @@ class RunOptions:
     color_order: Annotated[ColorOrder, Option()] = "rgb"
     """The order in which the model takes an image's channels; `mean` and `scale` follow it."""
 
+    prompts: Annotated[Sequence[str], _PROMPT] = ()
+    prompt_file: Annotated[str | None, Option("the path of a file with a prompt on each line")] = (
+        None
+    )
+    tokenizer: Annotated[str | None, Option("the path of a tokenizer.json, or its folder")] = None
+    """By default the one beside the model."""
+
     precision: Annotated[Precision, Option()] = "declared"
     backend: Annotated[str | None, Option("the name of a backend")] = None
     """By default the format's own."""
     outputs: Annotated[Sequence[str], _OUTPUT] = ()
     """The layers to stop at, in the place of the model's outputs."""
     steps: Annotated[int, COUNT] = 1
-    """How many inferences to make, with the state carried over."""
+    """How many inferences to make, with the cache carried over. A decoder gives a token in each."""
+    step: Annotated[int | None, COUNT] = None
+    """The one whose values are shown, from 1. By default the last."""
+    shows_all: Annotated[bool, Option("true or false", "all")] = False
+    """Whether text output has every row and every repeated finding."""
 
     source: Annotated[str | None, Option("the path of a model")] = None
     """The model that this one was converted from, and is compared with."""
     tolerance: Annotated[float | None, _TOLERANCE] = None
     """The error that an output may have. None leaves it to the number formats."""
+
+    @property
+    def has_prompts(self) -> bool:
+        return bool(self.prompts or self.prompt_file)
+
+    @property
+    def has_inputs(self) -> bool:
+        """Whether the user gives any, so that they are not generated."""
+        return bool(self.files) or self.has_prompts
+
+    @property
+    def shown_step(self) -> int:
+        """From 1."""
+        if self.step and self.step > self.steps:
+            raise IrlensError(
+                f"step {self.step} cannot be shown of a run of {self.steps}; "
+                f"add --steps {self.step}"
+            )
+        return self.step or self.steps
+
+    def without_inputs(self) -> RunOptions:
+        return replace(self, files=(), prompts=(), prompt_file=None)

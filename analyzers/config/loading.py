@@ -65,10 +65,13 @@ class Config:
         }
         if "files" in values:
             changes["folder"] = str(folder)
-        if "source" in values:
-            changes["source"] = str(Path(folder, values["source"]))
+        for name in values.keys() & {"source", "prompt_file", "tokenizer"}:
+            changes[name] = str(Path(folder, values[name]))
+        # Inputs take the place of earlier ones, also of those that were given in another way.
+        has_inputs = values.keys() & {"files", "prompts", "prompt_file"}
+        options = self.options.without_inputs() if has_inputs else self.options
         settings = replace(settings, **{k: changes.pop(k) for k in vars(settings) if k in changes})
-        return Config(settings, replace(self.options, **changes), self.given.union(values))
+        return Config(settings, replace(options, **changes), self.given.union(values))
 
 
 class SettingsFile(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any
 
 from ...model.problems import IrlensError
 from ...runtime.backends.registry import find_backend
-from ...runtime.option_reader import option_fields, quote, suggest
+from ...runtime.formatting import quote
+from ...runtime.option_reader import option_fields, suggest
 from ...runtime.options import RunOptions
 from ..engine.rule import find_rules
 from .settings import Settings

@@ -85,7 +85,8 @@ def _verdict(
     engines = (str(choose_backend(model, setup.options.backend)),)
     if first.verdict != "agree":
         return _shortfall(model, applied, first, engines)
-    if applied and setup.options.files and not (setup.recording or is_recording(setup.reference)):
+    are_models = not (setup.recording or is_recording(setup.reference))
+    if applied and setup.options.has_inputs and are_models:
         fresh = _on_generated_inputs(model, setup, call)
         if fresh and not all(each.is_rounding for each in fresh.divergences):
             detail = f"the model agrees on the given input, but on another {_left(fresh)}"
@@ -131,7 +132,7 @@ def _shortfall(
 def _on_generated_inputs(model: Model, setup: CompareSetup, call: CallWorker) -> Comparison | None:
     """None for a model that generated inputs do not suit."""
     try:
-        return _compare(model, replace(setup, options=replace(setup.options, files=())), call)
+        return _compare(model, replace(setup, options=setup.options.without_inputs()), call)
     except IrlensError:
         return None
 

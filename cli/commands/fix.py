@@ -68,7 +68,7 @@ def fix(
         plan_copy(model, out, input_files(config))
     elif in_place:
         check_in_place(model.path or path)
-    if config.options.files:
+    if config.options.has_inputs:
         for note in prepare_inputs(model, config.options).notes:
             typer.echo(printable(note), err=True)
     with Worker() as worker, progress_bar("Verifying") as show:
@@ -79,7 +79,7 @@ def fix(
             driver.apply_fixes_for(new_batch, new_shapes)
         else:
             driver.apply_fixes()
-        if "precision" in config.given or (config.options.files and unsafe):
+        if "precision" in config.given or (config.options.has_inputs and unsafe):
             driver.apply_numeric_fixes()
         if new_batch or new_shapes:
             driver.resize(new_batch, new_shapes)

@@ -15,7 +15,7 @@ from ..flags import INPUT_FLAGS, Flags, with_flags
 from ..output.console import FOUND_FAULT, print_json, progress_bar
 
 
-@with_flags(*INPUT_FLAGS, "shape", "precision", "backend", "output", "steps")
+@with_flags(*INPUT_FLAGS, "shape", "precision", "backend", "output", "steps", "step", "all")
 def run(
     path: options.ModelPath,
     flags: Flags,

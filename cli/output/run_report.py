@@ -36,6 +36,8 @@ def print_layers(result: RunResult) -> None:
     pooled = f" over {result.input_count} inputs" if result.input_count > 1 else ""
     device = "Another device" if result.is_from_device else "A device"
     typer.echo(f"\n{how[0].upper()}{how[1:]}{pooled}, on this computer. {device} will differ.")
+    for each in result.generated:
+        typer.echo(printable(f"Generated {each.describe()}"))
     for note in result.notes:
         typer.echo(printable(note))
 

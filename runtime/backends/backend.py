@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -48,6 +49,14 @@ class Runner(ABC):
     def run_layer(self, layer: Layer, inputs: Sequence[Array]) -> Computed:
         """With `Backend.steps_layers`: one layer alone. Raises `LayerError`."""
         raise NotImplementedError
+
+    def repeating(self) -> AbstractContextManager[None]:
+        """For the steps of one run. It may show what no input changes in the first step only."""
+        return nullcontext()
+
+    def twin(self) -> Runner | None:
+        """An unwatched one with the initial state, if that is quicker than making another."""
+        return None
 
 
 @dataclass(frozen=True)

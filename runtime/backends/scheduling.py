@@ -6,8 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from ...model.core.graph import Graph, Output, View
 from ...model.core.traversal import dependencies_first
+from ...model.ops.data.state import ReadValue
+from ..kinds import is_random
 from ..limits import find_excess
 from .computed import LayerError
+
+
+def fixed_layers(graph: Graph) -> set[int]:
+    """Those that give the same in every inference: constants, and what is made of them alone."""
+    sources = [*graph.inputs, *graph.positions_of(ReadValue), *graph.owners, *graph.roots]
+    sources += (layer.position for layer in View(graph).layers() if is_random(layer))
+    return set(range(len(graph.lowered))) - graph.downstream(sources)
 
 
 def checked_schedule(view: View, outputs: Sequence[Output], given: frozenset[int]) -> list[int]:
@@ -21,7 +30,7 @@ def checked_schedule(view: View, outputs: Sequence[Output], given: frozenset[int
 def schedule(graph: Graph, outputs: Sequence[Output], given: frozenset[int]) -> Iterator[int]:
     """The layers that the outputs need: in file order, but constants only when they are used."""
     wanted = {output.layer for output in outputs}
-    if list(outputs) == graph.outputs:
+    if list(outputs[: len(graph.outputs)]) == graph.outputs:
         wanted.update(graph.roots)
 
     def producers(position: int) -> list[int]:

@@ -58,7 +58,7 @@ class Experiment:
         self.report, self.steps = report, steps
         self.is_recorded = bool(setup.recording and request.model)
         """Whether the candidate is a recording, which makes `own` the reference."""
-        self.is_generated = not setup.options.files
+        self.is_generated = not setup.options.has_inputs
         """Whether the inputs are random values."""
         self.input_notes: Sequence[str] = ()
         self.device: Side | None = None
@@ -225,7 +225,7 @@ class Experiment:
         changed = model.edited(unpack_edits(model, edits))
         ids, positions = model.graph.wiring.ids, changed.graph.wiring.position
         inputs = {positions[ids[at]]: array for at, array in self.own.feed.items()}
-        side = self.run(changed, inputs, "f32", None)
+        side = self.run(changed, self.own.refeed(inputs), "f32", None)
         after = Pairing(side, self.other, pairing.limit).links
         added: dict[Output, TensorLink] = {}
         for tensor in self.own.tensors.keys() - pairing.links.keys():

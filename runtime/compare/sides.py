@@ -20,8 +20,9 @@ from ...model.problems import IrlensError
 from ..backends.backend import Adjuster, Runner
 from ..backends.computed import Computed, LayerError
 from ..backends.registry import create_runner
+from ..decoding.steps import Steps
 from ..inputs.array_files import read_npz
-from ..inputs.generator import inputs_at_step
+from ..inputs.prepare import Inputs
 from ..kinds import NOISE_TYPES
 from ..measures import is_numeric
 from ..options import Precision
@@ -81,7 +82,12 @@ class Side:
 
     def give(self, noise: Mapping[int, Array]) -> None:
         """Makes what these layers drew a part of the input, so that other runs get it too."""
-        self.feed, self.inputs = {**self.feed, **noise}, {**self.inputs, **noise}
+        if noise:
+            self.feed, self.inputs = self.refeed({**self.feed, **noise}), {**self.inputs, **noise}
+
+    def refeed(self, values: Mapping[int, Array]) -> Mapping[int, Array]:
+        """`values` in the place of the `feed`, with the same tokens after them."""
+        return self.feed.with_values(values) if isinstance(self.feed, Inputs) else values
 
     def keep(self, tensor: Output, array: Array) -> None:
         """Past a budget, tensors go to a temporary file."""
@@ -152,7 +158,7 @@ def run_side(
     side = Side(title_of(model), model, feed=inputs)
     if not model.graph.outputs:
         raise IrlensError(f"{side.title} has no outputs; add a Result")
-    wanted, is_last = data_tensors(model) | side.outputs, steps == 1
+    wanted = data_tensors(model) | side.outputs
 
     def observe(computed: Computed) -> None:
         layer = computed.layer
@@ -160,18 +166,18 @@ def run_side(
             side.branches.add((owner.key, layer.view.body))
             return
         on_layer(layer)
-        for port, array in enumerate(computed.outputs if is_last else ()):
+        for port, array in enumerate(computed.outputs if run.is_last else ()):
             if (layer.position, port) in wanted:
                 side.keep(Output(layer.position, port), array)
 
     side.runner = create_runner(model, precision, observe, backend)
     side.runner.adjusters = adjusters
+    run = Steps(side.runner, model, inputs, steps)
     try:
-        for step in range(steps):
-            side.inputs, is_last = inputs_at_step(model, inputs, step), step == steps - 1
-            side.runner.infer(model.top, side.inputs, model.graph.outputs)
+        run.finish()
     except LayerError as error:
         side.failure = f"{side.title}: {error}"
+    side.inputs = run.fed
     if steps > 1:
         state = (Output(at, 0) for at in model.graph.positions_of(ReadValue))
         side.inputs = {

@@ -13,11 +13,10 @@ from ...model.core.graph import Layer
 from ...model.core.model import Model
 from ...model.core.tensor import TensorInfo
 from ...model.ops.data.boundary import Parameter
-from ...model.ops.data.state import ReadValue
 from ...model.problems import IrlensError
 from ..limits import explain_excess, explain_shortage
 from .pixels import channel_axis, pixel_range, random_image
-from .roles import Kind, Role, role_of
+from .roles import Kind, Role, is_own_mask, role_of
 from .sizes import Sizes, choose_shapes
 
 _SENTENCES = (
@@ -50,35 +49,6 @@ def generate_inputs(
     }
     generator = _Generator(model, roles, choose_shapes(model, roles, known), seed)
     return {layer: generator.value(layer) for layer in missing}
-
-
-def inputs_at_step(model: Model, first: Mapping[int, Array], step: int) -> Mapping[int, Array]:
-    """The inputs of a later inference, counted from 0.
-
-    A decoder's cache has grown by the tokens of every earlier step: its mask has to cover them,
-    and its positions go on after them. Other inputs are repeated.
-    """
-    if not step or not any(map(_can_grow, model.layers(ReadValue))):
-        return first
-    roles = {layer: role_of(model, layer) for layer in model.inputs if layer.position in first}
-    inputs = dict(first)
-    for layer, role in roles.items():
-        array, shape = first[layer.position], layer.lowered.outputs[0].shape
-        if role.kind is Kind.POSITIONS:
-            inputs[layer.position] = array + step * (array.shape or (1,))[-1]
-        elif _is_own_mask(role) and array.ndim and (not shape or isinstance(shape[-1], OpenDim)):
-            # Padding in the first step is repeated with its tokens, and stays masked.
-            inputs[layer.position] = np.concatenate([array] * (step + 1), axis=-1)
-    return inputs
-
-
-def _can_grow(layer: Layer) -> bool:
-    shape = layer.lowered.outputs[0].shape
-    return shape is None or any(isinstance(dim, OpenDim) for dim in shape[1:])
-
-
-def _is_own_mask(role: Role) -> bool:
-    return role.kind is Kind.MASK and "encoder" not in role.name
 
 
 class _Generator:
@@ -133,6 +103,8 @@ class _Generator:
                 return np.array([*self._image_size(), *[1] * last][:last]).reshape(shape[-1:])
             case Kind.SHAPE:
                 return _as_shape([size or 1 for size in sizes], count).reshape(shape)
+            case Kind.CACHE if is_integer(dtype):
+                return 0
             case Kind.ZEROS | Kind.ONES:
                 return int(role.kind is Kind.ONES)
         if count == 1 and dtype == "boolean":
@@ -159,7 +131,7 @@ class _Generator:
         """How many positions lie before the new tokens, going by a mask that grows with them."""
         for layer, role in self.roles.items():
             declared = layer.lowered.outputs[0].shape
-            if _is_own_mask(role) and declared and isinstance(declared[-1], OpenDim):
+            if is_own_mask(role) and declared and isinstance(declared[-1], OpenDim):
                 return max(self.shapes[layer][-1] - length, 0)
         return 0
 

@@ -52,7 +52,8 @@ def fill_missing(
     kinds = {layer: role_of(model, layer).kind for layer in needed if layer not in given}
     _refuse([layer for layer, kind in kinds.items() if not _follows(layer, kind)])
     values = generate_rest(model, needed, shapes, given, seed=0)
-    _refuse([layer for layer, kind in kinds.items() if kind is Kind.CACHE and values[layer].size])
+    caches = {layer: values[layer] for layer, kind in kinds.items() if kind is Kind.CACHE}
+    _refuse([layer for layer, array in caches.items() if array.size and array.dtype.kind == "f"])
     for kind in dict.fromkeys(kinds.values()):
         layers = [layer for layer in kinds if kinds[layer] is kind]
         notes.append(f"No file gives {_name(layers)}: filled in with {_FILLINGS[kind]}.")

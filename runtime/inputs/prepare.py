@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +17,14 @@ from ...model.core.dtypes import Array, compute_type, dtype_of, holds_exactly, i
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
 from ...model.core.tensor import shapes_conflict
+from ...model.formats.loading import read_text
 from ...model.problems import IrlensError
+from ..formatting import quote
 from ..options import PerInput, RunOptions
 from .images import IMAGE_SUFFIXES, Preprocessing, read_image
+
+if TYPE_CHECKING:
+    from ..text.prompts import Prompt
 
 _Given: TypeAlias = tuple[Layer, Array, str]
 """An input, its value, and where that came from."""
@@ -31,13 +37,46 @@ class Inputs(dict[int, Array]):
 
     notes: Sequence[str] = ()
     """What irlens chose for the user, a sentence each, to be shown with the results."""
+    prompt: Prompt | None = None
+    continuation: list[Array] | None = None
+    """For a decoder, the tokens that follow, each by row. The first run to reach a step chooses
+    its token, and every other run is fed that one, so that they can be compared."""
+
+    def with_values(self, values: Mapping[int, Array]) -> Inputs:
+        """Other values for the same text."""
+        changed = Inputs(values)
+        vars(changed).update(vars(self))
+        return changed
 
 
 def input_sets(options: RunOptions) -> list[RunOptions]:
-    """The options of each inference: one for each file of a folder, else just `options`.
+    """The options of each inference: one for each prompt, and for each file of a folder."""
+    prompts = [*options.prompts, *_read_prompts(options.prompt_file)]
+    each = [replace(options, prompts=[text], prompt_file=None) for text in prompts]
+    return [own for prompted in each or [options] for own in _file_sets(prompted)]
 
-    The files of several folders go together in the order of their names.
-    """
+
+def name_inputs(options: RunOptions, show: Callable[[str], str] = str) -> str:
+    """The user's files and prompts, without folders. Empty if the inputs are generated."""
+    files = [split_argument(each, Path(options.folder))[1] for each in options.files]
+    names = [show(Path(file).name) for file in (*files, options.prompt_file) if file]
+    return ", ".join([*names, *(f"the prompt {show(quote(text))}" for text in options.prompts)])
+
+
+def _read_prompts(file: str | None) -> list[str]:
+    if file is None:
+        return []
+    text = read_text(Path(file))[0]
+    if re.search("[\0\udc80-\udcff]", text):
+        raise IrlensError(f"cannot read {file}: expected a text file in UTF-8")
+    prompts = [line for line in re.split(r"\r\n?|\n", text) if line.strip()]
+    if not prompts:
+        raise IrlensError(f"expected a prompt on each line of {file}, found none")
+    return prompts
+
+
+def _file_sets(options: RunOptions) -> list[RunOptions]:
+    """The files of several folders go together in the order of their names."""
     expanded = {argument: _expand(argument, Path(options.folder)) for argument in options.files}
     folders = {argument: files for argument, files in expanded.items() if files}
     if len({len(files) for files in folders.values()}) > 1:
@@ -65,6 +104,7 @@ def prepare_inputs(
     """
     # `check` imports this module, and should not load the simulator for that.
     from ..backends.scheduling import schedule
+    from ..text.prompts import encode_prompt
     from .missing import fill_missing, generate_rest
 
     shapes = {find_input(model, name): tuple(shape) for name, shape in options.shapes.items()}
@@ -75,19 +115,26 @@ def prepare_inputs(
         (find_input(model, name), np.asarray(array), f"the array '{name}'")
         for name, array in (arrays or {}).items()
     ]
-    for file in input_sets(options)[0].files:
+    options, prompt = input_sets(options)[0], None
+    for file in options.files:
         given += _read_file(model, file, options, shapes, notes)
+    for text in options.prompts:
+        prompt, encoded = encode_prompt(model, options, text)
+        given += ((layer, array, "the prompt") for layer, array in encoded.items())
     _ensure_given_once(given)
     values = {layer: _conformed(layer, array) for layer, array, _ in given}
     shapes |= {layer: array.shape for layer, array in values.items()}
     reached = set(schedule(model.graph, ends, frozenset()) if ends else model.graph.inputs)
     needed = [layer for layer in model.inputs if layer.position in reached]
-    if options.files and arrays is None:
+    if prompt:
+        # Masks and positions are no choice of ours: a tokenizer's caller makes the same.
+        values |= fill_missing(model, needed, shapes, values, [])
+    elif options.files and arrays is None:
         values |= fill_missing(model, needed, shapes, values, notes)
     else:
         values |= generate_rest(model, needed, shapes, values, options.seed)
     inputs = Inputs({layer.position: array for layer, array in values.items()})
-    inputs.notes = list(dict.fromkeys(notes))
+    inputs.notes, inputs.prompt = list(dict.fromkeys(notes)), prompt
     return inputs
 
 

@@ -112,6 +112,11 @@ def role_of(model: Model, layer: Layer) -> Role:
     return Role(kind or Kind.DATA, name, limits)
 
 
+def is_own_mask(role: Role) -> bool:
+    """Whether it masks the model's own tokens, and not those of an encoder before it."""
+    return role.kind is Kind.MASK and "encoder" not in role.name
+
+
 def _by_arithmetic(layer: Layer) -> Kind | None:
     """Whole numbers that end in a sine are positions; those that weigh on attention, a mask."""
 

@@ -10,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...model.core.dtypes import FLOAT16_TYPES, Array
-from ...model.core.graph import Layer, View
+from ...model.core.graph import Layer, Output, View
 from ...model.core.model import Model
 from ...model.ops.math.linear import MatMul
 from ...model.ops.traits import Trait
 from ..backends.computed import Computed, LayerError
+from ..decoding.caches import explicit_caches
 from ..measures import Difference, Meaning, output_difference
 from ..number_formats import model_format
 from ..outputs import meanings_of
@@ -43,6 +44,9 @@ class Diagnosis(RunAnalysis):
         self._offsets: dict[str, Array] = {}
         self._wrong_outputs: dict[Layer, Difference] = {}
         self._is_narrow = session.is_narrow
+        self._step_outputs: list[dict[Output, Array]] = []
+        """Of a 16-bit run. A cache that leaves the model is left out: the next steps show it."""
+        self._caches = set(explicit_caches(model).values()) if self._is_narrow else set()
 
     @property
     def must_see_again(self) -> list[Layer]:
@@ -56,7 +60,7 @@ class Diagnosis(RunAnalysis):
         if stopped_at:
             top, ends = stopped_at.view, stopped_at.view.graph.sources[stopped_at.position]
         self._nan_sources.finish((top.layer(end.layer), end.port) for end in ends if end)
-        losses = self._compare(inputs, steps)
+        losses = self._compare(inputs)
         judged = [
             (b.layer, each)
             for b in self._nan_sources.nan_sources
@@ -96,18 +100,45 @@ class Diagnosis(RunAnalysis):
             if data.ndim and data.size and data.shape[-1] <= _MAX_FEATURES:
                 self._offsets[layer.key] = data.mean(axis=tuple(range(data.ndim - 1)))
 
-    def _compare(self, inputs: Mapping[int, Array], steps: int) -> Losses:
+    def see_step(self, outputs: Sequence[Array]) -> None:
+        top, ends = self.model.top, self.session.outputs
+        self._nan_sources.finish((top.layer(end.layer), end.port) for end in ends)
+        if self._is_narrow:
+            skipped = () if self.session.steps.is_last else self._caches
+            pairs = zip(ends, outputs)
+            self._step_outputs.append({end: array for end, array in pairs if end not in skipped})
+
+    def _compare(self, inputs: Mapping[int, Array]) -> Losses:
         wide = Samples()
         if self._is_narrow:
             with suppress(LayerError), np.errstate(all="ignore"):
-                self._judge_outputs(inputs, self.session.run_in_f32(inputs, steps, wide.see))
+                self._repeat_in_f32(inputs, wide)
         errors = {layer: difference.error for layer, difference in self._wrong_outputs.items()}
         return Losses(self._samples, wide, self._dtypes, errors)
 
-    def _judge_outputs(self, inputs: Mapping[int, Array], expected: Sequence[Array]) -> None:
-        session, meanings = self.session, meanings_of(self.model, inputs)
+    def _repeat_in_f32(self, inputs: Mapping[int, Array], wide: Samples) -> None:
+        """Leaves the samples of both runs at the first step whose outputs are wrong."""
+        session, done = self.session, self._step_outputs
+        run = session.replay(inputs, session.steps.index + 1, "f32", wide.see)
+        for arrays in run:
+            if run.index < len(done):
+                self._judge_outputs(run.fed, dict(zip(session.outputs, arrays)), done[run.index])
+            if self._wrong_outputs:
+                break
+        if not run.is_last:
+            self._samples = Samples()
+            session.replay(inputs, run.index + 1, watch=self._samples.see).finish()
+
+    def _judge_outputs(
+        self,
+        inputs: Mapping[int, Array],
+        expected: Mapping[Output, Array],
+        actual: Mapping[Output, Array],
+    ) -> None:
+        meanings = meanings_of(self.model, inputs)
         tolerance = TOLERANCES[coarsest("f16", model_format(self.model), *self._dtypes.values())]
-        for output, wide, narrow in zip(session.outputs, expected, session.run.outputs):
+        for output, narrow in actual.items():
+            wide = expected[output]
             # Outputs that are all nearly zero, as unlikely classes are, may lose their digits.
             meaning = meanings.get(output, Meaning())._replace(min_scale=SMALLEST_NORMAL["f16"])
             difference = output_difference(wide, narrow.astype(wide.dtype), meaning)

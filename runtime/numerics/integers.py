@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from ...model.core.dtypes import Array
 from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
 from ..backends.backend import Adjuster
 from ..backends.computed import Computed, LayerError
-from ..inputs.generator import inputs_at_step
+from ..decoding.steps import Steps
 from ..measures import output_difference
 from ..run.analysis import Conclusion, RunAnalysis
 from ..run.session import RunSession
@@ -25,6 +26,7 @@ class IndexRanges(RunAnalysis):
     def __init__(self, model: Model, session: RunSession) -> None:
         super().__init__(model, session)
         self._found: dict[Layer, Observation] = {}
+        self._gathering_node = cache(gathering_node)
         self._integers: dict[Output, Array] = {}
         """From a device, which shows a layer's outputs but not its inputs."""
 
@@ -39,7 +41,7 @@ class IndexRanges(RunAnalysis):
                 gathering_node(u) for u, _ in layer.consumers(port)
             ):
                 self._integers[Output(layer.position, port)] = array
-        if layer in self._found or not (gathering := gathering_node(layer)):
+        if layer in self._found or not (gathering := self._gathering_node(layer)):
             return
         (node, index), inputs = gathering, computed.inputs
         table, source = node.inputs[0], layer.view.graph.sources[layer.position][index]
@@ -99,10 +101,6 @@ class Int64Overflow(RunAnalysis):
     def _outputs(
         self, inputs: Mapping[int, Array], steps: int, *adjusters: Adjuster
     ) -> Sequence[Array]:
-        model, arrays = self.model, list[Array]()
-        runner = self.session.backend.create_runner(model, "f32")
+        runner = self.session.create_runner("f32")
         runner.adjusters = adjusters
-        for step in range(steps):
-            fed = inputs_at_step(model, inputs, step)
-            arrays = runner.infer(model.top, fed, self.session.outputs)
-        return arrays
+        return Steps(runner, self.model, inputs, steps, self.session.outputs).finish()

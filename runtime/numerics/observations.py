@@ -19,11 +19,13 @@ Kind: TypeAlias = Literal[
     "weights",
     "index",
     "int64",
+    "cache",
 ]
 """`given`: an input or a constant holds NaN or Inf. `undefined`: the arithmetic itself gives them.
 `overflow` and `constant`: rounding to 16 bits made Inf of a result, or of a constant.
 `weights`: a constant's NaN or Inf spoils the layer `later`, although none reaches an output.
-`index`: an index is out of range. `int64`: a value does not fit 32 bits, and that does harm."""
+`index`: an index is out of range. `int64`: a value does not fit 32 bits, and that does harm.
+`cache`: decoding step by step differs from one pass."""
 
 Fate: TypeAlias = Literal["output", "hidden"]
 
@@ -57,6 +59,8 @@ class Observation:
     """For a cancellation after a MatMul, the mean of each feature that enters it."""
     misses: Sequence[int] = ()
     """For indices that are out of range, the fields of `indices.Misses`."""
+    text: str = ""
+    """For a cache, what was found, to follow the layer's type and name."""
     files: Sequence[str] = ()
     """The inputs that showed it; none if they were generated."""
 

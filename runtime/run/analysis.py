@@ -41,6 +41,9 @@ class RunAnalysis(ABC):
     def see(self, computed: Computed) -> None:
         """Tensors are freed afterwards, so it keeps only what it has worked out."""
 
+    def see_step(self, outputs: Sequence[Array]) -> None:  # noqa: B027 (few need it)
+        """Is given the session's `outputs` at the end of each step."""
+
     @abstractmethod
     def conclude(
         self, inputs: Mapping[int, Array], steps: int, stopped_at: Layer | None

@@ -12,7 +12,9 @@ from ...model.core.dtypes import Array
 from ...model.problems import IrlensError
 from ..backends.computed import Computed, LayerError
 from ..backends.registry import choose_backend
-from ..inputs.prepare import input_sets, prepare_inputs, split_argument
+from ..decoding.analysis import CacheCheck
+from ..decoding.generation import Generation
+from ..inputs.prepare import input_sets, name_inputs
 from ..numerics.diagnosis import Diagnosis
 from ..numerics.integers import IndexRanges, Int64Overflow
 from ..numerics.observations import Observation, pool_observations
@@ -25,7 +27,7 @@ from .recording import recording
 from .session import LayerResult, RunSession
 from .statistics import pool
 
-ANALYSES: tuple[type[RunAnalysis], ...] = (Diagnosis, IndexRanges, Int64Overflow)
+ANALYSES: tuple[type[RunAnalysis], ...] = (Diagnosis, IndexRanges, Int64Overflow, CacheCheck)
 
 
 def run(request: RunRequest, report: ReportProgress, last: RunCache | None = None) -> RunResult:
@@ -46,14 +48,15 @@ class Runs:
         self._backend = choose_backend(self._model, options.backend, options.precision)
         self._sets = input_sets(options)
         if request.save and len(self._sets) > 1:
-            raise IrlensError("--save takes the tensors of one input; name a file, not a folder")
+            raise IrlensError("--save takes the tensors of one input; name one file or one prompt")
         self._layers: dict[str, LayerResult] = {}
         self._observations: list[Observation] = []
         self._failure: str | None = None
         self._used_precision: str | None = None
         self._notes: list[str] = []
         self._metrics = dict.fromkeys(COSTS)
-        self._count = 0
+        self._generated: list[Generation] = []
+        self._count, self._step = 0, 1
 
     def add(
         self, options: RunOptions, prepared: Mapping[int, Array] | None = None
@@ -64,15 +67,15 @@ class Runs:
 
         def on_layer(computed: Computed, fraction: float) -> None:
             self._report((self._count + fraction) / len(self._sets), computed.layer.name)
-            if record and session.is_last_step:
+            if record and session.is_shown_step:
                 record(computed)
 
         name = self._name(options)
         prefix = f"with {name}: " if len(self._sets) > 1 else ""
-        session = RunSession(model, self._options, on_layer)
+        session = RunSession(model, options, on_layer)
         analyses, stopped_at = self._start_analyses(session), None
         try:
-            inputs = prepared or prepare_inputs(model, options, ends=session.ends)
+            inputs = prepared or session.prepare(options)
         except IrlensError as error:
             raise IrlensError(f"{prefix}{error}") from None
         self._notes += getattr(inputs, "notes", ())
@@ -86,12 +89,14 @@ class Runs:
                 else:
                     session.execute(inputs, self._options.steps)
         except LayerError as error:
-            self._failure, stopped_at = f"{prefix}{error}", error.layer
+            at = f"at step {session.steps.index + 1}, " if session.steps.index else ""
+            self._failure, stopped_at = f"{prefix}{at}{error}", error.layer
         if last and trace:
             trace.forget([layer for each in analyses for layer in each.must_see_again])
             last.remember(trace)
         self._count += 1
-        self._used_precision = session.used_precision
+        self._used_precision, self._step = session.used_precision, session.run.step
+        self._generated += filter(None, [session.run.generated])
         measured: dict[str, dict[str, float]] = {}
         for analysis in analyses:
             found, notes, metrics = analysis.conclude(inputs, self._options.steps, stopped_at)
@@ -114,6 +119,8 @@ class Runs:
             self._used_precision,
             list(dict.fromkeys(self._notes)),
             list(self._metrics),
+            self._step,
+            self._generated,
         )
 
     def _start_analyses(self, session: RunSession) -> list[RunAnalysis]:
@@ -122,6 +129,7 @@ class Runs:
         ]
         for analysis in analyses:
             session.watch(analysis.see)
+            session.watch_steps(analysis.see_step)
             self._metrics |= dict.fromkeys(analysis.metrics)
         return analyses
 
@@ -129,16 +137,16 @@ class Runs:
         """Not in 16 bits: what is rounded depends on later layers, and every layer is compared."""
         request = self._request
         is_single = self._options.steps == 1 and len(self._sets) == 1 and not request.save
+        is_single = is_single and not self._options.has_prompts
         # The cache holds only the formats that the simulator runs by default, and only costs.
         is_default = self._backend == choose_backend(self._model)
         is_cached = is_default and self._backend.uses_own_kernels and tuple(self._metrics) == COSTS
         return is_single and is_cached and not session.is_narrow
 
     def _name(self, options: RunOptions) -> str:
-        """The files that set this inference apart from the others."""
+        """The files or the prompt that set this inference apart from the others."""
         own = [file for file in options.files if file not in self._options.files]
-        files = (split_argument(each, Path(options.folder))[1] for each in own or options.files)
-        return ", ".join(Path(file).name for file in files)
+        return name_inputs(replace(options, files=own or options.files))
 
     def _pool(self, layer: LayerResult) -> None:
         if earlier := self._layers.get(layer.key):
@@ -150,5 +158,6 @@ class Runs:
             }
             costs = {each.name: values.pop(each.name) for each in COSTS}
             outputs = tuple(map(pool, earlier.outputs, layer.outputs))
-            layer = replace(earlier, outputs=outputs, metrics=values, **costs)
+            steps = tuple(map(pool, earlier.all_steps, layer.all_steps))
+            layer = replace(earlier, outputs=outputs, all_steps=steps, metrics=values, **costs)
         self._layers[layer.key] = layer

@@ -15,16 +15,22 @@ from ...model.core.model import Model
 from ...model.names import find_outputs
 from ...model.ops.data.boundary import ForeignConstant, StoredConstant
 from ...model.problems import IrlensError
+from ..backends.backend import Runner
 from ..backends.computed import Computed, Observer
 from ..backends.registry import choose_backend
-from ..backends.scheduling import schedule
-from ..inputs.generator import inputs_at_step
-from ..inputs.prepare import prepare_inputs
+from ..backends.scheduling import fixed_layers, schedule
+from ..decoding.caches import has_memory
+from ..decoding.decoder import start_decoding
+from ..decoding.generation import Generation
+from ..decoding.steps import Steps
+from ..inputs.prepare import Inputs, prepare_inputs
 from ..numerics.precision import PrecisionPlan
 from ..options import Precision, RunOptions
+from ..text.tokenizer import optional_tokenizer
 from .cache import Trace
 from .statistics import Statistics, summarize
 from .statistics_thread import StatisticsThread
+from .step_statistics import StepStatistics
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class LayerResult:
     is_in_body: bool = False
     metrics: Mapping[str, float] = field(default_factory=dict)
     """What the run's analyses have measured, by name."""
+    all_steps: tuple[Statistics, ...] = ()
+    """Of a run with several steps. `outputs` and the costs are those of the one that is shown."""
 
     def metric(self, name: str) -> float | None:
         """A cost, or what an analysis has measured."""
@@ -55,6 +63,10 @@ class Run:
     """The model's outputs, in order."""
     layers: list[LayerResult] = field(default_factory=list)
     """Every layer that ran, but for constants and Results."""
+    step: int = 1
+    """The one that `layers` show, from 1."""
+    generated: Generation | None = None
+    """The tokens that a decoder chose."""
 
 
 def simulate(
@@ -65,15 +77,20 @@ def simulate(
     outputs: Sequence[str] = (),
     steps: int = 1,
     backend: str | None = None,
+    prompt: str | None = None,
 ) -> Run:
     """Runs `model` on `inputs`, keyed by tensor or layer name. Those left out are generated.
 
     `outputs` names layers to stop at, in the place of the model's own outputs. `steps` repeats
-    the inference, carrying state over. Raises `IrlensError` if the model cannot run.
+    the inference, carrying state over; after a `prompt`, a decoder generates that many tokens.
+    Raises `IrlensError` if the model cannot run.
     """
     options = RunOptions(precision=precision, backend=backend, outputs=outputs, steps=steps)
-    session = RunSession(model, options)
-    session.execute(prepare_inputs(model, options, inputs or {}, session.ends), steps)
+    session = RunSession(model, options := replace(options, prompts=[prompt] if prompt else []))
+    if prompt:
+        session.execute(session.prepare(options, inputs), steps)
+    else:
+        session.execute(prepare_inputs(model, options, inputs or {}, session.ends), steps)
     return session.run
 
 
@@ -98,33 +115,62 @@ class RunSession:
         # A device compiles the layers that write state too, whatever is asked for.
         self.ends = self.outputs if outputs and not self.backend.is_device else ()
         """The outputs whose inputs are enough for the run; none if it needs every input."""
-        self.is_last_step = False
-        self._model = model
+        self.steps = Steps(self._runner, model, {}, 1)
+        """Those of the last call of `execute`."""
+        self._model, self._options = model, options
         self._precision: Precision = precision
         self._precision_plan = PrecisionPlan(precision)
         self._on_layer = on_layer
         self._watchers: list[Observer] = []
+        self._step_watchers: list[Callable[[Sequence[Array]], None]] = []
         self._trace: Trace | None = None
         self._statistics_thread = StatisticsThread()
         self._counted: set[Layer] = set()
-        self._done = self._total = 0
+        self._done = self._total = self._shown = 0
+        self._first_layers: list[LayerResult] = []
+        self._is_first = self._is_summarized = True
+        self._fixed: set[str] = set()
+        """The keys of the layers that only the first step is sure to show."""
+        self._over_steps = StepStatistics()
+
+    def prepare(self, options: RunOptions, arrays: Mapping[str, ArrayLike] | None = None) -> Inputs:
+        """The inputs of a run, in whose later steps a decoder generates tokens."""
+        model, steps = self._model, options.steps
+        # The next step needs the logits and the cache, wherever the user wants to stop.
+        is_whole = steps > 1 and (options.has_prompts or has_memory(model))
+        inputs = prepare_inputs(model, options, arrays, () if is_whole else self.ends)
+        if steps > 1 or not self._options.outputs:
+            start_decoding(model, inputs, steps)
+        return inputs
 
     def execute(self, inputs: Mapping[int, Array], steps: int = 1) -> None:
-        model = self._model
-        order = list(schedule(model.graph, self.outputs, frozenset(inputs)))
-        self._total = len(order) * steps
-        for step in range(steps):
-            self.is_last_step = step == steps - 1
-            self.run.layers, self._counted = [], set()
-            fed = inputs_at_step(model, inputs, step)
-            try:
-                arrays = self._runner.infer(model.top, fed, self.outputs)
-            finally:
-                self._statistics_thread.wait()
-            self.run.outputs = [
-                array.astype(storage_type(self.dtype(model.top.layer(at), port, array)))
-                for (at, port), array in zip(self.outputs, arrays)
-            ]
+        model, options = self._model, self._options
+        run = self.steps = Steps(self._runner, model, inputs, steps, self.outputs)
+        self._shown = replace(options, steps=steps).shown_step - 1
+        self._total = len(list(schedule(model.graph, self.outputs, frozenset(inputs))))
+        self._is_first, run.on_start = True, self._start_step
+        if steps > 1:
+            self._fixed = {model.top.layer(at).key for at in fixed_layers(model.graph)}
+        try:
+            for arrays in run:
+                self.run.outputs = [
+                    array.astype(storage_type(self.dtype(model.top.layer(at), port, array)))
+                    for (at, port), array in zip(self.outputs, arrays)
+                ]
+                for watch in self._step_watchers:
+                    watch(arrays)
+        finally:
+            self._statistics_thread.wait()
+            self._add_other_steps()
+            if run.decoder:
+                tokenizer = optional_tokenizer(options, model)
+                self.run.generated = Generation.of(
+                    next(iter(options.prompts), None), run.choices, tokenizer
+                )
+
+    @property
+    def is_shown_step(self) -> bool:
+        return self.steps.index == self._shown
 
     def resume(self, inputs: Mapping[int, Array], trace: Trace) -> None:
         """One inference that leaves out what `trace` already holds, and adds the rest to it."""
@@ -158,16 +204,25 @@ class RunSession:
         self._watchers.append(observer)
         self._runner.watch = self._show
 
-    def run_in_f32(
-        self, inputs: Mapping[int, Array], steps: int, watch: Observer | None = None
-    ) -> list[Array]:
-        """The outputs that the same run gives without any 16-bit rounding."""
-        model, runner = self._model, self.backend.create_runner(self._model, "f32")
+    def watch_steps(self, watch: Callable[[Sequence[Array]], None]) -> None:
+        """Shows it the `outputs` at the end of each step."""
+        self._step_watchers.append(watch)
+
+    def replay(
+        self,
+        inputs: Mapping[int, Array],
+        steps: int,
+        precision: Precision | None = None,
+        watch: Observer | None = None,
+    ) -> Steps:
+        """The same run again, on the same tokens, perhaps in another precision."""
+        runner = self.create_runner(precision)
         runner.watch = watch
-        arrays: list[Array] = []
-        for step in range(steps):
-            arrays = runner.infer(model.top, inputs_at_step(model, inputs, step), self.outputs)
-        return arrays
+        return Steps(runner, self._model, inputs, steps, self.outputs)
+
+    def create_runner(self, precision: Precision | None = None) -> Runner:
+        """Another one like the run's own, with its initial state."""
+        return self.backend.create_runner(self._model, precision or self._precision)
 
     def dtype(self, layer: Layer, port: int, array: Array) -> str:
         """The element type that an output has in this run."""
@@ -175,6 +230,24 @@ class RunSession:
         if self._precision in FLOAT16_TYPES and self.used_precision not in (None, self._precision):
             return layer.lowered.outputs[port].dtype or dtype_of(array)
         return self._precision_plan.running_type(layer, port, array)
+
+    def _start_step(self) -> None:
+        """The first step is summed up too: the run may not reach the one that is to be shown."""
+        self._is_first, self._done = not self._done and not self.steps.index, 0
+        self._is_summarized = self._is_first or self.is_shown_step
+        if self._is_summarized:
+            self._statistics_thread.wait()
+            self._first_layers = [] if self._is_first else self._first_layers or self.run.layers
+            self.run.layers, self.run.step, self._counted = [], self.steps.index + 1, set()
+
+    def _add_other_steps(self) -> None:
+        if not (pooled := self._over_steps.results()):
+            return
+        first, shown = self._first_layers, {each.key: each for each in self.run.layers}
+        order = {each.key: each for each in first if each.key in shown or each.key in self._fixed}
+        self.run.layers = [
+            replace(each, all_steps=pooled.get(key, ())) for key, each in (order | shown).items()
+        ]
 
     def _show(self, computed: Computed) -> None:
         for observer in self._watchers:
@@ -193,16 +266,22 @@ class RunSession:
             self._show(computed)
         trace = self._trace
         is_new = not trace or layer.outermost.position not in trace.results
-        if is_new and computed.outputs and not layer.is_constant:
+        if self.steps.count > 1 and (key := layer.key) not in self._fixed:
+            self._over_steps.add(key, computed.outputs, lambda: self._dtypes(computed))
+        if is_new and self._is_summarized and computed.outputs and not layer.is_constant:
             self._add_result(computed)
         if trace and is_new and layer.view.owner is None:
             trace.results[layer.position], self.run.layers = self.run.layers, []
         if self._on_layer:
-            self._on_layer(computed, self._done / self._total)
+            done = min(self._done / self._total, 1)
+            self._on_layer(computed, (self.steps.index + done) / self.steps.count)
+
+    def _dtypes(self, computed: Computed) -> list[str]:
+        return [self.dtype(computed.layer, *each) for each in enumerate(computed.outputs)]
 
     def _add_result(self, computed: Computed) -> None:
         layer, arrays = computed.layer, computed.outputs
-        dtypes = [self.dtype(layer, port, array) for port, array in enumerate(arrays)]
+        dtypes = self._dtypes(computed)
         result = LayerResult(
             layer.key,
             layer.name,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _QUICK_SIZES = range(8 * _ROW, 2**30)
 _ONES = np.ones(_ROW, np.float32)
 # The number of a value's bin. The maximum gets one of its own, until `_closed`.
 _CODES = HISTOGRAM_BINS + 1
+_EDGES = np.linspace(0, 1, HISTOGRAM_BINS + 1)
 
 _Distribution = tuple[float, float, tuple[int, ...]]
 """The mean, the standard deviation and the histogram."""
@@ -108,13 +110,15 @@ def _rebinned(statistics: Statistics, low: float, high: float) -> Array:
     if low == high:
         return np.array([statistics.finite])
     first, last = _moments(statistics)[:2]
-    inner = np.linspace(low, high, HISTOGRAM_BINS + 1)[1:-1]
+    inner = (low * (1 - _EDGES) + high * _EDGES)[1:-1]
     if first == last:
         below = np.where(inner > first, statistics.finite, 0)
     else:
-        edges = np.linspace(first, last, len(statistics.histogram) + 1)
-        below = np.interp(inner, edges, np.cumsum([0, *statistics.histogram]))
-    return np.diff([0, *np.rint(below).astype(np.int64), statistics.finite])
+        shares = _EDGES if len(statistics.histogram) > 1 else _EDGES[::HISTOGRAM_BINS]
+        edges = first * (1 - shares) + last * shares
+        below = np.interp(inner, edges, [0, *accumulate(statistics.histogram)])
+    counts = np.array([0, *map(round, below.tolist()), statistics.finite])
+    return counts[1:] - counts[:-1]
 
 
 def _quick_distribution(values: Array, low: float, high: float) -> _Distribution | None:

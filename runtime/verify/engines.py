@@ -13,7 +13,7 @@ from ...model.ops.control import If, truth_of
 from ...model.ops.data.state import ReadValue
 from ..backends.backend import Backend, Runner
 from ..backends.registry import choose_backend, find_backend
-from ..inputs.generator import inputs_at_step
+from ..decoding.steps import Steps
 
 # The second step reads what the first one wrote; the third, a state that was itself updated.
 STATE_STEPS = 3
@@ -85,8 +85,7 @@ class EngineSession:
             self._runner = self._engine.create(model)
         runner = self._runner
         runner.watch = lambda computed: self.bodies_run.add(computed.layer.view.path)
-        fed = (inputs_at_step(model, inputs, step) for step in range(steps))
-        return [runner.infer(model.top, each, self._tensors) for each in fed]
+        return list(Steps(runner, model, inputs, steps, self._tensors))
 
     def bodies_not_run(self) -> Iterator[str]:
         """The branches and loop bodies that some input could reach, but that no run was seen to."""

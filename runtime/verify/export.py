@@ -18,7 +18,7 @@ def export(request: ExportRequest, report: ReportProgress) -> ExportResult:
     model, draft = request.model.read(), Path(request.out)
     is_cut = bool(request.start or request.end)
     result = cut(model, request.start, request.end, draft) if is_cut else upgrade(model)
-    if request.options.files:
+    if request.options.has_inputs:
         prepare_inputs(model, request.options)
     write_export(model, result, draft)
     verdict = None if is_cut else compare_models(model, load(draft), request.options, None, report)

@@ -36,7 +36,7 @@ class Rounds:
     def __init__(self, model: Model, options: RunOptions, axes: Mapping[int, int]) -> None:
         """`axes` has the batch axis of each input that has one; it is empty without a batch."""
         self._model, self._options, self._axes = model, options, axes
-        self._given = input_sets(options)[:MAX_FILES] if options.files else []
+        self._given = input_sets(options)[:MAX_FILES] if options.has_inputs else []
         # An input that all rows share may be a switch, of which one round sees one side only.
         generated = 1 if len(axes) == len(model.inputs) else 2
         self.needed = len(self._given) or generated
@@ -47,7 +47,7 @@ class Rounds:
             yield self._filled(prepare_inputs(self._model, options), self._seed(number * count), 1)
         for number, factor in enumerate(_FACTORS):
             seed = self._seed(number * count)
-            options = replace(self._options, files=(), seed=seed)
+            options = replace(self._options.without_inputs(), seed=seed)
             yield self._filled(
                 self._scaled(prepare_inputs(self._model, options), factor), seed, factor
             )
@@ -59,7 +59,7 @@ class Rounds:
         model, samples = self._model, [first]
         shapes = {model.top.layer(at).name: array.shape for at, array in first.items()}
         for number in range(1, SAMPLES if self._axes else 0):
-            options = replace(self._options, files=(), shapes=shapes, seed=seed + number)
+            options = replace(self._options.without_inputs(), shapes=shapes, seed=seed + number)
             fresh = self._scaled(prepare_inputs(model, options), factor)
             sample = {at: fresh[at] if at in self._axes else first[at] for at in first}
             for at in self._axes:

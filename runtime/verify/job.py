@@ -142,7 +142,7 @@ class _Verification:
                 found = "held only NaN or Inf" if arrays[0].size else "was empty"
                 yield f"{change.name(tensor)} {found} in the original"
         # The user's own inputs are meant as they are, and may be just one.
-        must_vary = values and not (rows or self._options.files) and self._depends_on_values
+        must_vary = values and not (rows or self._options.has_inputs) and self._depends_on_values
         if must_vary and not any(are_distinct(arrays, change.tolerance) for arrays in values):
             yield "every input gave the same outputs"
 

@@ -12,7 +12,8 @@ from ...model.core.graph import Output
 from ...model.core.model import Model
 from ...model.names import find_outputs
 from ...model.problems import IrlensError
-from ..inputs.prepare import input_sets, prepare_inputs
+from ..decoding.decoder import start_decoding
+from ..inputs.prepare import Inputs, input_sets, prepare_inputs
 from ..measures import Difference, Meaning, output_difference
 from ..numerics.precision import SMALLEST_NORMAL
 from ..options import RunOptions
@@ -48,7 +49,7 @@ def verify_precision(
     )
     for options in input_sets(run.options):
         expected = check.run(own_engine(change.before), change.before, options)
-        if (actual := runs.add(options)) is None:
+        if (actual := runs.add(options, check.inputs(change.after, options))) is None:
             return VerifyPrecisionResult(runs.result(), None)
         measured += check.measure(expected, actual, options)
     error = max((each.difference.error for each in measured), default=None)
@@ -59,11 +60,19 @@ def verify_precision(
 class _PrecisionCheck:
     def __init__(self, change: ModelChange, options: RunOptions) -> None:
         self._change, self._options = change, options
+        self._continuations: dict[str, list[Array]] = {}
+
+    def inputs(self, model: Model, options: RunOptions) -> Inputs:
+        """A decoder is fed the same tokens in every run of one input."""
+        inputs = prepare_inputs(model, options)
+        if start_decoding(model, inputs, options.steps):
+            inputs.continuation = self._continuations.setdefault(repr(options), [])
+        return inputs
 
     def run(self, engine: Engine, model: Model, options: RunOptions) -> list[Array]:
         """The outputs of the last step, in f32."""
         session = EngineSession(engine, model, self._outputs(model))
-        return session.run(prepare_inputs(model, options), self._options.steps)[-1]
+        return session.run(self.inputs(model, options), self._options.steps)[-1]
 
     def measure(
         self, expected: Sequence[Array], actual: Sequence[Array], options: RunOptions

@@ -14,6 +14,7 @@ import msgpack
 from ...model.core.model import Model
 from ...model.formats.loading import read_document
 from ..backends.registry import find_backend
+from ..decoding.generation import Generation
 from ..numerics.observations import Observation
 from ..options import RunOptions
 from ..run.metrics import COSTS, Metric
@@ -28,7 +29,7 @@ Answer = TypeVar("Answer")
 _T = TypeVar("_T", bound=type)
 _TYPES: dict[str, type] = {
     kind.__name__: kind
-    for kind in (RunOptions, LayerResult, Metric, Observation, Statistics, Verdict)
+    for kind in (RunOptions, Generation, LayerResult, Metric, Observation, Statistics, Verdict)
 }
 _TYPE_KEY = "\0type"
 
@@ -92,6 +93,10 @@ class RunResult:
     """What irlens chose for the inputs, and the wrong outputs that no finding explains."""
     metrics: Sequence[Metric] = COSTS
     """What each layer may have a value for."""
+    step: int = 1
+    """The one that `layers` show, from 1."""
+    generated: Sequence[Generation] = ()
+    """What a decoder gave for each input."""
 
     @property
     def method(self) -> str:
@@ -108,11 +113,16 @@ class RunResult:
 
     def to_json(self) -> dict[str, Any]:
         layers = [_layer_json(layer, self.metrics) for layer in self.layers]
+        generations = [each.to_json() for each in self.generated]
         return {
             "backend": self.backend,
             "precision": self.options.precision,
             "used_precision": self.used_precision,
             "inputs": self.input_count,
+            "steps": self.options.steps,
+            "step": self.step,
+            "generated": next(iter(generations), None),
+            "generations": generations,
             "notes": list(self.notes),
             "layers": layers,
         }
@@ -194,4 +204,6 @@ def _decode(fields: dict[str, Any]) -> Any:
 def _layer_json(layer: LayerResult, metrics: Sequence[Metric]) -> dict[str, Any]:
     values = {each.name: layer.metric(each.name) for each in metrics}
     outputs = [dict(vars(output)) for output in layer.outputs]
-    return {"name": layer.name, "type": layer.type, **values, "outputs": outputs}
+    found = {"name": layer.name, "type": layer.type, **values, "outputs": outputs}
+    steps = [{k: v for k, v in vars(each).items() if k != "shape"} for each in layer.all_steps]
+    return found | {"all_steps": steps} if steps else found

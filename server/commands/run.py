@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -10,6 +9,7 @@ from lsprotocol import types
 from ...analyzers.engine.evidence import Evidence
 from ...analyzers.fixes.verify_precision import numeric_findings
 from ...model.problems import IrlensError
+from ...runtime.inputs.prepare import name_inputs
 from ...runtime.worker.protocol import ModelSource, RunRequest
 from ..core import Server
 from ..handlers.sync import refresh
@@ -27,8 +27,8 @@ async def run(server: Server, params: types.ExecuteCommandParams) -> dict[str, A
     model, config = prepare_run(server, buffer, read_arguments(params, "input"))
     request = RunRequest(ModelSource.of(model), config.options)
     result = await server.jobs.call("Running the model", request, params.work_done_token)
-    names = ", ".join(code(Path(file).name) for file in config.options.files)
-    given = f"input {names}" if names else "random input"
+    names = name_inputs(config.options, code)
+    given = f"input {names}" if config.options.files else names or "random input"
     buffer.last_run = Evidence(model, result, f"{result.method}, {given}")
     refresh(server, buffer)
     if result.notes:

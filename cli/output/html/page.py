@@ -12,7 +12,7 @@ from ....model.files.saving import replacing
 from ....model.text import plural
 from ....runtime.compare.messages import Comparison, is_recording
 from ....runtime.formatting import format_number
-from ....runtime.inputs.prepare import has_images, input_sets
+from ....runtime.inputs.prepare import has_images, input_sets, name_inputs
 from ....runtime.options import RunOptions
 from ....runtime.worker.protocol import RunResult
 from ..findings import describe_notes, summarize
@@ -66,7 +66,7 @@ def write_comparison_report(
         "Candidate": comparison.candidate,
         "Input": _describe_inputs(setup.options),
     }
-    if (setup.recording or is_recording(setup.reference)) and not setup.options.files:
+    if (setup.recording or is_recording(setup.reference)) and not setup.options.has_inputs:
         facts["Input"] = f"from the recording if it holds any, else {facts['Input']}"
     cards = [tables.output_card(pair, pair.output) for pair in pairs if pair.output]
     _write(
@@ -150,9 +150,9 @@ def _unpaired(side: str, names: Sequence[str]) -> str:
 
 def _describe_inputs(options: RunOptions) -> str:
     """Without folders, which are nobody's business in a bug report."""
-    if not options.files:
+    if not options.has_inputs:
         return f"generated with seed {options.seed}"
-    parts = [", ".join(Path(file).name for file in options.files)]
+    parts = [name_inputs(options)]
     if (count := len(input_sets(options))) > 1:
         parts.append(f"{count:,} inferences")
     if has_images(options):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ _DEVICES = "DEVICE_PROPERTIES"
 
 
 class _Compiled(NamedTuple):
+    model: Any
     request: Any
     """It holds the state, so the next step needs the same one."""
     fetched: list[Output]
@@ -66,7 +68,7 @@ class OpenVinoRunner(Runner):
         with self._explained():
             if tuple(outputs) != self._outputs:
                 self._prepare(order, outputs)
-            for request, fetched, fed in self._compiled:
+            for _, request, fetched, fed in self._compiled:
                 results = request.infer([self._stored(view.layer(at), inputs[at]) for at in fed])
                 arrays |= zip(fetched, map(_in_compute_type, results.to_tuple()))
         if self._observe:
@@ -74,6 +76,17 @@ class OpenVinoRunner(Runner):
                 own = [arrays[tensor] for tensor in takewhile(arrays.__contains__, _tensors(layer))]
                 self._observe(Computed(layer, own, seconds=None, flops=None))
         return [arrays[output] for output in outputs]
+
+    def twin(self) -> OpenVinoRunner:
+        twin = copy(self)
+        twin._observe, twin._compiled = (
+            None,
+            [
+                each._replace(request=each.model.create_infer_request())
+                for each in self._compiled[-1:]
+            ],
+        )
+        return twin
 
     def _prepare(self, order: Sequence[Layer], outputs: Sequence[Output]) -> None:
         compiled = [self._compile(outputs)]
@@ -103,7 +116,7 @@ class OpenVinoRunner(Runner):
         compiled = self._core.compile_model(network, self._device, self._settings())
         self.used_precision = _precision_of(compiled)
         fed = [inputs[port] for port in network.inputs]
-        return _Compiled(compiled.create_infer_request(), list(ports), fed)
+        return _Compiled(compiled, compiled.create_infer_request(), list(ports), fed)
 
     @cached_property
     def _network(self) -> tuple[Any, object]:

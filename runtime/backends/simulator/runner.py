@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from ....model.core.dtypes import (
 from ....model.core.graph import Graph, Layer, Node, Output, View
 from ....model.core.tensor import TensorInfo
 from ....model.core.weights import Weights
+from ....model.ops import Op
 from ....model.ops.data.boundary import Constant, InlineConstant, Parameter
 from ....model.ops.folding import as_outputs
 from ....model.ops.onnx_kernel import SETUP, converted
@@ -30,6 +32,7 @@ from ...options import Precision
 from ..backend import Runner
 from ..computed import Computed, LayerError, Observer, ensure_runnable, total_cost
 from ..scheduling import checked_schedule
+from .kept_constants import KeptConstants
 
 
 class Simulator(Runner):
@@ -51,6 +54,21 @@ class Simulator(Runner):
         self._body_constants: dict[Layer, Computed] = {}
         """Read once for all the iterations of a loop."""
         self._schedules: dict[tuple[Graph, tuple[Output, ...], frozenset[int]], list[int]] = {}
+        self._kept: KeptConstants | None = None
+
+    @contextmanager
+    def repeating(self) -> Iterator[None]:
+        self._kept = KeptConstants()
+        try:
+            yield
+        finally:
+            self._kept = None
+
+    def twin(self) -> Simulator:
+        twin = type(self)(self.weights)
+        twin._precision_plan, twin.adjusters = self._precision_plan, self.adjusters
+        twin._schedules, twin._kept = self._schedules, self._kept
+        return twin
 
     def infer(
         self, view: View, inputs: Mapping[int, Array], outputs: Sequence[Output]
@@ -82,9 +100,12 @@ class Simulator(Runner):
         if key not in self._schedules:
             self._schedules[key] = checked_schedule(view, outputs, frozenset(inputs))
         order = self._schedules[key]
+        kept = None if view.owner else self._kept
+        alive: dict[int, Sequence[Array]] = {}
+        if kept:
+            order, alive = kept.start(graph, order)
         uses = Counter(s.layer for position in order for s in graph.sources[position] if s)
         uses.update(output.layer for output in outputs)
-        alive: dict[int, Sequence[Array]] = {}
         for position in order:
             layer = view.layer(position)
             is_replaced = position in inputs and position not in graph.inputs
@@ -92,7 +113,8 @@ class Simulator(Runner):
             if is_replaced:
                 computed = Computed(layer, [inputs[position]], 0, 0)
             elif (computed := self._body_constants.get(layer)) is None:
-                self._ensure_runnable(layer)
+                if not (kept and kept.is_repeat):
+                    self._ensure_runnable(layer)
                 arrays = [alive[s.layer][s.port] for s in sources if s]
                 computed = self._run_layer(layer, arrays, inputs.get(position))
                 if not self._active:
@@ -101,13 +123,15 @@ class Simulator(Runner):
                     self._body_constants[layer] = computed._replace(seconds=0)
             if uses[position]:
                 alive[position] = computed.outputs
+            if kept:
+                kept.offer(position, computed.outputs)
             for source in filter(None, sources):
                 uses[source.layer] -= 1
                 if not uses[source.layer]:
                     del alive[source.layer]
             if self.watch:
                 self.watch(computed)
-            self._report(computed._replace(inputs=(), unrounded=()))
+            self._report(Computed(*computed[:4], rounded_inputs=computed.rounded_inputs))
         return [alive[output.layer][output.port] for output in outputs]
 
     def _ensure_runnable(self, layer: Layer) -> None:
@@ -139,7 +163,9 @@ class Simulator(Runner):
         flops = 0
         for node in layer.lowered.nodes:
             arrays = [values[value.slot] for value in node.inputs]
-            check_open_sizes(node, arrays)
+            # A cache grows too slowly to be worth the time, and a `MemoryError` is explained too.
+            if not (self._kept and self._kept.is_repeat):
+                check_open_sizes(node, arrays)
             result = given if isinstance(node.op, Parameter) else node.op.run(self, *arrays)
             if result is None:
                 raise IrlensError("no value was given for this input")
@@ -158,6 +184,8 @@ class Simulator(Runner):
     def _settle(self, result: Array, dtype: str | None) -> Array:
         """A kernel's result in the type in which tensors travel. 16 bits are left to the layer."""
         array = np.asarray(result)
+        if dtype == "f32" and array.dtype == np.float32:
+            return array
         dtype = dtype or dtype_of(array)
         if dtype in FLOAT16_TYPES:
             return converted(array, np.float32)
@@ -175,6 +203,9 @@ class Simulator(Runner):
                 flops = total_cost([computed.flops, earlier.flops])
                 computed = computed._replace(seconds=seconds, flops=flops)
             self._in_bodies[computed.layer] = computed
+            return
+        if not self._in_bodies:
+            self._observe(computed)
             return
         inner, self._in_bodies = self._in_bodies.values(), {}
         for each in inner:
@@ -195,5 +226,7 @@ def _clock() -> float:
 
 
 def _count_flops(node: Node, inputs: Sequence[Array], outputs: Sequence[Array]) -> int:
+    if type(node.op).flops is Op.flops:
+        return 0
     shapes = ([TensorInfo(None, array.shape) for array in side] for side in (inputs, outputs))
     return int(bounds(node.op.flops(*shapes))[0])
