@@ -104,8 +104,11 @@ def plan_sizes(
             or next(alike, None)
             or (old if isinstance(old, int) else usual)
         )
+        if not each and isinstance(old, OpenDim):
+            # The original takes the new size too, so the two can be compared there.
+            return _within(_within(traced, old), dim)
         if turn is None:
-            return traced if each or isinstance(old, int) else _within(traced, old)
+            return traced
         if axis in spatial:
             share = _TRIED_SIDES[(turn + spatial.index(axis)) % 2]
         else:
@@ -120,8 +123,7 @@ def plan_sizes(
         }
 
     traced, first, second = map(planned, (None, 0, 1))
-    tried = [first] if second in (first, traced) else [first, second]
-    return traced, tried
+    return traced, [first] if second in (first, traced) else [first, second]
 
 
 def _within(size: int, dim: Dim) -> int:

@@ -39,7 +39,7 @@ def verify_sizes(request: VerifySizesRequest, report: ReportProgress) -> Verdict
     declared = {layer.name: layer.lowered.outputs[0].shape for layer in after.inputs}
     if not any(shapes_conflict(declared[name], tuple(s)) for name, s in request.traced.items()):
         same = compare_models(before, after, options, None, report, may_differ=request.may_differ)
-        if same.status != "verified":
+        if same.status != "verified" or _describe(request.tried[0]) == _describe(request.traced):
             return same
     change = ModelChange(before, after, options.tolerance, may_differ=False)
     engines = [own_engine(after), *filter(None, [real_engine(after)])]

@@ -4,10 +4,12 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
 from support.command import irlens
+from support.fixing import fix_model
 from support.formats.onnx_models import run_plainly
 from support.shared import SHARED, needs_shared
 
@@ -15,7 +17,7 @@ pytestmark = needs_shared
 
 # The exit statuses that are right, and words that the command has to print.
 EXPECTED = {
-    "batch-lost-silently": ({0, 1}, "batch"),
+    "batch-lost-silently": ({0}, "same rows"),
     "branch-never-run": ({1, 2}, "Nothing was written"),
     "causal-with-cache": ({0}, "warning[causal-with-cache]"),
     "cause-overfitted": ({1}, "at 'norm'. No cause was proven"),
@@ -27,7 +29,7 @@ EXPECTED = {
     "legacy-channel-ranges": ({0}, "Checked 1 model"),
     "logits-with-offset": ({1}, "top class"),
     "mask-is-not-quantization": ({1}, "The output 'y' is 14% off"),
-    "mask-of-row-zero": ({1}, "Nothing was written"),
+    "mask-of-row-zero": ({0}, "same rows"),
     "nan-scores-zero": ({1}, "NaN or Inf on one side"),
     "output-dropped": ({1}, "lacks the output 's'"),
     "outputs-renamed": ({1}, "The output 'o0'"),
@@ -55,14 +57,28 @@ def run_case(name, folder, *more):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_claim(name, tmp_path):
-    result, folder = run_case(name, tmp_path)
+    result, _ = run_case(name, tmp_path)
     statuses, words = EXPECTED[name]
     assert (result.returncode in statuses, words in result.stdout + result.stderr) == (True, True)
     if result.returncode:
         assert "No divergence" not in result.stdout
-    if name == "batch-lost-silently":
-        assert "same rows" not in result.stdout
-        assert irlens("check", folder / "model.onnx", "--batch", 2).returncode == 1
+
+
+@pytest.mark.parametrize("name", ["batch-lost-silently", "mask-of-row-zero"])
+def test_each_row_gets_its_own_mask(name, tmp_path):
+    model, out = SHARED / "claims" / name / "model.onnx", tmp_path / "out.onnx"
+    fix_model(model, out, batch="dynamic")
+    rows = [{}, {}]
+    for seed, row in enumerate(rows):
+        for value in onnx.load(model).graph.input:
+            kind = value.type.tensor_type
+            shape = [dim.dim_value for dim in kind.shape.dim]
+            mask = np.arange(shape[-1]) < 2 + 2 * seed
+            data = mask[None] if "mask" in value.name else np.random.default_rng(seed).random(shape)
+            row[value.name] = data.astype(onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))
+    batch = {key: np.concatenate([row[key] for row in rows]) for key in rows[0]}
+    expected = np.concatenate([run_plainly(model, row)[0] for row in rows])
+    np.testing.assert_allclose(run_plainly(out, batch)[0], expected, atol=1e-5)
 
 
 def test_a_float_image_is_as_bright_as_a_viewer_shows_it(tmp_path):

@@ -55,5 +55,5 @@ def test_integers_that_the_engine_wraps_are_a_divergence(monkeypatch):
 def test_a_fix_is_checked_although_the_original_crashes_the_engine(tmp_path):
     model, out = SHARED / "reported/state-no-initial/model.xml", tmp_path / "out.xml"
     answer = irlens_json("fix", model, "--unsafe", "-o", out)
-    assert [fix["rule"] for fix in answer["fixes"]] == ["uninitialized-state"]
+    assert {fix["rule"] for fix in answer["fixes"]} == {"uninitialized-state"}
     assert "openvino" in answer["verifications"][-1]["engines"]

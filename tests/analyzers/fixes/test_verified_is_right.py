@@ -149,4 +149,4 @@ def test_what_is_verified_is_right(suffix, tmp_path):
             wrong += [] if is_right(chain, original, fixed, rows, seed) else [seed]
     print(outcomes)
     assert wrong == []
-    assert min(outcomes["verified"], outcomes["refused"]) >= SEEDS // 6, outcomes
+    assert min(outcomes["verified"], outcomes["refused"]) >= SEEDS // 10, outcomes

@@ -156,8 +156,8 @@ async def test_what_cannot_be_shown_is_refused_in_words(editor):
         ("irlens.graph", [1], "expected an object"),
         ("irlens.run", {"seed": -1}, "seed: expected a whole number from 0"),
         ("irlens.compare", {"input": "x.npy"}, "nothing to compare with"),
-        ("irlens.configure", {"precision": "f8"}, "options of irlens.configure are wrong"),
-        ("irlens.configure", {"device": "tpu"}, "no device called 'tpu'"),
+        ("irlens.configure", {"precision": "f8"}, "precision: expected one of"),
+        ("irlens.configure", {"device": "tpu"}, "device: expected one of"),
     ]:
         with pytest.raises(JsonRpcException, match=words):
             await editor.execute(command, editor.uri, options)

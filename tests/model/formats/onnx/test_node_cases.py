@@ -44,7 +44,9 @@ def test_no_false_error_and_no_wrong_shape(first_input, cases, tmp_path):
     wrong = []
     for case in cases:
         model = load(saved(variant(case, first_input), tmp_path))
-        wrong += [(case.name, finding.message) for finding in check(model, select=FAULTS)]
+        # The constants that `variant` makes do hold the sizes that it leaves open.
+        findings = check(model, select=FAULTS, ignore=["size-baked"])
+        wrong += [(case.name, finding.message) for finding in findings]
         for (at, port), array in zip(model.graph.outputs, case.expected, strict=True):
             if shapes_conflict((info := model.graph.lowered[at].outputs[port]).shape, array.shape):
                 wrong.append((case.name, f"{info}, not {array.shape}"))

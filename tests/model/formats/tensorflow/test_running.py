@@ -385,7 +385,7 @@ def test_recordings_of_tensorflow_1(file):
     assert_sound(model, run)
 
 
-def test_a_nan_from_a_root_gets_a_clamp(tmp_path):
+def test_a_nan_from_a_root_gets_a_clamp(tf, tmp_path):
     path = tmp_path / "root.pbtxt"
     path.write_text(
         tf_text.placeholder("x", [1, 3]) + tf_text.node("y", "Sqrt", "x", T=tf_text.FLOAT)
