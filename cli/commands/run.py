@@ -12,7 +12,7 @@ from ...model.formats.loading import load
 from ...model.problems import IrlensError
 from .. import options
 from ..flags import INPUT_FLAGS, Flags, with_flags
-from ..output.console import FOUND_FAULT, print_json, progress_bar
+from ..output.console import FOUND_FAULT, complain, print_json, progress_bar
 
 
 @with_flags(*INPUT_FLAGS, "shape", "precision", "backend", "output", "steps", "step", "all")
@@ -30,15 +30,16 @@ def run(
 
     It also reports where the numbers go wrong: NaN, overflow and lost precision.
     """
+    from ...analyzers.engine.stopped_run import findings_behind_failure
     from ...analyzers.fixes.verify_precision import numeric_findings
     from ...model.files.destinations import RECORDING_SUFFIXES, REPORT_SUFFIXES, check_output
     from ...model.files.saving import drafting
     from ...runtime.worker.client import Worker
     from ...runtime.worker.protocol import ModelSource, RunRequest
     from ..input_files import input_files
-    from ..output.findings import is_failure, render, summarize
+    from ..output.findings import is_failure
     from ..output.html import write_run_report
-    from ..output.run_report import print_layers
+    from ..output.run_report import print_run
 
     config = flags.configure(path)
     if report:
@@ -51,17 +52,18 @@ def run(
         with progress_bar("Running") as show:
             result = worker.call(request, show)
     findings = numeric_findings(model, result, config.settings)
+    causes = findings_behind_failure(model, result, findings, config.settings)
+    findings += (each for each in causes if each not in findings)
     # A run that got no further than its inputs has nothing worth showing.
     if findings or any(layer.flops for layer in result.layers) or not result.failure:
         if output_format == "json":
             print_json(result.to_json() | {"findings": [each.to_json() for each in findings]})
         else:
-            print_layers(result)
-            if findings:
-                rendered = (render(finding, model.document.text) for finding in findings)
-                typer.echo("\n".join(["", *rendered, f"Found {summarize(findings)}."]))
+            print_run(result, findings, model)
     if report:
         write_run_report(report, model, result, findings)
-    if result.failure:
+    if result.failure and not causes:
         raise IrlensError(result.failure)
+    if result.failure:
+        complain(result.failure)
     raise typer.Exit(FOUND_FAULT if is_failure(findings, strict) else 0)

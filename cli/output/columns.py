@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
+from itertools import groupby
+
+MAX_ROWS = 40
+"""A longer table shows only the rows that matter, unless all are asked for."""
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int]) -> Iterator[str]:
@@ -18,3 +22,13 @@ def aligned(rows: Sequence[Sequence[str]], right: Container[int]) -> Iterator[st
 
 def output_name(layer: str, port: int) -> str:
     return f"{layer}:{port}" if port else layer
+
+
+def elided(lines: Sequence[str], shown: Container[int]) -> Iterator[str]:
+    """The lines at these indices, with one line for each run of those that are left out."""
+    for is_shown, run in groupby(range(len(lines)), shown.__contains__):
+        indices = list(run)
+        if is_shown or len(indices) == 1:
+            yield from (lines[index] for index in indices)
+        else:
+            yield f"... {len(indices):,} rows"

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import typer
 
 from ...analyzers.engine.finding import Finding
+from ...model.core.graph import Layer
+from ...model.core.model import Model
+from ...model.modules import ModulePath, block_pattern, module_path
 from ...model.text import Text, plural, printable
 
 _COLOURS = {"error": "red", "warning": "yellow", "info": "blue", "hint": "cyan"}
@@ -26,6 +31,43 @@ def render(finding: Finding, text: Text) -> str:
         lines.append(f"{margin} | {' ' * start}{typer.style('^' * length, fg=colour)}")
     lines += [f"{margin} = {note}" for note in describe_notes(finding)]
     return "\n".join(lines) + "\n"
+
+
+def render_folded(findings: Sequence[Finding], model: Model, *, shows_all: bool) -> list[str]:
+    """What is found alike in each of a model's repeated blocks is shown once."""
+    groups: dict[Hashable, list[Finding]] = {}
+    for index, finding in enumerate(findings):
+        place = None if shows_all or not finding.subject else _place(finding.subject, model)
+        key = (finding.rule, finding.severity, place.role) if place else index
+        groups.setdefault(key, []).append(finding)
+    return [render(_folded(group, model), model.document.text) for group in groups.values()]
+
+
+class _Place(NamedTuple):
+    block: ModulePath
+    role: Hashable
+    """The same for a layer's counterparts in the other blocks."""
+
+
+def _place(layer: Layer, model: Model) -> _Place | None:
+    path = module_path(layer, model)
+    pattern = block_pattern(path)
+    depth = next((at for at, pair in enumerate(zip(path, pattern), 1) if len(set(pair)) > 1), 0)
+    return _Place(path[:depth], (pattern, layer.source.type)) if depth else None
+
+
+def _folded(group: Sequence[Finding], model: Model) -> Finding:
+    first, places = group[0], [each.subject and _place(each.subject, model) for each in group]
+    if len(group) == 1 or not (first.subject and places[0]):
+        return first
+    alike = (each for each in model.layers() if each.source.type == first.subject.source.type)
+    others = (_place(layer, model) for layer in alike)
+    total = len({place.block for place in others if place and place.role == places[0].role})
+    count = len({place.block for place in places if place})
+    times = "" if count == len(group) else f"{len(group)} times, "
+    blocks = ".".join(block_pattern(places[0].block))
+    found = f"Found {times}in {count} of {plural(total, 'block')} ({printable(blocks)})"
+    return replace(first, message=f"{first.message} {found}; --all shows each.")
 
 
 def describe_notes(finding: Finding) -> list[str]:

@@ -6,40 +6,93 @@ from collections.abc import Iterator, Sequence
 
 import typer
 
+from ...analyzers.engine.finding import Finding
 from ...model.core.dims import format_shape
+from ...model.core.dtypes import is_float
+from ...model.core.model import Model
 from ...model.text import printable
 from ...runtime.backends.computed import total_cost
+from ...runtime.decoding.generation import quoted
 from ...runtime.formatting import format_number, format_share
+from ...runtime.numerics.precision import EXTREME, LARGEST
 from ...runtime.run.metrics import Metric
 from ...runtime.run.session import LayerResult
 from ...runtime.worker.protocol import RunResult
-from .columns import aligned, output_name
+from .columns import MAX_ROWS, aligned, output_name
+from .findings import render_folded, summarize
 
 _HEADINGS = ("layer", "type", "output", "min", "max", "mean", "std", "NaN", "Inf", "zeros")
 _FIRST_NUMBER = 3
 _NAN_COLUMNS = slice(7, 9)
+_MAX_OF_A_KIND = 5
 
 
-def print_layers(result: RunResult) -> None:
+def print_run(result: RunResult, findings: Sequence[Finding], model: Model) -> None:
+    for each in result.generated:
+        lead = "Generated" if each.prompt is None else f"{quoted(each.prompt)} goes on"
+        typer.echo(typer.style(printable(f"{lead}: {each.describe()}"), bold=True))
+    if result.generated:
+        typer.echo()
+    is_whole = _print_table(result, findings, model)
+    how, steps = result.method, result.options.steps
+    pooled = f" over {result.input_count} inputs" if result.input_count > 1 else ""
+    device = "Another device" if result.is_from_device else "A device"
+    typer.echo(f"\n{how[0].upper()}{how[1:]}{pooled}, on this computer. {device} will differ.")
+    if steps > 1:
+        typer.echo(f"The table is of step {result.step} of {steps}; --step chooses another.")
+    if not is_whole:
+        typer.echo(
+            "Shown: the inputs, the outputs, findings, the first NaN, the largest values and the "
+            "slowest layers. --all shows every row."
+        )
+    for note in result.notes:
+        typer.echo(printable(note))
+    if findings:
+        rendered = render_folded(findings, model, shows_all=result.options.shows_all)
+        typer.echo("\n".join(["", *rendered, f"Found {summarize(findings)}."]))
+
+
+def _print_table(result: RunResult, findings: Sequence[Finding], model: Model) -> bool:
+    """Says whether it has every layer."""
     layers, metrics = result.layers, result.metrics
+    is_whole = result.options.shows_all or len(layers) <= MAX_ROWS
+    shown = layers if is_whole else _notable(layers, findings, model)
     rows: list[tuple[str, ...]] = [(*_HEADINGS, *(each.heading for each in metrics))]
-    rows += (row for layer in layers for row in _rows(layer, metrics))
-    totals = (_total(each, layers) for each in metrics)
-    rows.append(("total", *[""] * (len(_HEADINGS) - 1), *totals))
+    rows += (row for layer in shown for row in _rows(layer, metrics))
+    total = "total" if is_whole else f"total of {len(layers):,} layers"
+    rows.append((total, *[""] * (len(_HEADINGS) - 1), *(_total(each, layers) for each in metrics)))
     for row, line in zip(rows, aligned(rows, range(_FIRST_NUMBER, len(rows[0])))):
         if row is rows[0] or row is rows[-1]:
             line = typer.style(line, bold=True)
         elif row[_NAN_COLUMNS] != ("0", "0"):
             line = typer.style(line, fg="red")
         typer.echo(line)
-    how = result.method
-    pooled = f" over {result.input_count} inputs" if result.input_count > 1 else ""
-    device = "Another device" if result.is_from_device else "A device"
-    typer.echo(f"\n{how[0].upper()}{how[1:]}{pooled}, on this computer. {device} will differ.")
-    for each in result.generated:
-        typer.echo(printable(f"Generated {each.describe()}"))
-    for note in result.notes:
-        typer.echo(printable(note))
+    return is_whole
+
+
+def _notable(
+    layers: Sequence[LayerResult], findings: Sequence[Finding], model: Model
+) -> list[LayerResult]:
+    """In the order of the run."""
+
+    def peak(layer: LayerResult) -> float:
+        floats = (each for each in layer.outputs if is_float(each.dtype))
+        sizes = (abs(end or 0) for each in floats for end in (each.min, each.max))
+        # The lowest value of a type is a mask.
+        return max((size for size in sizes if size < EXTREME and size != LARGEST["f16"]), default=0)
+
+    by_peak = {peak(layer): layer.key for layer in reversed(layers)}
+    slowest = sorted(layers, key=lambda layer: -(layer.seconds or 0))
+    groups = (
+        [layer.key for layer in model.inputs],
+        [model.top.layer(output.layer).key for output in model.graph.outputs],
+        [layers[-1].key, *(each.subject.key for each in findings if each.subject)],
+        [each.key for each in layers if any(output.nan or output.inf for output in each.outputs)],
+        [by_peak[size] for size in sorted(by_peak, reverse=True)],
+        [each.key for each in slowest if each.seconds],
+    )
+    keys = {key for group in groups for key in group[:_MAX_OF_A_KIND]}
+    return [layer for layer in layers if layer.key in keys]
 
 
 def _rows(layer: LayerResult, metrics: Sequence[Metric]) -> Iterator[tuple[str, ...]]:

@@ -264,17 +264,19 @@ def _computing_format(side: Side) -> str:
 
 
 def aligned_tensors(
-    request: CompareRequest, key: str, port: int, report: ReportProgress
-) -> tuple[Array, Array] | None:
-    """One output of the request's model as the reference and as the candidate give it.
+    request: CompareRequest, key: str, port: int, report: ReportProgress, step: int = 1
+) -> tuple[tuple[Array, Array], Side] | None:
+    """One output of the request's model as the reference and as the candidate give it, with
+    that model's side.
 
     Runs both sides, on the first input of a folder. `key` is a `Layer.key`. Both arrays have the
     shape that the layer gives. None if the other side has no tensor that fits it.
     """
     setup = replace(request.setup, options=input_sets(request.setup.options)[0])
-    experiment = Experiment(replace(request, setup=setup), read_models(request), report)
+    experiment = Experiment(replace(request, setup=setup), read_models(request), report, step)
     layer = experiment.own.model and experiment.own.model.find(key)
     if not layer or layer.view.owner:
         return None
     link = experiment.pairing.links.get(Output(layer.position, port))
-    return experiment.arrays(link) if link and link.alignment else None
+    arrays = experiment.arrays(link) if link and link.alignment else None
+    return arrays and (arrays, experiment.own)

@@ -98,13 +98,22 @@ def feed_beside(model: Model, recording: Side, options: RunOptions) -> tuple[Inp
 
 
 def _recorded_inputs(model: Model, recording: Side) -> dict[Layer, Array]:
-    """By name only: a mapping may give an input that of a step which was folded away."""
-    return {
+    """By name only: a mapping may give an input that of a step which was folded away.
+
+    A module's inputs are known as such, and an exporter that renames them keeps their order.
+    """
+    arrays = {recording.name(tensor): array for tensor, array in recording.tensors.items()}
+    if manifest := recording.manifest:
+        arrays = {name: arrays[name] for name in manifest.inputs if name in arrays}
+    found = {
         layer: array
         for layer in model.inputs
-        for tensor, array in recording.tensors.items()
-        if recording.name(tensor).removesuffix(":0") in _own_names(model, layer)
+        for name, array in arrays.items()
+        if name.removesuffix(":0") in _own_names(model, layer)
     }
+    if manifest and not found and len(arrays) == len(model.inputs):
+        return dict(zip(model.inputs, arrays.values()))
+    return found
 
 
 def _own_names(model: Model, layer: Layer) -> set[str]:

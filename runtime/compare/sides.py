@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,12 +21,14 @@ from ..backends.backend import Adjuster, Runner
 from ..backends.computed import Computed, LayerError
 from ..backends.registry import create_runner
 from ..decoding.steps import Steps
-from ..inputs.array_files import read_npz
+from ..inputs.array_files import MANIFEST_KEY, read_npz
 from ..inputs.prepare import Inputs
 from ..kinds import NOISE_TYPES
 from ..measures import is_numeric
 from ..options import Precision
-from ..outputs import output_name
+from ..outputs import output_name, output_names
+from ..pytorch.manifest import Manifest, ModuleCall, read_manifest
+from ..run.cache import array_digest
 from ..verify.engines import Engine, EngineSession
 
 _MAX_BYTES_IN_MEMORY = 1 << 29
@@ -48,6 +50,10 @@ class Side:
     """The bodies that ran, each by the key of its layer and its own name."""
     names: list[str] = field(default_factory=list)
     """The keys of a recording."""
+    manifest: Manifest | None = None
+    """For the recording of a PyTorch module."""
+    modules: dict[Output, list[ModuleCall]] = field(default_factory=dict)
+    """The calls that gave a recorded tensor: the innermost, then those that handed it on."""
     runner: Runner | None = None
     failure: str | None = None
     _bytes: int = 0
@@ -71,7 +77,16 @@ class Side:
 
     @cached_property
     def outputs(self) -> set[Output]:
-        return set(self.model.graph.outputs) if self.model else set()
+        return set(self.model.graph.outputs if self.model else self.named_outputs)
+
+    @cached_property
+    def named_outputs(self) -> dict[Output, set[str]]:
+        """The outputs that were reached, in order. Only a module's recording marks its own."""
+        if model := self.model:
+            reached = (tensor for tensor in model.graph.outputs if tensor in self.tensors)
+            return {tensor: set(output_names(model, tensor)) for tensor in reached}
+        names = self.manifest.outputs if self.manifest else {}
+        return {t: {names[self.name(t)]} for t in self.tensors if self.name(t) in names}
 
     @cached_property
     def mapping(self) -> NameMapping:
@@ -194,11 +209,21 @@ def run_whole(engine: Engine, model: Model, inputs: Mapping[int, Array], steps: 
 
 
 def read_recording(path: str) -> Side:
-    side = Side(path)
-    for index, (name, array) in enumerate(read_npz(path)):
-        side.names.append(name)
-        wide = array.astype(np.float32) if array.dtype == np.float16 else array
-        side.keep(Output(index, 0), wide)
+    """A tensor that several modules hand on is kept once."""
+    side = Side(path, manifest=read_manifest(path))
+    manifest, seen = side.manifest or Manifest(), dict[Hashable, Output]()
+    for name, array in read_npz(path):
+        tensor, call = Output(len(side.names), 0), manifest.modules.get(name)
+        first = seen.setdefault(array_digest(array), tensor) if side.manifest else tensor
+        if call:
+            side.modules.setdefault(first, []).append(call)
+        elif first in side.modules and side.name(first) in manifest.modules:
+            side.modules[tensor] = side.modules.pop(first)
+            seen[array_digest(array)] = tensor
+            del side.tensors[first]
+        if name != MANIFEST_KEY and (first == tensor or not call):
+            side.names.append(name)
+            side.keep(tensor, array.astype(np.float32) if array.dtype == np.float16 else array)
     return side
 
 

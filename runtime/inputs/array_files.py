@@ -1,4 +1,4 @@
-"""Reads NumPy's `.npy` and `.npz` files. Nothing in them is unpickled."""
+"""Reads and writes NumPy's `.npy` and `.npz` files. Nothing in them is pickled."""
 
 from __future__ import annotations
 
@@ -13,8 +13,11 @@ from typing import IO
 import numpy as np
 
 from ...model.core.dtypes import Array
+from ...model.files.saving import replacing
 from ...model.problems import IrlensError
 
+MANIFEST_KEY = "__irlens__"
+"""In the recording of a module, the text that says what the other arrays are."""
 # A header is parsed as Python, and an encrypted archive gives a RuntimeError.
 _READ_ERRORS = (ValueError, TypeError, EOFError, SyntaxError, TokenError, RuntimeError)
 
@@ -36,6 +39,26 @@ def read_npz(
             raise IrlensError(f"{file} holds no array" + (f" called '{only}'" if only else ""))
         for name in [only] if only else choose(archive.files):
             yield name, _checked(archive[name], f"'{name}' in {file}")
+
+
+def npz_keys(file: str, folder: str = "") -> list[str]:
+    with (
+        _opened(file, folder, "arrays written by numpy.savez") as stream,
+        np.lib.npyio.NpzFile(stream) as archive,
+    ):
+        return list(archive)
+
+
+@contextmanager
+def writing_npz(path: Path) -> Iterator[Callable[[str, Array], None]]:
+    """Gives a function that adds one array, so that none has to be kept."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+
+        def write(name: str, array: Array) -> None:
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+        yield write
 
 
 @contextmanager

@@ -204,12 +204,15 @@ def _read_file(
     shapes: Mapping[Layer, tuple[int, ...]],
     notes: list[str],
 ) -> Iterator[_Given]:
-    from .array_files import read_npy, read_npz  # `check` should not load zipfile.
+    # `check` should not load zipfile.
+    from .array_files import read_npy, read_npz
 
     name, file = split_argument(argument, Path(options.folder))
     suffix = Path(file).suffix.lower()
     if suffix == ".npz":
-        for key, array in read_npz(file, options.folder, name, partial(_input_keys, model)):
+        manifest = read_manifest(file, options.folder)
+        choose = (lambda _: manifest.inputs) if manifest else partial(_input_keys, model)
+        for key, array in read_npz(file, options.folder, name, choose):
             yield find_input(model, key), array, f"'{key}' in {file}"
         return
     layer = find_input(model, name) if name else _only_input(model, file)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,7 +35,7 @@ class Trace:
         """Of each layer that has run: those of its bodies, then its own."""
         self.tensors = OrderedDict[int, Array]()
         self._model, self._precision = model, precision
-        self._digests = {at: _digest(array) for at, array in inputs.items()}
+        self._digests = {at: array_digest(array) for at, array in inputs.items()}
         self._varying = set(inputs)
         self._size = 0
 
@@ -134,6 +134,6 @@ def _footprint(array: Array) -> int:
     return array.base.nbytes if isinstance(array.base, np.ndarray) else array.nbytes
 
 
-def _digest(array: Array) -> Sequence[object]:
+def array_digest(array: Array) -> Hashable:
     contents = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
     return array.dtype, array.shape, hashlib.sha256(contents).digest()

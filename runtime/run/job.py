@@ -52,6 +52,7 @@ class Runs:
         self._layers: dict[str, LayerResult] = {}
         self._observations: list[Observation] = []
         self._failure: str | None = None
+        self._stopped_at: str | None = None
         self._used_precision: str | None = None
         self._notes: list[str] = []
         self._metrics = dict.fromkeys(COSTS)
@@ -79,6 +80,8 @@ class Runs:
         except IrlensError as error:
             raise IrlensError(f"{prefix}{error}") from None
         self._notes += getattr(inputs, "notes", ())
+        if options.prompts and options.steps > 1 and getattr(inputs, "continuation", None) is None:
+            self._notes.append("The model generates no tokens, so each step repeats the prompt.")
         saving = recording(Path(request.save), model, session) if request.save else nullcontext()
         last = self._last if self._is_resumable(session) else None
         trace = last and last.trace(model, self._options.precision, inputs)
@@ -91,6 +94,7 @@ class Runs:
         except LayerError as error:
             at = f"at step {session.steps.index + 1}, " if session.steps.index else ""
             self._failure, stopped_at = f"{prefix}{at}{error}", error.layer
+            self._stopped_at = stopped_at.key
         if last and trace:
             trace.forget([layer for each in analyses for layer in each.must_see_again])
             last.remember(trace)
@@ -121,6 +125,7 @@ class Runs:
             list(self._metrics),
             self._step,
             self._generated,
+            self._stopped_at,
         )
 
     def _start_analyses(self, session: RunSession) -> list[RunAnalysis]:

@@ -56,10 +56,18 @@ class Picture:
     step: tuple[int, int]
     """The rows and columns that one pixel stands for."""
     sides: Sequence[PictureSide]
+    row_tokens: Sequence[str] = ()
+    column_tokens: Sequence[str] = ()
+    """One for each pixel, where the axis runs along a text."""
 
 
-def take_picture(tensors: Mapping[str, Array], framing: Framing) -> Picture:
-    """`tensors` has one array by its title; or two of one shape, whose difference is then added."""
+def take_picture(
+    tensors: Mapping[str, Array], framing: Framing, texts: Sequence[Sequence[str]] = ()
+) -> Picture:
+    """`tensors` has one array by its title; or two of one shape, whose difference is then added.
+
+    An axis that is as long as one of the `texts` is labelled with its tokens.
+    """
     arrays = list(tensors.values())
     limits = [_limits(*arrays)] * len(arrays)
     if len(arrays) == 2:
@@ -90,7 +98,13 @@ def take_picture(tensors: Mapping[str, Array], framing: Framing) -> Picture:
         pictures[0].shape[2],
         step,
         sides,
+        _tokens(texts, height if arrays[0].ndim > 2 or width > height > 1 else 0)[:: step[0]],
+        _tokens(texts, width if width > 1 or arrays[0].size == 1 else 0)[:: step[1]],
     )
+
+
+def _tokens(texts: Sequence[Sequence[str]], size: int) -> Sequence[str]:
+    return next((text for text in texts if len(text) == size), ())
 
 
 def _as_maps(array: Array, channels_last: bool) -> Array:

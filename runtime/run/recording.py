@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,8 +12,8 @@ from ...model.core.dtypes import storage_type
 from ...model.core.graph import Output
 from ...model.core.model import Model
 from ...model.files.destinations import RECORDING_SUFFIXES, check_output, files_of
-from ...model.files.saving import replacing
 from ..backends.computed import Computed
+from ..inputs.array_files import writing_npz
 from .session import RunSession
 
 
@@ -34,7 +33,7 @@ def recording(
     reserved = {name for names in extra.values() for name in names}
     written: set[str] = set()
 
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with writing_npz(path) as write:
 
         def record(computed: Computed) -> None:
             layer = computed.layer
@@ -50,8 +49,7 @@ def recording(
                 stored = array.astype(str) if kind.hasobject else array
                 stored = stored.astype(kind, copy=False) if kind == np.float16 else stored
                 for name in sorted(names - written):
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, stored)
+                    write(name, stored)
                 written.update(names)
 
         yield record

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from ..backends.registry import create_runner
 from ..backends.scheduling import schedule
 from ..compare.experiment import aligned_tensors
 from ..compare.messages import CompareRequest, CompareSetup
+from ..decoding.decoder import start_decoding
+from ..decoding.steps import Steps
+from ..decoding.token_axes import token_axes
 from ..inputs.prepare import prepare_inputs
 from ..options import RunOptions
 from ..worker.protocol import ModelSource, ReportProgress, Request, message
@@ -42,7 +47,13 @@ class TensorRequest(Request[Picture]):
     """Whether the arrays of the last request will do, as when only the page is turned."""
 
 
-_kept: list[tuple[Subject, dict[str, Array]]] = []
+class _Shown(NamedTuple):
+    tensors: dict[str, Array]
+    texts: Sequence[Sequence[str]] = ()
+    """The tokens of each text that an axis may run along."""
+
+
+_kept: list[tuple[Subject, _Shown]] = []
 """The last subject with its tensors, if there is one."""
 
 
@@ -50,32 +61,42 @@ def inspect(request: TensorRequest, report: ReportProgress) -> Picture:
     subject = request.subject
     if not (request.may_reuse and _kept and _kept[0][0] == subject):
         _kept.clear()
-        tensors = _both_sides(subject, report) or {"": _compute(subject, report)}
-        _kept.append((subject, {title: _drawable(array) for title, array in tensors.items()}))
-    return take_picture(_kept[0][1], request.framing)
+        tensors, texts = _both_sides(subject, report) or _compute(subject, report)
+        drawable = {title: _drawable(array) for title, array in tensors.items()}
+        _kept.append((subject, _Shown(drawable, texts)))
+    shown = _kept[0][1]
+    return take_picture(shown.tensors, request.framing, shown.texts)
 
 
-def _both_sides(subject: Subject, report: ReportProgress) -> dict[str, Array] | None:
+def _both_sides(subject: Subject, report: ReportProgress) -> _Shown | None:
     if (setup := subject.comparison) is None:
         return None
     with np.errstate(all="ignore"):
         request = CompareRequest(setup, subject.model)
-        arrays = aligned_tensors(request, subject.key, subject.port, report)
-    if arrays is None:
+        step = subject.options.shown_step
+        found = aligned_tensors(request, subject.key, subject.port, report, step)
+    if found is None:
         return None
+    arrays, side = found
+    assert side.model is not None
     own, other = "this model", Path(setup.recording or setup.reference).name
     titles = (other, own) if setup.recording else (own, other)
-    return dict(zip(titles, reversed(arrays)))
+    return _Shown(
+        dict(zip(titles, reversed(arrays))), token_axes(side.model, side.feed, step, setup.options)
+    )
 
 
-def _compute(subject: Subject, report: ReportProgress) -> Array:
+def _compute(subject: Subject, report: ReportProgress) -> _Shown:
     """In a body, the values of the last iteration."""
     model = subject.model.read()
     layer = model.find(subject.key)
     assert layer is not None
     outer = layer.outermost
     wanted = [Output(outer.position, subject.port if outer is layer else 0)]
-    inputs = prepare_inputs(model, subject.options, ends=wanted)
+    options, step = subject.options, subject.options.shown_step
+    is_whole = step > 1 or options.has_prompts
+    inputs = prepare_inputs(model, options, ends=() if is_whole else wanted)
+    start_decoding(model, inputs, step)
     turn = {at: n for n, at in enumerate(schedule(model.graph, wanted, frozenset(inputs)))}
     seen: list[Array] = []
 
@@ -85,12 +106,13 @@ def _compute(subject: Subject, report: ReportProgress) -> Array:
         elif computed.layer == layer:
             seen.append(computed.outputs[subject.port])
 
-    (result,) = create_runner(model, subject.options.precision, observe).infer(
-        model.top, inputs, wanted
-    )
+    runner = create_runner(model, options.precision, observe)
+    run = Steps(runner, model, inputs, step, wanted)
+    run.on_start = seen.clear
+    (result,) = run.finish()
     if outer is not layer and not seen:
         raise IrlensError(f"the run gave no values for {layer.label}, inside {outer.label}")
-    return seen[-1] if seen else result
+    return _Shown({"": seen[-1] if seen else result}, token_axes(model, inputs, step, options))
 
 
 def _drawable(array: Array) -> Array:

@@ -97,6 +97,8 @@ class RunResult:
     """The one that `layers` show, from 1."""
     generated: Sequence[Generation] = ()
     """What a decoder gave for each input."""
+    stopped_at: str | None = None
+    """The key of the layer that caused the `failure`."""
 
     @property
     def method(self) -> str:

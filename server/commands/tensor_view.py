@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from base64 import b64encode
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
@@ -15,7 +14,8 @@ from ...model.core.model import Model
 from ...model.problems import IrlensError
 from ...model.text import printable
 from ...runtime.backends.registry import choose_backend
-from ...runtime.inputs.prepare import input_sets
+from ...runtime.inputs.prepare import input_sets, name_inputs
+from ...runtime.options import RunOptions
 from ...runtime.run.picture import Framing, Picture
 from ...runtime.run.tensor_view import Subject, TensorRequest
 from ...runtime.worker.protocol import ModelSource
@@ -32,6 +32,8 @@ class TensorOptions:
     port: int = 0
     sample: int = 0
     page: int = 0
+    step: int | None = None
+    """From 1. By default the one that the last run or comparison shows."""
     channelsLast: bool | None = None
     worstFirst: bool = False
     reuse: bool = False
@@ -52,7 +54,15 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
     # A device gives no tensor without running the whole model.
     run = replace(config.options, backend=None)
     last, setup = buffer.last_comparison, None
-    if last and layer.key in last.result.by_key:
+    if buffer.last_run:
+        run = _going_on(run, buffer.last_run.result.options, buffer.last_run.result.step)
+    is_compared = last is not None and layer.key in last.result.by_key
+    if last and is_compared:
+        run = _going_on(run, last.result.setup.options, getattr(last.result, "step", 1))
+    run = replace(
+        run, step=run.step if options.step is None else min(max(options.step, 1), run.steps)
+    )
+    if last and is_compared:
         setup = replace(
             last.result.setup, options=replace(run, backend=last.result.setup.options.backend)
         )
@@ -62,7 +72,7 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
         options.reuse,
     )
     picture = await server.jobs.call("Running up to the layer", request, params.work_done_token)
-    files = ", ".join(Path(file).name for file in input_sets(run)[0].files)
+    files = name_inputs(input_sets(run)[0])
     how = choose_backend(model, None, run.precision).describe(run.precision)
     note = None
     if layer.view.owner:
@@ -77,8 +87,19 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
         "note": note,
         "port": port,
         "ports": len(layer.lowered.outputs),
+        "step": run.shown_step,
+        "steps": run.steps,
         "picture": _to_json(picture),
     }
+
+
+def _going_on(settings: RunOptions, last: RunOptions, step: int) -> RunOptions:
+    """With the prompt and the steps that a command was given, which no setting need hold."""
+    if last.has_prompts and not settings.has_inputs:
+        text = {"prompts": last.prompts, "prompt_file": last.prompt_file}
+        settings = replace(settings, tokenizer=last.tokenizer, **text)
+    steps = max(last.steps, step)
+    return replace(settings, steps=steps, step=step) if steps > 1 else settings
 
 
 def _output(layer: Layer | None, port: int) -> tuple[Layer, int]:
@@ -118,6 +139,8 @@ def _to_json(picture: Picture) -> dict[str, Any]:
         "height": picture.height,
         "width": picture.width,
         "step": list(picture.step),
+        "rowTokens": list(map(printable, picture.row_tokens)),
+        "columnTokens": list(map(printable, picture.column_tokens)),
         "sides": [
             {
                 "title": printable(side.title),

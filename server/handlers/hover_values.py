@@ -85,18 +85,28 @@ def describe_run(
     result = last_run.result.by_key.get(shown.key) if last_run else None
     if last_run is None or result is None:
         return
-    heading = f"**Last run** ({last_run.description})"
+    heading = f"**Last run** ({last_run.description}){_describe_step(last_run.result)}"
     if last_run.is_outdated(shown, model):
         heading += ". **Outdated**: the model has changed since; run it again."
     yield heading
     for output in result.outputs[ports]:
         yield f"{code(f'{output.dtype} {format_shape(output.shape)}')}\n{_block(output)}"
+    for output in result.all_steps[ports]:
+        yield f"Over all steps\n{_block(output)}"
     values = ((each, result.metric(each.name)) for each in last_run.result.metrics)
     phrases = [
         each.phrase.format(each.format(value)) for each, value in values if each.phrase and value
     ]
     if phrases and shown is layer:
         yield ", ".join(phrases)
+
+
+def _describe_step(run: RunResult) -> str:
+    if run.options.steps == 1:
+        return ""
+    labels = run.generated[0].labels if len(run.generated) == 1 else ()
+    token = f", which gave {code(labels[run.step - 1])}" if run.step <= len(labels) else ""
+    return f", step {run.step} of {run.options.steps}{token}"
 
 
 def _block(statistics: Statistics) -> str:

@@ -21,8 +21,10 @@ class Basis(IntEnum):
     TENSOR_NAME = 1
     LAYER_NAME = 2
     FUSED_NAMES = 3
-    EQUAL_VALUES = 4
-    OUTPUT_ORDER = 5
+    MODULE = 4
+    EQUAL_VALUES = 5
+    CLOSEST_VALUES = 6
+    OUTPUT_ORDER = 7
 
     @property
     def label(self) -> str:
@@ -43,7 +45,13 @@ def is_numbered(name: str) -> bool:
 def aliases_of(side: Side, tensors: Iterable[Output]) -> dict[Output, Aliases]:
     model = side.model
     if model is None:
-        return {tensor: {_plain(side.name(tensor)): Basis.TENSOR_NAME} for tensor in tensors}
+        # A module called "relu" need not be the tensor that an exporter has called so.
+        modules = side.manifest.modules if side.manifest else {}
+        return {
+            tensor: {} if name in modules else {_plain(name): Basis.TENSOR_NAME}
+            for tensor in tensors
+            for name in [side.name(tensor)]
+        }
     listed: dict[Output, list[tuple[str, Basis]]] = {}
     for tensor in tensors:
         layer = side.layer(tensor)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from ....model.core.graph import Output
-from ...outputs import output_names
 from ..sides import Side
 from .names import Basis
 
@@ -21,11 +20,7 @@ def match_outputs(
     Renamed outputs go by their order where both formats have one, and else by values and sizes.
     `claims` has the shared names of any tensors.
     """
-    assert own.model is not None and other.model is not None
-    ours, theirs = (
-        {t: set(output_names(model, t)) for t in model.graph.outputs if t in side.tensors}
-        for side, model in ((own, own.model), (other, other.model))
-    )
+    ours, theirs = own.named_outputs, other.named_outputs
     found: dict[Output, tuple[Output, Basis]] = {}
 
     def pair(basis_of: Callable[[Output, Output], Basis | None]) -> None:
@@ -53,5 +48,5 @@ def match_outputs(
 
 def _declares_order(side: Side) -> bool:
     """Whether a program can ask for the model's outputs by number."""
-    assert side.model is not None
-    return side.model.graph.has_result_layers and side.model.format.has_ordered_outputs
+    model = side.model
+    return model is None or (model.graph.has_result_layers and model.format.has_ordered_outputs)

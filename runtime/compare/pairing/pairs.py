@@ -17,6 +17,7 @@ from ...outputs import meanings_of, valid_positions
 from ...run.statistics import rms
 from ..sides import Side, foldable_after
 from .alignment import Alignment, align, align_output, usual_orders
+from .modules import pair_modules
 from .names import Basis, aliases_of, is_numbered, shared_names
 from .output_pairs import match_outputs
 
@@ -62,10 +63,15 @@ class Pairing:
         self._has_channels_last = True in layouts
         self._found: dict[Output, TensorLink] = {}
         self._claims = shared_names(aliases_of(own, own.tensors), aliases_of(other, other.tensors))
-        self._outputs = self._pair_outputs() if own.model and other.model else {}
+        has_outputs = own.model and (other.model or other.manifest)
+        self._outputs = self._pair_outputs() if has_outputs else {}
         self._found |= self._outputs
         self._pair_agreeing_names()
-        self._pair_equal_values()
+        if own.model and other.manifest:
+            for pair in pair_modules(own, other, set(self._found), limit):
+                self._found[pair[0]] = self.link(*pair)
+        else:
+            self._pair_equal_values()
         self._pair_other_names()
         self.links: dict[Output, TensorLink] = {}
         """In the order in which the own side computes them."""
