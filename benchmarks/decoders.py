@@ -71,7 +71,8 @@ class _Builder:
             x = x + self._dense(ops.swish(gate) * up, self._width, self._size.inner)
         logits = self._dense(self._normalized(x), self._size.vocabulary)
         logits.output(0).set_names({"logits"})
-        return ov.Model([ops.result(logits)], self._sinks, [*self._inputs, self._beams])
+        model_type: Any = ov.Model  # Its stubs lack the overload with sinks.
+        return model_type([ops.result(logits)], self._sinks, [*self._inputs, self._beams])
 
     def _weights(self, rows: int, columns: int) -> Any:
         start = self._random.integers(self._pool.size - rows * columns)
@@ -85,7 +86,7 @@ class _Builder:
     def _normalized(self, x: Any) -> Any:
         squares = ops.reduce_mean(ops.power(x, np.float32(2)), _ints(-1), True)
         gain = self._random.uniform(0.5, 1.5, (1, 1, self._width)).astype(np.float32)
-        return x * ops.divide(np.float32(1), ops.sqrt(squares + np.float32(1e-5))) * gain
+        return x * ops.divide(np.float32(1), ops.sqrt(ops.add(squares, np.float32(1e-5)))) * gain
 
     def _heads(self, x: Any, count: int) -> Any:
         split = ops.reshape(self._dense(x, count * _HEAD_SIZE), _ints(0, 0, count, -1), True)
@@ -94,7 +95,7 @@ class _Builder:
     def _rotated(self, x: Any) -> Any:
         half = _HEAD_SIZE // 2
         low, high = (ops.slice(x, [at], [at + half], [1], [3]) for at in (0, half))
-        return x * self._cos + ops.concat([high * np.float32(-1), low], 3) * self._sin
+        return x * self._cos + ops.concat([ops.multiply(high, np.float32(-1)), low], 3) * self._sin
 
     def _cached(self, new: Any, name: str) -> Any:
         size, rows = self._size, _dim(self._inputs[0], 0)

@@ -51,11 +51,11 @@ def _decoding(path: Path) -> Row:
         assert json.loads(answer)["generated"]["tokens"] == tokens
         times.append((ours, theirs))
     work = f"{_STEPS} tokens with every layer's statistics: {path.name}"
-    return Row(work, *map(median, zip(*times)), "s", 3)
+    return Row(work, median(t[0] for t in times), median(t[1] for t in times), "s", 3)
 
 
 def _comparing(path: Path) -> Row:
-    """The candidate has another activation in its last block, so that both sides run and a fault is traced."""
+    """The candidate's last block has another activation, so that a fault is traced too."""
     weights, changed = path.with_suffix(".bin"), path.with_name("changed.xml")
     before, _, after = path.read_text().rpartition('type="Swish" version="opset4"')
     changed.write_text(f'{before}type="HSwish" version="opset4"{after}')

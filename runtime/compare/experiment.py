@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -264,13 +264,18 @@ def _computing_format(side: Side) -> str:
 
 
 def aligned_tensors(
-    request: CompareRequest, key: str, port: int, report: ReportProgress, step: int = 1
-) -> tuple[tuple[Array, Array], Side] | None:
-    """One output of the request's model as the reference and as the candidate give it, with
-    that model's side.
+    request: CompareRequest,
+    key: str,
+    port: int,
+    report: ReportProgress,
+    step: int = 1,
+    on_feed: Callable[[Mapping[int, Array]], object] = lambda feed: None,
+) -> tuple[Array, Array] | None:
+    """One output of the request's model as the reference and as the candidate give it.
 
     Runs both sides, on the first input of a folder. `key` is a `Layer.key`. Both arrays have the
     shape that the layer gives. None if the other side has no tensor that fits it.
+    `on_feed` is shown what the model was given.
     """
     setup = replace(request.setup, options=input_sets(request.setup.options)[0])
     experiment = Experiment(replace(request, setup=setup), read_models(request), report, step)
@@ -278,5 +283,5 @@ def aligned_tensors(
     if not layer or layer.view.owner:
         return None
     link = experiment.pairing.links.get(Output(layer.position, port))
-    arrays = experiment.arrays(link) if link and link.alignment else None
-    return arrays and (arrays, experiment.own)
+    on_feed(experiment.own.feed)
+    return experiment.arrays(link) if link and link.alignment else None

@@ -205,6 +205,7 @@ def _read_file(
     notes: list[str],
 ) -> Iterator[_Given]:
     # `check` should not load zipfile.
+    from ..pytorch.manifest import read_manifest
     from .array_files import read_npy, read_npz
 
     name, file = split_argument(argument, Path(options.folder))

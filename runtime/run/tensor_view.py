@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -73,17 +73,14 @@ def _both_sides(subject: Subject, report: ReportProgress) -> _Shown | None:
         return None
     with np.errstate(all="ignore"):
         request = CompareRequest(setup, subject.model)
-        step = subject.options.shown_step
-        found = aligned_tensors(request, subject.key, subject.port, report, step)
-    if found is None:
+        step, feeds = subject.options.shown_step, list[Mapping[int, Array]]()
+        arrays = aligned_tensors(request, subject.key, subject.port, report, step, feeds.append)
+    if arrays is None:
         return None
-    arrays, side = found
-    assert side.model is not None
     own, other = "this model", Path(setup.recording or setup.reference).name
     titles = (other, own) if setup.recording else (own, other)
-    return _Shown(
-        dict(zip(titles, reversed(arrays))), token_axes(side.model, side.feed, step, setup.options)
-    )
+    texts = token_axes(subject.model.read(), feeds[0], step, subject.options)
+    return _Shown(dict(zip(titles, reversed(arrays))), texts)
 
 
 def _compute(subject: Subject, report: ReportProgress) -> _Shown:

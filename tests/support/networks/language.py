@@ -8,6 +8,12 @@ import openvino as ov
 import tokenizers
 from openvino import opset16 as ops
 
+from irlens.analyzers.config.settings import Settings
+from irlens.analyzers.fixes.verify_precision import numeric_findings
+from irlens.model import load
+from irlens.runtime.options import RunOptions
+from irlens.runtime.run.job import run
+from irlens.runtime.worker.protocol import ModelSource, RunRequest
 from support.oracles.openvino import CORE, EXACT
 
 _WORDS = """[PAD] [UNK] [CLS] [SEP] the a cat dog bird fish sat ran flew swam on under over in mat
@@ -172,3 +178,12 @@ def decode(path, steps, prompt=PROMPT, forced=None):
         new = [forced[step] if forced else int(scores[-1].argmax())]
         text = text + new
     return [int(each.argmax()) for each in scores], scores
+
+
+def ran(path, **options):
+    return run(RunRequest(ModelSource.of(load(path)), RunOptions(**options)), lambda *_: None)
+
+
+def findings_of(path, **options):
+    findings = numeric_findings(load(path), ran(path, **options), Settings())
+    return [(each.rule, each.layer) for each in findings if each.severity != "info"]
