@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 
 from .run.statistics import Statistics
 
@@ -43,9 +44,13 @@ def format_share(part: int, whole: int) -> str:
 
 def format_histogram(statistics: Statistics) -> str:
     """One line of bars between the minimum and the maximum. Only an empty bin is blank."""
-    tallest = max(statistics.histogram)
-    bars = (_BARS[(len(_BARS) - 1) * n // tallest] if n else " " for n in statistics.histogram)
-    return f"{format_number(statistics.min)} {''.join(bars)} {format_number(statistics.max)}"
+    bars = format_bars(statistics.histogram)
+    return f"{format_number(statistics.min)} {bars} {format_number(statistics.max)}"
+
+
+def format_bars(counts: Sequence[int]) -> str:
+    tallest = max(counts)
+    return "".join(_BARS[(len(_BARS) - 1) * n // tallest] if n else " " for n in counts)
 
 
 def quote(value: object) -> str:

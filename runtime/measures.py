@@ -27,7 +27,7 @@ _MIN_SCALE_OF_FEW = 0.1
 # Another top class counts if the reference gives it this much less probability than its own.
 _CLEAR_LEAD = 0.15
 # Values that spread further are no logits: a Softmax of them would be 0 or 1.
-_MAX_LOGIT_SPREAD = 20
+MAX_LOGIT_SPREAD = 20
 # Scores that are nearly equal are measured against this share of their offset.
 _MIN_SPREAD = 0.01
 # A part has a range of its own if it is this many times smaller than all the rest.
@@ -242,7 +242,7 @@ def _of_classes(expected: Array, actual: Array, meaning: Meaning, plain: Differe
         facts = (
             [f"{format_error(moved)} off without the common offset"] if error > plain.error else []
         )
-        logs = list(map(log_softmax, centred)) if rms(centred[0]) <= _MAX_LOGIT_SPREAD else []
+        logs = list(map(log_softmax, centred)) if rms(centred[0]) <= MAX_LOGIT_SPREAD else []
     lead = ""
     if logs:
         chances = np.exp(logs[0])

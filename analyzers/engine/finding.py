@@ -26,6 +26,7 @@ Category: TypeAlias = Literal[
     "precision",
     "nan",
     "drift",
+    "quantization",
 ]
 
 
@@ -36,11 +37,14 @@ class Fix:
     """Called only when the fix is asked for."""
     safety: Safety = "safe"
     """The rule's claim that the model's numbers and interface stay as they are."""
-    verified_by: Literal["none", "outputs", "batch", "sizes", "precision", "comparison"] = "outputs"
+    verified_by: Literal[
+        "none", "outputs", "batch", "sizes", "precision", "comparison", "quantization"
+    ] = "outputs"
     """What a run must show: nothing; the same outputs; also the right rows at another batch, or
     the right outputs at other sizes; or,
     at the precision that showed the finding, no such finding and outputs close to f32's; or
-    agreement with the reference in a new comparison."""
+    agreement with the reference in a new comparison. For "quantization", the worker searches for
+    the edits too, and verifies them on inputs that they were not fitted to."""
     may_hide_typo: bool = False
     """Whether it erases the evidence of a possible typo. The outputs stay the same either way, so
     no run can verify such a fix, and it is applied only when it is asked for by itself."""

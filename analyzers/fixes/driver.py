@@ -12,7 +12,9 @@ from ...model.core.dtypes import FLOAT16_TYPES
 from ...model.core.model import Model
 from ...model.text import plural
 from ...runtime.compare.messages import CompareSetup
+from ...runtime.number_formats import model_format
 from ...runtime.options import RunOptions
+from ...runtime.quantization.messages import Requantized, RequantizeRequest
 from ...runtime.verify.requests import BatchPlan, VerifyRequest, VerifySizesRequest
 from ...runtime.verify.verdict import Verdict
 from ...runtime.worker.client import WorkerCrash
@@ -44,6 +46,8 @@ class FixStage(NamedTuple):
     """What was changed that is not the fix of a finding, such as an input's shape."""
     remarks: Sequence[str] = ()
     """What the user should know besides, in sentences."""
+    quantizer_fixes: Sequence[tuple[str, str]] = ()
+    """The rule and the layer of each change to quantization, which `changes` sum up."""
 
     def describe_changes(self) -> list[str]:
         fixes = (
@@ -79,6 +83,7 @@ class FixDriver:
         self.obstacles: list[Finding] = []
         self.goals: dict[Goal, Verdict] = {}
         """What the model has to do besides keeping its outputs, with the last verdict on each."""
+        self.requantized: Requantized | None = None
         self._config = config
         self._call = call
         self._unsafe = unsafe
@@ -102,11 +107,11 @@ class FixDriver:
             verdicts = (verdict, self._rows) if is_for_batch else (verdict,)
             return all(each and each.status == "verified" for each in verdicts)
 
-        return [
-            {"rule": f.rule, "layer": f.layer, "verified": is_verified(f, stage.verdict)}
-            for stage in self.stages
-            for f in stage.applied
-        ]
+        fixes: list[tuple[str, str | None, bool]] = []
+        for stage in self.stages:
+            fixes += ((f.rule, f.layer, is_verified(f, stage.verdict)) for f in stage.applied)
+            fixes += ((*each, stage.verdict.status == "verified") for each in stage.quantizer_fixes)
+        return [dict(zip(("rule", "layer", "verified"), each)) for each in fixes]
 
     def summary(self) -> str:
         """One paragraph for an editor: what changed, what was run and where, and what is left."""
@@ -120,6 +125,11 @@ class FixDriver:
         return " ".join([lead, *verdicts, *remarks]) if self.stages else "Nothing to fix."
 
     def apply_one(self, finding: Finding) -> None:
+        fix, setup = finding.offered_fix, self._comparison
+        if fix and fix.verified_by == "quantization" and setup:
+            if not self._requantize(setup.reference, setup.all_inputs or setup.options):
+                self.refusal = "no change to the quantizers was seen to help."
+            return
         fixed = Fixed(self.model, self.model)
         fixed.apply([finding])
         self._check(fixed, tries_batch=fixed.frees_batch)
@@ -152,12 +162,20 @@ class FixDriver:
 
     def match_source(self, source: str) -> None:
         """Applies the fixes for the causes that a comparison with `source` proves."""
-        config, fixed = self._config, Fixed(self.model, self.model)
-        self._source = CompareSetup(source, replace(self._options, precision="declared"))
-        self.goals["source"] = verdict = fix_divergences(
-            fixed, config.settings, self._source, self._call
-        )
+        self._source = setup = CompareSetup(source, replace(self._options, precision="declared"))
+        if self._requantize(source, setup.options):
+            return
+        fixed = Fixed(self.model, self.model)
+        verdict = fix_divergences(fixed, self._config.settings, setup, self._call)
+        self.goals["source"] = verdict
         self._add(fixed.after, FixStage(verdict, fixed.applied))
+        # Another fault may have hidden what the quantizers do.
+        if (
+            fixed.applied
+            and verdict.status == "incomplete"
+            and self._requantize(source, setup.options)
+        ):
+            self.stages[-2] = self.stages[-2]._replace(verdict=self.goals["source"])
 
     def apply_fixes_for(self, batch: Batch | None, shapes: Mapping[str, Shape]) -> None:
         """Only those that the inputs need in order to take these shapes."""
@@ -202,6 +220,17 @@ class FixDriver:
                     "--unsafe changes the inputs all the same."
                 )
 
+    def _requantize(self, source: str, options: RunOptions) -> bool:
+        """False if quantization is not what keeps the model from its source."""
+        is_quantized = options.has_inputs and model_format(self.model) == "quantized"
+        request = RequantizeRequest(ModelSource.of(self.model), source, options)
+        if not is_quantized or (result := self._call(request)) is None:
+            return False
+        self.requantized, self.goals["source"] = result, result.verdict
+        stage = FixStage(result.verdict, (), result.changes, result.remarks, result.fixes)
+        self._add(result.model.read() if result.model else self.model, stage)
+        return True
+
     def _compare_with_source_again(self, *, has_changed: bool) -> None:
         """It is the final model that has to agree with the source."""
         if not (self._source and has_changed) or self.refusal:
@@ -214,7 +243,7 @@ class FixDriver:
         self.stages = [
             stage._replace(verdict=verdict) if stage.verdict is earlier else stage
             for stage in self.stages
-            if stage.applied or stage.verdict is not earlier
+            if stage.applied or stage.changes or stage.verdict is not earlier
         ]
         self.stages.append(FixStage(verdict))
         if verdict.status == "failed" and applied:

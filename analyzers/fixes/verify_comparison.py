@@ -71,7 +71,7 @@ def verify_comparison(fixed: Fixed, setup: CompareSetup, call: CallWorker) -> Ve
 
 
 def _compare(model: Model, setup: CompareSetup, call: CallWorker) -> Comparison:
-    return call(CompareRequest(setup, ModelSource.of(model)))
+    return call(CompareRequest(replace(setup, ranks_quantizers=False), ModelSource.of(model)))
 
 
 def _verdict(
@@ -132,7 +132,9 @@ def _shortfall(
 def _on_generated_inputs(model: Model, setup: CompareSetup, call: CallWorker) -> Comparison | None:
     """None for a model that generated inputs do not suit."""
     try:
-        return _compare(model, replace(setup, options=setup.options.without_inputs()), call)
+        return _compare(
+            model, replace(setup, options=setup.options.without_inputs(), all_inputs=None), call
+        )
     except IrlensError:
         return None
 

@@ -14,6 +14,7 @@ from ...runtime.compare.messages import Comparison, OutputMarks, Pair, PairedTen
 from ...runtime.formatting import format_number
 from .columns import aligned, output_name
 from .findings import render
+from .quantizer_report import describe_quantizers
 
 _HEADINGS = ("candidate", "reference", "shape", "max diff", "mean diff", "rel L2", "cosine", "")
 _NUMBER_COLUMNS = range(3, 7)
@@ -29,6 +30,9 @@ def print_comparison(result: Comparison, findings: Sequence[Finding], model: Mod
     lines = [*_unpaired(result)]
     for pair in result.pairs:
         lines += _output(pair, pair.output) if pair.output else ()
+    if result.quantization:
+        shows_all = result.setup.options.shows_all
+        lines += ["", *describe_quantizers(result.quantization, shows_all=shows_all)]
     typer.echo("\n".join(map(printable, [*lines, ""])))
     if model:
         for finding in findings:

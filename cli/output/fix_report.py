@@ -70,11 +70,13 @@ def _describe(
 def _to_json(
     driver: FixDriver, remaining: Sequence[Finding], written: Path | None
 ) -> dict[str, Any]:
-    stages = driver.stages
+    stages, requantized = driver.stages, driver.requantized
     return {
         "fixes": driver.fixes_json(),
         "notes": [note for stage in stages for note in (*stage.changes, *stage.remarks)],
         "verifications": [vars(stage.verdict) for stage in stages],
+        "ignored_scope": list(requantized.ignored_scope) if requantized else [],
+        "still_quantized": requantized and requantized.kept and vars(requantized.kept),
         "refusal": driver.refusal,
         "written": written and str(written),
         "findings": [finding.to_json() for finding in remaining],

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..core.model import Model
     from ..names import NameMapping
     from ..navigation import Navigator
+    from ..quantization.scheme import Scheme
     from ..text import Text
     from .part import Part
 
@@ -124,6 +125,11 @@ class Format(ABC):
     def exported_weights(self, model: Model, path: Path) -> Path | None:
         """Where an `Export` that is made from the model, and saved as `path`, has its weights."""
         return None
+
+    def quantization(self) -> Scheme:
+        from ..quantization.scheme import Scheme
+
+        return Scheme()
 
     def can_write(self, *ops: str) -> bool:
         return self.writable_ops is None or all(op in self.writable_ops for op in ops)

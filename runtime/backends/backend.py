@@ -46,8 +46,13 @@ class Runner(ABC):
         not have the shapes that the model declares.
         """
 
-    def run_layer(self, layer: Layer, inputs: Sequence[Array]) -> Computed:
-        """With `Backend.steps_layers`: one layer alone. Raises `LayerError`."""
+    def run_layer(
+        self, layer: Layer, inputs: Sequence[Array], *, is_repeat: bool = False
+    ) -> Computed:
+        """With `Backend.steps_layers`: one layer alone. Raises `LayerError`.
+
+        `is_repeat` says that it has run on inputs of these shapes, and needs no checks.
+        """
         raise NotImplementedError
 
     def repeating(self) -> AbstractContextManager[None]:

@@ -69,6 +69,7 @@ def _cases(
     A second seed pads the masks and takes the other branch of an If; signed values reach the other
     side of a ReLU or a clip; a second step reads state.
     """
+    setup = replace(setup, all_inputs=setup.all_inputs or setup.options)
     setups = [replace(setup, options=each, is_signed=False) for each in input_sets(setup.options)]
     if model is None or reference is None:
         if len(setups) > 1:
@@ -126,7 +127,7 @@ def _describe_cases(outcome: Outcome, cases: Sequence[tuple[CompareSetup, int]])
 
 def _comparison(outcome: Outcome, notes: Sequence[str]) -> Comparison:
     experiment, blame = outcome.experiment, outcome.blame
-    pairs = list(_pairs(experiment, blame))
+    pairs, quantization = list(_pairs(experiment, blame)), blame.quantizers.result()
     verdict = "differ" if outcome.divergences else "inconclusive" if outcome.doubts else "agree"
     links = experiment.pairing.links.values()
     title, other_title = _title_of_own(experiment), _title(experiment.other, "f32", None)
@@ -143,9 +144,10 @@ def _comparison(outcome: Outcome, notes: Sequence[str]) -> Comparison:
         [_output_result(each) for each in blame.outputs],
         unpaired_reference=unpaired if is_own_reference else other_unpaired,
         unpaired_candidate=other_unpaired if is_own_reference else unpaired,
-        notes=notes,
+        notes=[*notes, *blame.quantizers.notes],
         run=blame.numeric_run if _needs_numeric_run(experiment, blame, pairs) else None,
         setup=experiment.setup,
+        quantization=quantization,
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 from ...model.edit.packing import PackedEdits
 from ..measures import Metrics
 from ..options import RunOptions
+from ..quantization.messages import QuantizationResult
 from ..run.statistics import Statistics
 from ..worker.protocol import ModelSource, Request, RunResult, message
 
@@ -61,6 +62,10 @@ class CompareSetup:
     """Whether generated floats are spread around 0, as normalized data is, and not from 0 up."""
     is_on_real_engine: bool = False
     """Whether the candidate's outputs come from the engine that it is deployed on, as it stands."""
+    ranks_quantizers: bool = True
+    """If not, they are ranked only where an output fails and they may be why."""
+    all_inputs: RunOptions | None = None
+    """The options as they were given, once `options` stand for one input of a folder."""
 
 
 @message
@@ -192,6 +197,7 @@ class Comparison:
     run: RunResult | None = None
     """The blamed model's simulation, for the rules about precision and NaN."""
     setup: CompareSetup = field(default_factory=CompareSetup)
+    quantization: QuantizationResult | None = None
 
     @cached_property
     def by_key(self) -> dict[str, list[Pair]]:
@@ -204,6 +210,7 @@ class Comparison:
     def to_json(self) -> dict[str, Any]:
         blamed = [{"layer": each.layer, "cause": each.cause} for each in self.divergences]
         unpaired = {"reference": self.unpaired_reference, "candidate": self.unpaired_candidate}
+        quantizers = self.quantization.quantizers if self.quantization else ()
         return {
             "reference": self.reference,
             "candidate": self.candidate,
@@ -212,6 +219,7 @@ class Comparison:
             "verdict": self.verdict,
             "summary": self.summary,
             "outputs": [dataclasses.asdict(output) for output in self.outputs],
+            "quantizers": [each.to_json() for each in quantizers],
             "notes": list(self.notes),
             "pairs": [dataclasses.asdict(pair) for pair in self.pairs],
             "unpaired": {side: list(names) for side, names in unpaired.items()},

@@ -21,6 +21,8 @@ from ..compare.messages import CompareRequest
 from ..limits import explain_shortage, max_memory
 from ..load.job import load
 from ..load.messages import LoadRequest
+from ..quantization.fixing.job import requantize
+from ..quantization.messages import RequantizeRequest
 from ..run.cache import RunCache
 from ..run.job import run
 from ..run.tensor_view import TensorRequest, inspect
@@ -43,6 +45,7 @@ JOBS: dict[type, Callable[[Any, ReportProgress], object]] = {
     VerifySizesRequest: verify_sizes,
     ExportRequest: export,
     CompareRequest: compare,
+    RequantizeRequest: requantize,
     TensorRequest: inspect,
     LoadRequest: load,
 }

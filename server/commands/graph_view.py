@@ -14,7 +14,8 @@ from ...analyzers.engine.finding import Finding, Severity
 from ...model.core.graph import Layer, View
 from ...model.text import printable
 from ...runtime.compare.messages import Comparison
-from ...runtime.run.metrics import COSTS
+from ...runtime.quantization.messages import IMPACT
+from ...runtime.run.metrics import COSTS, Metric
 from ...runtime.run.session import LayerResult
 from ...runtime.worker.protocol import RunResult
 from ..buffer import Buffer
@@ -90,7 +91,13 @@ class _Facts:
                 self._findings.setdefault(drawing.stand_in[layer.position], []).append(finding)
         self._results: Mapping[int, LayerResult] = dict(self._current(buffer.last_run))
         measured = buffer.last_run.result.metrics if buffer.last_run else COSTS
-        self.metrics = [each for each in measured if each.title]
+        self.metrics: dict[Metric, Mapping[int, float | None]] = {
+            each: {at: result.metric(each.name) for at, result in self._results.items()}
+            for each in measured
+            if each.title
+        }
+        if impacts := self._impacts():
+            self.metrics[IMPACT] = impacts
         self._errors = {
             position: max(pair.error for pair in pairs)
             for position, pairs in self._current(buffer.last_comparison)
@@ -113,7 +120,7 @@ class _Facts:
                 if body.lowered
             ],
             "values": result and _values(result),
-            "metrics": {each.title: result and result.metric(each.name) for each in self.metrics},
+            "metrics": {each.title: own.get(layer.position) for each, own in self.metrics.items()},
             "error": "mismatch" if error == math.inf else error,
         }
 
@@ -124,21 +131,28 @@ class _Facts:
         drifts = {
             at: 1
             for at, found in self._findings.items()
-            if any(f.category == "drift" for f in found)
+            if any(f.category in ("drift", "quantization") and f.severity == "error" for f in found)
         }
         measures: dict[str, Mapping[int, float]] = {
             "finding": {at: _gravity(findings[0]) for at, findings in self._findings.items()},
             "range": {at: _magnitude(result) for at, result in results},
             "error": drifts or self._errors,
         }
-        for metric in self.metrics:
-            values = ((at, result.metric(metric.name)) for at, result in results)
-            measures[str(metric.title)] = {at: value for at, value in values if value is not None}
+        for metric, values in self.metrics.items():
+            measures[str(metric.title)] = {at: x for at, x in values.items() if x is not None}
         drawn = self._drawing.drawn
         return {
             name: max(filter(measure.__contains__, drawn), key=measure.__getitem__, default=None)
             for name, measure in measures.items()
         }
+
+    def _impacts(self) -> dict[int, float]:
+        evidence = self._buffer.last_comparison
+        result = evidence.result.quantization if evidence else None
+        if not (evidence and result and evidence.is_current(self._buffer.require_model())):
+            return {}
+        found = ((at, result.by_key.get(self._view.layer(at).key)) for at in self._drawing.drawn)
+        return {at: sum(each.impact for each in own) for at, own in found if own}
 
     def _current(
         self, evidence: Evidence[RunResult] | Evidence[Comparison] | None

@@ -19,6 +19,7 @@ from ..buffer import Buffer
 from ..core import Server
 from ..markdown import code
 from .hover_pairs import describe_pairs
+from .hover_quantizers import describe_quantizers
 from .hover_values import MAX_PORTS_SHOWN, describe_run, describe_weights, few_values
 
 
@@ -33,6 +34,7 @@ def register(server: Server) -> None:
             sections.append(_describe_edge(buffer, edge, has_values=layer is None))
         if layer:
             sections.append(_describe_layer(navigator.model, layer, buffer.last_run))
+            sections += describe_quantizers(buffer, layer)
             sections += describe_pairs(buffer, layer)
         content = types.MarkupContent(types.MarkupKind.Markdown, "\n\n---\n\n".join(sections))
         return types.Hover(content) if sections else None

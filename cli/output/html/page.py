@@ -14,11 +14,13 @@ from ....runtime.compare.messages import Comparison, is_recording
 from ....runtime.formatting import format_number
 from ....runtime.inputs.prepare import has_images, input_sets, name_inputs
 from ....runtime.options import RunOptions
+from ....runtime.quantization.messages import QuantizationResult
 from ....runtime.worker.protocol import RunResult
 from ..findings import describe_notes, summarize
 from . import tables
 from .charts import error_chart, range_chart
 from .markup import Markup, tag
+from .quantizers import ranking_table, restoring_curve
 from .tables import Row
 
 _HEAD = Markup(
@@ -76,6 +78,7 @@ def write_comparison_report(
         tag("p", comparison.summary, class_=f"verdict {_VERDICT_STYLES[comparison.verdict]}"),
         *(tag("p", note, class_="hint") for note in comparison.notes),
         _findings(findings, rows),
+        *_quantizer_sections(comparison.quantization),
         _section(
             "Error by depth",
             "The relative L2 difference of each pair. The top lane holds those that no number "
@@ -97,6 +100,20 @@ def write_comparison_report(
             _unpaired("candidate", comparison.unpaired_candidate),
         ),
     )
+
+
+def _quantizer_sections(result: QuantizationResult | None) -> list[Markup]:
+    if result is None or not result.quantizers:
+        return []
+    table = ranking_table(result, {fault.key for fault in result.faults})
+    return [
+        _section("Quantizers", f"{result.baseline} Clipped values are red.", table),
+        _section(
+            "Error against layers restored",
+            "Simulated on the input that is shown, with no other change to the model.",
+            restoring_curve(result),
+        ),
+    ]
 
 
 def _write(path: Path, title: str, facts: Mapping[str, str], *sections: str) -> None:

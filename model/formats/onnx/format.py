@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ...core.document import Document
     from ...core.model import Model
     from ...navigation import Navigator
+    from ...quantization.scheme import Scheme
     from ...text import Text
     from ..part import Part
 
@@ -33,6 +34,11 @@ class _Onnx(Format):
 
     def in_memory(self, model: Model) -> InMemory | None:
         return None if model.document.data_files() else InMemory(model.document.to_bytes())
+
+    def quantization(self) -> Scheme:
+        from .quantization.scheme import OnnxScheme
+
+        return OnnxScheme()
 
     def navigator(self, model: Model) -> Navigator:
         from ..listing_navigation import ListingNavigator

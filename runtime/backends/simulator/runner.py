@@ -55,6 +55,7 @@ class Simulator(Runner):
         """Read once for all the iterations of a loop."""
         self._schedules: dict[tuple[Graph, tuple[Output, ...], frozenset[int]], list[int]] = {}
         self._kept: KeptConstants | None = None
+        self._is_repeat = False
 
     @contextmanager
     def repeating(self) -> Iterator[None]:
@@ -80,10 +81,16 @@ class Simulator(Runner):
         self.next_state = {}
         return results
 
-    def run_layer(self, layer: Layer, inputs: Sequence[Array]) -> Computed:
-        self._ensure_runnable(layer)
-        self.iterations, self._body_constants = 0, {}
-        return self._run_layer(layer, list(inputs), None)
+    def run_layer(
+        self, layer: Layer, inputs: Sequence[Array], *, is_repeat: bool = False
+    ) -> Computed:
+        if not is_repeat:
+            self._ensure_runnable(layer)
+        self.iterations, self._body_constants, self._is_repeat = 0, {}, is_repeat
+        try:
+            return self._run_layer(layer, list(inputs), None)
+        finally:
+            self._is_repeat = False
 
     def run_body(
         self, body: Graph, inputs: Mapping[int, Array], outputs: Sequence[Output]
@@ -164,7 +171,7 @@ class Simulator(Runner):
         for node in layer.lowered.nodes:
             arrays = [values[value.slot] for value in node.inputs]
             # A cache grows too slowly to be worth the time, and a `MemoryError` is explained too.
-            if not (self._kept and self._kept.is_repeat):
+            if not (self._is_repeat or (self._kept and self._kept.is_repeat)):
                 check_open_sizes(node, arrays)
             result = given if isinstance(node.op, Parameter) else node.op.run(self, *arrays)
             if result is None:

@@ -24,6 +24,7 @@ from ..verdict.output_checks import CheckedOutput, check_outputs
 from ..verdict.rounding_effect import RoundingEffect
 from . import wording
 from .causes import OF_INPUTS, OF_MODELS, HypothesisSource, ProvenCause, find_cause
+from .quantizers import QuantizerBlame
 from .regions import Region
 from .tracing import Tracer
 
@@ -46,6 +47,7 @@ class Blame:
         self.blamed: set[Output] = set()
         self.undecided: list[str] = []
         """Why outputs that differ show no fault, in sentences."""
+        self.quantizers = QuantizerBlame(experiment)
         self.outputs = check_outputs(experiment, self._effect)
         in_f32 = self._check_in_f32()
         self._random = unshared_noise(
@@ -61,6 +63,8 @@ class Blame:
             self.divergences += self._between_recordings()
             return
         self.divergences += self._other_noise()
+        if not self.divergences and self._blame_quantizers():
+            return
         if not experiment.is_recorded:
             self._trace(self.of_model, in_f32, is_device=False)
             self._pair_when_fixed()
@@ -85,6 +89,23 @@ class Blame:
         runs = Runs(RunRequest(ModelSource.of(model), options), experiment.report)
         runs.add(options, self._own.feed)
         return runs.result()
+
+    def _blame_quantizers(self) -> bool:
+        """Tracing would only find the layer after each quantizer, and not which one matters."""
+        is_failing = any(not (e.passes or e.link.own in self._random) for e in self.outputs)
+        if not (is_failing and (faults := self.quantizers.explain())):
+            return False
+        self.divergences += (Divergence(f.key, f.layer, "quantization", f.message) for f in faults)
+        keys = {fault.key for fault in faults}
+        self.blamed |= {each for each in self._own.tensors if self._own.layer(each).key in keys}
+        tolerance = self.quantizers.tolerance
+        self.outputs = [
+            replace(each, tolerance=tolerance, is_explained=True)
+            if each.difference.error > tolerance and each.tolerance is None
+            else each
+            for each in self.outputs
+        ]
+        return True
 
     def _check_in_f32(self) -> list[CheckedOutput]:
         """A fault of the model must not hide in its rounding. A real device has the last word."""

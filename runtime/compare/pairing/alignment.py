@@ -53,7 +53,7 @@ def align(own: Array, other: Array, *, layouts_differ: bool) -> Alignment | None
     """
     if own.size != other.size:
         return None
-    options = [Alignment(axes, own.shape) for axes in _orders(own.shape, other.shape)]
+    options = [Alignment(axes, own.shape) for axes in possible_orders(own.shape, other.shape)]
     if len(options) == 1 or not own.size or (own.shape == other.shape and not layouts_differ):
         return options[0]
     places = np.random.default_rng(0).integers(own.size, size=min(_SAMPLES, 8 * own.size))
@@ -75,7 +75,8 @@ def align_output(own: Array, other: Array, *, has_tensorflow: bool) -> Alignment
     return alignment if is_kept or is_flat or (is_layout and fits) else None
 
 
-def _orders(wanted: tuple[int, ...], shape: tuple[int, ...]) -> list[Axes]:
+def possible_orders(wanted: tuple[int, ...], shape: tuple[int, ...]) -> list[Axes]:
+    """The orders of its axes in which a tensor of `shape` may be one of the shape `wanted`."""
     usual = usual_orders(len(shape))
     # An unusual order is no layout but a fault, unless nothing else gives the shape.
     for orders in (usual, all_orders(len(shape))):

@@ -114,6 +114,11 @@ class Outcome:
             case "rounding":
                 place = f"; the harm is done at '{first.layer}'" if is_located else ""
                 return f"16-bit rounding explains the difference{place}."
+            case "quantization" if faults := self.blame.quantizers.faults:
+                return (
+                    "Quantization explains the difference, most of all at "
+                    f"'{first.layer}' [{faults[0].cause}]."
+                )
             case "quantization":
                 place = f", first at '{first.layer}'" if is_located else ""
                 return f"Quantization explains the difference{place}."

@@ -95,6 +95,8 @@ class NodeWriter:
                 return "Slice", [data, start, stop, axes, step], {}
             case "Range":
                 return "Range", term.inputs, {}
+            case "MatMul" if not any(given.values()):
+                return "MatMul", _of_one_type(term), {}
             case "Interpolate" if given["mode"] == "cubic":
                 # Empty tensors stand for the region and the scales in every opset that has them.
                 unused = np.empty(0, np.float32)

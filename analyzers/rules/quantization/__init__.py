@@ -1,0 +1,1 @@
+"""Rules on quantizers: what their constants show, and what a comparison has shown."""

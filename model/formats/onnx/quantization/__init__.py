@@ -1,0 +1,1 @@
+"""ONNX's forms of quantization: QDQ, QLinear and integer operators, and packed weights."""

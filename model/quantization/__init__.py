@@ -1,0 +1,1 @@
+"""The quantizers of a model, in the same terms for every format."""

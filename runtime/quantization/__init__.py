@@ -1,0 +1,1 @@
+"""Finds which quantizers harm a model's outputs, and why."""

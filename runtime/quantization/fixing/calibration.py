@@ -1,0 +1,189 @@
+"""The fixes that keep a layer quantized: new ranges, the source's biases, and smoothing.
+
+Each proposal is simulated on the inputs, and taken only if it lessens the harm to the outputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ....model.core.dtypes import Array
+from ....model.quantization.inventory import Quantizer
+from ....model.quantization.levels import INT32_MAX, Grid
+from ....model.quantization.neighbours import channel_axes, value_uses
+from ....model.quantization.parts import ActivationQuantizer, WeightQuantizer
+from ..causes import outlier_channels
+from ..plan import Plan, Smoothing
+from ..ranking import Impact
+from ..samples import Sample
+from ..study import Study
+from ..sweep import Variant
+from .writing import bias_step
+
+# A sound range is this much worse than one that was fitted to the very inputs it is tried on.
+_MIN_MISFIT = 2
+# With so many that do not fit, calibration was on other data, and no range is to be trusted.
+_MISCALIBRATED_SHARE = 0.2
+_MAX_RETUNED = 24
+_MAX_TRIAL_SAMPLES = 4
+_MIN_GAIN = 1.3
+# How much of the channels' spread goes into the weights. SmoothQuant calls it alpha.
+_STRENGTHS = (0.5, 0.75)
+# Keeps room for the sum of products beside the bias.
+_MAX_BIAS = INT32_MAX / 2
+
+
+def recalibrated(study: Study, samples: Sequence[Sample]) -> Plan:
+    """With new ranges where the old ones do not fit, and with the source's biases."""
+    able = [each for each in study.observed if _can_regrid(study, each)]
+    unfit = [each for each in able if study.observed[each].misfit > _MIN_MISFIT]
+    if len(unfit) > max(_MISCALIBRATED_SHARE * len(able), 1):
+        unfit = able
+    choices = list(zip(*(_ranges(study, each, len(samples)) for each in unfit)))
+    grids = [{}, *(dict(zip(unfit, each)) for each in choices)]
+    theirs = {q: found.bias for q, found in study.counterparts.items() if found.bias is not None}
+    plans = [Plan(each, biases) for each in grids for biases in ([{}, theirs] if theirs else [{}])]
+    if len(plans) == 1:
+        return plans[0]
+    plans[1:] = (with_room_for_biases(study, each) for each in plans[1:])
+    harms = _harms(study, samples, list(map(study.variant, plans)), "trying new ranges")
+    harms[0] /= _MIN_GAIN
+    return plans[int(harms.argmin())]
+
+
+def retuned(
+    study: Study, plan: Plan, ranking: Sequence[Impact], samples: Sequence[Sample], floor: float
+) -> tuple[Plan, list[Impact]]:
+    """Tries other ranges and smoothing on the quantizers whose impact is above `floor`."""
+    harmful = [
+        quantizer
+        for quantizer, impact, _ in ranking
+        if impact > floor and isinstance(quantizer, ActivationQuantizer)
+        if _can_regrid(study, quantizer)
+    ]
+    options = {
+        each: list(_options(study, plan, each, len(samples))) for each in harmful[:_MAX_RETUNED]
+    }
+    parts = {each: [each, *_next_weights(study, each)] for each in options}
+    variants = [study.variant(p, parts[each]) for each, plans in options.items() for p in plans]
+    harms = iter(_harms(study, samples, variants, "trying other ranges and scales"))
+    gains: dict[Quantizer, float] = {}
+    for quantizer, plans in options.items():
+        own = np.array([next(harms) for _ in plans])
+        # The mildest comes first, and a later one has to be clearly better.
+        best = 0
+        for at, harm in enumerate(own):
+            best = at if harm * _MIN_GAIN < own[best] else best
+        if best:
+            chosen = plans[best]
+            grids = {**plan.grids, **{q: g for q, g in chosen.grids.items() if q is quantizer}}
+            smoothings = {**plan.smoothings, **chosen.smoothings}
+            plan = replace(plan, grids=grids, smoothings=smoothings)
+            gains |= dict.fromkeys(parts[quantizer], float(own[best] / own[0]))
+    ranking = [each._replace(impact=each.impact * gains.get(each.quantizer, 1)) for each in ranking]
+    return with_room_for_biases(study, plan), ranking
+
+
+def with_room_for_biases(study: Study, plan: Plan) -> Plan:
+    """A bias in int32 counts in steps of the input's scale times the weights'."""
+    widened = dict(plan.widened)
+    for weights, bias in study.biases.items():
+        is_able = bias.step is not None and weights.rewrite and weights in study.counterparts
+        if not is_able or plan.factor(weights) is not None:
+            continue
+        values, step = plan.biases.get(weights, bias.values), bias_step(study, plan, weights)
+        if step is None or step.size not in (1, values.size):
+            continue
+        excess = np.abs(values.ravel() / step) / _MAX_BIAS
+        if excess.max() > 1:
+            codes = plan.codes(weights) or weights.read()
+            excess = excess.max() if step.size == 1 else excess.reshape(codes.scale.shape)
+            widened[weights] = codes.holding(study.source_values(weights), 1, codes.scale * excess)
+    return replace(plan, widened=widened)
+
+
+def _harms(
+    study: Study, samples: Sequence[Sample], variants: Sequence[Variant], task: str
+) -> Array:
+    tried = samples[:_MAX_TRIAL_SAMPLES]
+    return np.sum([study.harms(sample, variants, task) for sample in tried], 0)
+
+
+def _can_regrid(study: Study, quantizer: ActivationQuantizer) -> bool:
+    seen = study.observed[quantizer]
+    is_known = seen.low < seen.high and (
+        quantizer.grid is None or quantizer.grid.low.size == 1 or seen.channels
+    )
+    return bool(is_known) and all(each.regrid for each in quantizer.roundings)
+
+
+def _headroom(count: int) -> float:
+    """Other inputs will go further than the largest value of so few."""
+    return 1 + 0.25 / count
+
+
+def _ranges(study: Study, quantizer: ActivationQuantizer, count: int) -> list[Grid]:
+    """The closest one, one that clips nothing, and one between them."""
+    seen, ceiling = study.observed[quantizer], study.clamps.get(quantizer, (0, np.inf))[1]
+    close, wide = (np.stack(grid[:2]) for grid in (seen.closest, seen.covering()))
+    between = np.sign(wide) * np.sqrt(np.abs(close * wide))
+    ends = (each * _headroom(count) for each in (close, between, wide))
+    return [seen.like_own(low, np.minimum(high, ceiling)) for low, high in ends]
+
+
+def _options(
+    study: Study, plan: Plan, quantizer: ActivationQuantizer, count: int
+) -> Iterator[Plan]:
+    """The plan itself, and then changes to this quantizer, the mildest first."""
+    yield plan
+    for grid in _ranges(study, quantizer, count)[::2]:
+        yield replace(plan, grids={**plan.grids, quantizer: grid})
+    is_plain = len(quantizer.roundings) == 1 and np.isinf(
+        study.clamps.get(quantizer, (0, np.inf))[1]
+    )
+    if is_plain and outlier_channels(study, quantizer)[0] and _next_weights(study, quantizer):
+        for strength in _STRENGTHS:
+            yield replace(
+                plan, smoothings={quantizer: _smoothing(study, quantizer, strength, count)}
+            )
+
+
+def _next_weights(study: Study, quantizer: ActivationQuantizer) -> list[WeightQuantizer]:
+    """Those that can take a scale for each of its channels. None if an output would need one."""
+    seen = study.observed[quantizer]
+    uses = [use for end in quantizer.roundings[0].ends for use in value_uses(end)]
+    if seen.channels is None or not all(layer.source.outputs for layer, _ in uses):
+        return []
+    shape, found = seen.channels[0].shape, list[WeightQuantizer]()
+    for each in (w for w in study.counterparts if w.rewrite and len(w.uses) == 1):
+        axes = channel_axes(each.uses[0]) if (each.uses[0][0], 0) in uses else None
+        if axes and shape[axes[0]] == each.shape[axes[1]] == seen.channels[0].size:
+            found.append(each)
+    return found
+
+
+def _smoothing(
+    study: Study, quantizer: ActivationQuantizer, strength: float, count: int
+) -> Smoothing:
+    seen, following = study.observed[quantizer], _next_weights(study, quantizer)
+    peaks = seen.peaks()
+    assert peaks is not None and seen.channels is not None
+    shapes, columns = dict[WeightQuantizer, list[int]](), np.zeros(peaks.size)
+    for each in following:
+        axis = (channel_axes(each.uses[0]) or (0, 0))[1]
+        shapes[each] = [-1 if at == axis else 1 for at in range(len(each.shape))]
+        others = tuple(at for at in range(len(each.shape)) if at != axis)
+        columns = np.maximum(columns, np.abs(study.source_values(each)).max(others))
+    scales = peaks.ravel() ** strength / np.maximum(columns, 1e-12) ** (1 - strength)
+    # Only large channels are scaled. One that was quiet on these inputs may be loud on others.
+    usual = np.median(peaks[peaks > 0])
+    most = np.maximum(peaks.ravel() / usual, 1)
+    divisors = np.clip(scales / np.median(scales[scales > 0]), 1, most).astype(np.float32)
+    factors = {each: divisors.reshape(shapes[each]) for each in following}
+    codes = {w: w.read().holding(study.source_values(w) * factors[w]) for w in following}
+    divisors = divisors.reshape(peaks.shape)
+    low, high = (each / divisors * _headroom(count) for each in seen.channels)
+    return Smoothing(divisors, seen.like_own(low.min(), high.max()), factors, codes)
