@@ -236,6 +236,9 @@ class FixDriver:
         if not (self._source and has_changed) or self.refusal:
             return
         applied = [f for stage in self.stages for f in stage.applied if f.fix == "unsafe"]
+        # A comparison would say no more, and not which inputs the quantizers were fitted to.
+        if self.requantized and not applied and self.stages[-1].verdict.status == "verified":
+            return
         verdict = verify_comparison(
             Fixed(self.original, self.model, applied), self._source, self._call
         )

@@ -79,7 +79,9 @@ def fix(
             driver.apply_fixes_for(new_batch, new_shapes)
         else:
             driver.apply_fixes()
-        if "precision" in config.given or (config.options.has_inputs and unsafe):
+        # Outputs that the engine has just given for every input leave a run nothing to find.
+        is_unseen = config.options.has_inputs and unsafe and not driver.requantized
+        if "precision" in config.given or is_unseen:
             driver.apply_numeric_fixes()
         if new_batch or new_shapes:
             driver.resize(new_batch, new_shapes)

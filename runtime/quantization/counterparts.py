@@ -37,7 +37,7 @@ class Counterpart:
     factors: Sequence[Array] = ()
     """Scales by channel that a tool has moved into the weights, as SmoothQuant and AWQ do."""
     bias: Array | None = None
-    """None unless it differs from the quantized layer's."""
+    """In the shape of the quantized layer's; None if that has none, or none like it."""
     error: float = 0.0
     """The square of the weights' own relative error."""
     clipped: float = 0.0
@@ -144,8 +144,7 @@ class Counterparts:
                 continue
             theirs = self._constants.compute(source)
             if theirs.size == own.values.size:
-                theirs = theirs.reshape(own.values.shape).astype(np.float32)
-                return None if np.array_equal(theirs, own.values) else theirs
+                return theirs.reshape(own.values.shape).astype(np.float32)
         return None
 
 

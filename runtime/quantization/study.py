@@ -15,7 +15,7 @@ from ...model.core.graph import Layer
 from ...model.core.model import Model
 from ...model.ops.traits import Trait
 from ...model.quantization.inventory import Inventory, Quantizer
-from ...model.quantization.neighbours import origins
+from ...model.quantization.neighbours import channel_axes, origins
 from ...model.quantization.parts import ActivationQuantizer, WeightQuantizer
 from ..tolerances import TOLERANCES
 from ..worker.protocol import ReportProgress
@@ -50,6 +50,8 @@ class Study:
         self.observed: dict[ActivationQuantizer, Observed] = {}
         self.spans: dict[Layer, Array] = {}
         """For each Concat, the largest magnitude of each input."""
+        self.means: dict[WeightQuantizer, Array] = {}
+        """For weights with a bias, the mean of each channel that they multiply."""
         self.sweep = Sweep(
             self.model,
             self._kept,
@@ -103,11 +105,16 @@ class Study:
         inventory = self.inventory
         self.observed = {q: Observed(q.grid, self._channel_axis(q)) for q in inventory.activations}
         by_layer = {each.layer: seen for each, seen in self.observed.items()}
+        biased = {each.uses[-1][0]: each for each in self.biases}
 
         def watch(layer: Layer, inputs: Sequence[Array]) -> None:
             if seen := by_layer.get(layer):
                 seen.add(inputs[0])
-            elif by_layer and layer.does(Trait.JOINS) and inputs[0].dtype.kind == "f":
+            elif (weights := biased.get(layer)) and (axes := channel_axes(weights.uses[-1])):
+                data = inputs[0]
+                mean = data.mean(tuple(at for at in range(data.ndim) if at != axes[0] % data.ndim))
+                self.means[weights] = self.means.get(weights, 0) + mean / len(samples)
+            elif layer.does(Trait.JOINS) and inputs[0].dtype.kind == "f":
                 peaks = np.array([np.abs(each).max(initial=0) for each in inputs])
                 self.spans[layer] = np.maximum(self.spans.get(layer, 0), peaks)
 

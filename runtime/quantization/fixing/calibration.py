@@ -5,7 +5,7 @@ Each proposal is simulated on the inputs, and taken only if it lessens the harm 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +28,7 @@ _MIN_MISFIT = 2
 # With so many that do not fit, calibration was on other data, and no range is to be trusted.
 _MISCALIBRATED_SHARE = 0.2
 _MAX_RETUNED = 24
-_MAX_TRIAL_SAMPLES = 4
+_MAX_TRIAL_SAMPLES = 3
 _MIN_GAIN = 1.3
 # How much of the channels' spread goes into the weights. SmoothQuant calls it alpha.
 _STRENGTHS = (0.5, 0.75)
@@ -37,21 +37,46 @@ _MAX_BIAS = INT32_MAX / 2
 
 
 def recalibrated(study: Study, samples: Sequence[Sample]) -> Plan:
-    """With new ranges where the old ones do not fit, and with the source's biases."""
+    """With other biases where calibration shifted them, and new ranges where the old do not fit."""
+    theirs = {q: found.bias for q, found in study.counterparts.items() if found.bias is not None}
+    corrected = theirs | {q: _corrected_bias(study, q, theirs) for q in theirs if q in study.means}
+    shifted = {q: x for q, x in theirs.items() if not np.array_equal(x, study.biases[q].values)}
+    plans = [Plan(biases=each) for each in (shifted, corrected if study.means else {}) if each]
+    plan = _best(study, Plan(), plans, study.inventory.weights, samples)
     able = [each for each in study.observed if _can_regrid(study, each)]
     unfit = [each for each in able if study.observed[each].misfit > _MIN_MISFIT]
     if len(unfit) > max(_MISCALIBRATED_SHARE * len(able), 1):
         unfit = able
-    choices = list(zip(*(_ranges(study, each, len(samples)) for each in unfit)))
-    grids = [{}, *(dict(zip(unfit, each)) for each in choices)]
-    theirs = {q: found.bias for q, found in study.counterparts.items() if found.bias is not None}
-    plans = [Plan(each, biases) for each in grids for biases in ([{}, theirs] if theirs else [{}])]
-    if len(plans) == 1:
-        return plans[0]
-    plans[1:] = (with_room_for_biases(study, each) for each in plans[1:])
-    harms = _harms(study, samples, list(map(study.variant, plans)), "trying new ranges")
-    harms[0] /= _MIN_GAIN
-    return plans[int(harms.argmin())]
+    choices = zip(*(_ranges(study, each, len(samples)) for each in unfit))
+    plans = [replace(plan, grids=dict(zip(unfit, each))) for each in choices]
+    plan = _best(study, plan, plans, study.inventory.activations, samples)
+    return plan if plan == Plan() else with_room_for_biases(study, plan)
+
+
+def _best(
+    study: Study,
+    plan: Plan,
+    others: Sequence[Plan],
+    quantizers: Sequence[Quantizer],
+    samples: Sequence[Sample],
+) -> Plan:
+    """Judged with only these quantizers on. Another plan has to be clearly better."""
+    if not others:
+        return plan
+    variants = [study.variant(each, quantizers) for each in (plan, *others)]
+    own, *harms = _harms(study, samples, variants, "calibrating")
+    return others[int(np.argmin(harms))] if min(harms) * _MIN_GAIN < own else plan
+
+
+def _corrected_bias(
+    study: Study, weights: WeightQuantizer, theirs: Mapping[WeightQuantizer, Array]
+) -> Array:
+    """The source's, with the mean error made up for that rounded weights make on these inputs."""
+    _, inputs, outputs = channel_axes(weights.uses[-1]) or (0, 0, 0)
+    lost = np.moveaxis(study.source_values(weights) - weights.values(), (outputs, inputs), (0, 1))
+    shift = lost.reshape(*lost.shape[:2], -1).sum(2) @ study.means[weights]
+    bias = theirs[weights]
+    return bias + shift.reshape(bias.shape) if shift.size == bias.size else bias
 
 
 def retuned(

@@ -28,7 +28,7 @@ def describe_changes(
     kinds: Sequence[tuple[QuantizationCause, str, Iterable[Quantizer]]] = (
         ("range-clips", "A new range, where the old one clipped", clipping),
         ("range-too-wide", "A narrower range", [each for each in ranges if each not in clipping]),
-        ("shifted-bias", "The source's bias", plan.biases),
+        ("shifted-bias", "A new bias, made from the source's", plan.biases),
         ("bias-overflow", "Larger steps of weights, so that the bias fits in int32", plan.widened),
         ("outlier-channel", "The scale of outlier channels moved into the next weights", smoothed),
         ("weights-saturate", "Weights in 7 bits, which do not saturate", plan.halved),

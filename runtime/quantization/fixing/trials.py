@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from ...inputs.layouts import is_channels_last
 from ...inputs.prepare import input_sets
 from ...options import RunOptions
 from ...tolerances import TOLERANCES
-from ...verify.engines import EngineSession, own_engine
+from ...verify.engines import has_state, own_engine
 from ...worker.protocol import ReportProgress
 from ..samples import Sample, spread
 
@@ -40,13 +40,14 @@ def read_trials(
     feeds = [feed_both(source, model, sets[at], is_signed=False) for at in spread(len(sets))]
     pairs: list[tuple[Mapping[int, Array], Mapping[int, Array]]] = list(feeds)
     varied = len(pairs) == 1 and _varied(source, model, *pairs[0])
-    sessions = [EngineSession(own_engine(each), each) for each in (source, model)]
+    if varied:
+        pairs.append(varied)
     samples, links = list[Sample](), None
-    for theirs, ours in [*pairs, varied] if varied else pairs:
-        report(len(samples) / (len(pairs) + 1), "running the source")
-        other = _side(sessions[0], theirs)
+    for other, (_, ours) in zip(_sides(source, [theirs for theirs, _ in pairs]), pairs):
+        report(len(samples) / len(pairs), "running the source")
         if links is None:
-            links = Pairing(_side(sessions[1], ours), other, TOLERANCES["quantized"]).outputs
+            (own,) = _sides(model, [ours])
+            links = Pairing(own, other, TOLERANCES["quantized"]).outputs
         found = {link.own: (link.alignment, other.tensors[link.other]) for link in links}
         if len(found) < len(other.tensors) or not all(link.alignment for link in links):
             return None
@@ -58,9 +59,15 @@ def read_trials(
     return Trials(fitted, [samples[at] for at in sorted(held)], bool(varied))
 
 
-def _side(session: EngineSession, inputs: Mapping[int, Array]) -> Side:
-    model, arrays = session.model, session.run(inputs, 1)[-1]
-    return Side("", model, dict(zip(model.graph.outputs, arrays)), inputs, inputs)
+def _sides(model: Model, feeds: Sequence[Mapping[int, Array]]) -> Iterator[Side]:
+    """Only the outputs of each, from the initial state."""
+    engine, outputs = own_engine(model), model.graph.outputs
+    first = engine.create(model)
+    with first.repeating():
+        for inputs in feeds:
+            runner = (first.twin() or engine.create(model)) if has_state(model) else first
+            arrays = runner.infer(model.top, inputs, outputs)
+            yield Side("", model, dict(zip(outputs, arrays)), inputs, inputs)
 
 
 def _aligned(alignment: Alignment | None, array: Array) -> Array:
