@@ -39,9 +39,9 @@ def stored_input(layer: Layer, index: int, file: Weights) -> Array | None:
     info, producer = layer.lowered.inputs[index], layer.producers[index]
     if info.is_constant and info.dtype:
         return info.array()
-    if producer is None or not is_stored(producer):
+    if producer is None or not (is_stored(producer) and producer.lowered.results):
         return None
-    return known_slots(producer, file).get((producer.lowered.results or ())[0].slot)
+    return known_slots(producer, file).get(producer.lowered.results[0].slot)
 
 
 def known_slots(layer: Layer, file: Weights, first_input: int = 0) -> dict[int, Array]:

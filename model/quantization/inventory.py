@@ -23,7 +23,7 @@ def varying_layers(model: Model) -> set[int]:
 
 
 class Inventory:
-    """Of the layers outside bodies that an output needs. They are those of `model`, not `original`."""
+    """Those outside bodies that an output needs. Their layers are of the unfolded `model`."""
 
     def __init__(self, original: Model) -> None:
         self.original, self.scheme = original, original.format.quantization()

@@ -35,8 +35,8 @@ class Grid(NamedTuple):
             zero = np.clip(zero, np.where(low < 0, 1, 0), np.where(high > 0, steps - 1, steps))
         step = np.maximum(-low / np.maximum(zero, 1), high / np.maximum(steps - zero, 1))
         step = np.maximum(step, _MIN_STEP)
-        ends = (0 - zero * step, (steps - zero) * step)
-        return Grid(*(np.asarray(end, np.float32) for end in ends), levels)
+        first, last = (np.asarray(end * step, np.float32) for end in (0 - zero, steps - zero))
+        return Grid(first, last, levels)
 
     @property
     def step(self) -> Array:
@@ -111,8 +111,10 @@ class Codes(NamedTuple):
         values *= self.scale
         return values
 
-    def holding(self, values: Array, share: float = 1, min_scale: Array | float = 0) -> Codes:
-        """Other values, with new scales at which they use this `share` of the levels."""
+    def holding(
+        self, values: Array, min_scale: Array | float = 0, *, is_halved: bool = False
+    ) -> Codes:
+        """Other values, with new scales. If these use only 7 of 8 bits, so do those."""
         assert self.limits is not None
         (low, high), values = self.limits, values.reshape(self.codes.shape)
         # As quantizers do, a symmetric range leaves its lowest code unused.
@@ -120,6 +122,8 @@ class Codes(NamedTuple):
             self.zero - low - self.is_signed_8_bit * (self.levels == 256),
             high - self.zero,
         )
+        is_halved = is_halved or (self.is_signed_8_bit and np.abs(self.centred()).max() <= 64)
+        share = 0.5 if is_halved else 1
         reach = np.maximum(np.floor(np.where(values < 0, below, above) * share), 1)
         padded = (1,) * (values.ndim - self.scale.ndim) + self.scale.shape
         shared = tuple(axis for axis, size in enumerate(padded) if size == 1)

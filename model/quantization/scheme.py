@@ -48,9 +48,9 @@ class Scheme:
         grid, first, last = limits
         decoders, ends = _decoders(layer, (first, last), file)
         is_plain = all(
-            np.shape(end) in ((), limit.shape) or np.size(end) == 1
-            for end, limit in zip(ends, grid)
-        ) and all((np.abs(end - limit) <= grid.step).all() for end, limit in zip(ends, grid[:2]))
+            (end.size == 1 or end.shape == limit.shape) and (np.abs(end - limit) <= grid.step).all()
+            for end, limit in zip(ends, (grid.low, grid.high))
+        )
         if not (is_plain and (grid.low <= grid.high).all()):
             return None
 
@@ -196,8 +196,8 @@ def _rounded(rounding: Rounding, file: Weights) -> WeightQuantizer | None:
 
     def rewrite(new: Codes) -> list[Edit]:
         assert regrid is not None
-        ends = (np.asarray(end * new.scale, np.float32) for end in (-new.zero, steps - new.zero))
-        return [Feed(head, 0, new.values()), *regrid(Grid(*ends, grid.levels))]
+        low, high = (np.asarray((end - new.zero) * new.scale, np.float32) for end in (0, steps))
+        return [Feed(head, 0, new.values()), *regrid(Grid(low, high, grid.levels))]
 
     return weights_from(rounding.ends[0], read, regrid and rewrite)
 

@@ -71,12 +71,13 @@ def saturation_faults(study: Study, saturation: Saturation) -> Iterator[Quantize
     layers = saturation.layers
     for weights, share, error in layers[:_MAX_FAULTS]:
         if error >= layers[0].error / 2:
+            before, after = map(format_error, (saturation.before, saturation.after))
             message = (
                 "its weights use all 8 bits, and a CPU without VNNI adds pairs of products in 16 "
-                f"bits, where about {format_error(share)} of them saturate. The engine's outputs are "
-                f"{format_error(saturation.before)} from the simulation's, and "
-                f"{format_error(saturation.after)} with 7 bits in {plural(len(layers), 'layer')}. "
-                "Quantize the weights to 7 bits: `overflow_fix` in NNCF, `reduce_range` in ONNX Runtime."
+                f"bits, where about {format_error(share)} of them saturate. The engine's outputs "
+                f"are {before} from the simulation's, and {after} with 7 bits in "
+                f"{plural(len(layers), 'layer')}. Quantize the weights to 7 bits: `overflow_fix` "
+                "in NNCF, `reduce_range` in ONNX Runtime."
             )
             yield _fault(study, weights, "weights-saturate", message)
 
@@ -111,27 +112,22 @@ def _of_activations(
     values = f"{format_number(seen.low)} to {format_number(seen.high)}"
     step = float(grid.step.max()) if grid else (max(seen.high, 0) - min(seen.low, 0)) / seen.levels
     if joined := _unlike_parts(study, quantizer, is_refitted=refitted is not None):
-        concat, small, large = joined
+        concat, small, large = study.inventory.shown(joined[0]), *map(format_number, joined[1:])
         return "concat-ranges", (
-            f"{study.inventory.shown(concat).label} joins values up to {format_number(small)} with "
-            f"values up to {format_number(large)}, and both get one step of {format_number(step)}. "
-            f"{alone}. Leave the Concat and what follows it in float, or bring its inputs to one "
-            "range first."
+            f"{concat.label} joins values up to {small} with values up to {large}, and both get "
+            f"one step of {format_number(step)}. {alone}. Leave the Concat and what follows it in "
+            "float, or bring its inputs to one range first."
         )
     if refitted and grid:
         better = f"{alone}, and {refitted} with the range {_range(seen.closest)}. {_RECALIBRATE}."
-        reach = float((grid.high - grid.low).max())
-        if (
-            seen.clipped
-            and max(seen.high - grid.ends[1], grid.ends[0] - seen.low) > reach / seen.levels
-        ):
-            share = format_error(seen.clipped)
-            lead = f"its range {_range(grid)} clips {share} of the values, which run from {values}"
-            return "range-clips", f"{lead}. {better}"
-        if not outlier_channels(study, quantizer)[0] or reach > 2 * (seen.high - seen.low):
-            used = f"{seen.levels_used} of its {seen.levels:,} levels"
-            lead = f"its range {_range(grid)} is far too wide for values from {values}, which use {used}"
-            return "range-too-wide", f"{lead}. {better}"
+        own, (low, high) = f"its range {_range(grid)}", grid.ends
+        if seen.clipped and (grid.low.size > 1 or max(seen.high - high, low - seen.low) > step):
+            clips = f"clips {format_error(seen.clipped)} of the values, which run from {values}"
+            return "range-clips", f"{own} {clips}. {better}"
+        if not outlier_channels(study, quantizer)[0] or high - low > 2 * (seen.high - seen.low):
+            used = f"which use {seen.levels_used} of its {seen.levels:,} levels"
+            wide = f"is far too wide for values from {values}, {used}"
+            return "range-too-wide", f"{own} {wide}. {better}"
     channels, usual = outlier_channels(study, quantizer)
     if not channels:
         return None
@@ -140,8 +136,8 @@ def _of_activations(
     return "outlier-channel", (
         f"channel {channels[0]}{also} {format_number(peak)} where a typical channel reaches "
         f"{format_number(usual)}. One range has to hold all, so a typical channel gets "
-        f"{plural(2 * round(usual / step) + 1, 'level')} at most. {alone}. Move the outlier's scale "
-        "into the next weights, as SmoothQuant does, or leave this tensor in float."
+        f"{plural(2 * round(usual / step) + 1, 'level')} at most. {alone}. Move the outlier's "
+        "scale into the next weights, as SmoothQuant does, or leave this tensor in float."
     )
 
 
@@ -173,7 +169,8 @@ def _of_bias(
         count = plural(int((needed > INT32_MAX).sum()), "channel")
         return "bias-overflow", (
             f"the bias of {count} overflows int32: in steps of the input's scale times the "
-            f"weights', it is up to {needed.max():.3g}. {better}. Give those weights a larger scale."
+            f"weights', it is up to {needed.max():.3g}. {better}. Give those weights a larger "
+            "scale."
         )
     shift, size = (
         format_number(float(np.abs(each).max())) for each in (own.values - theirs, theirs)

@@ -90,11 +90,8 @@ class Observed:
         """A symmetric grid stays so, since some devices take no other."""
         is_symmetric = self.grid is not None and self.grid.is_symmetric
         shape = self.grid.low.shape if self.grid else ()
-        ends = (
-            np.reshape(end, shape) if np.size(end) > 1 else np.full(shape, end)
-            for end in (low, high)
-        )
-        return Grid.covering(*ends, self.levels, is_symmetric=is_symmetric)
+        first, last = (np.resize(end, shape) for end in (low, high))
+        return Grid.covering(first, last, self.levels, is_symmetric=is_symmetric)
 
     @cached_property
     def closest(self) -> Grid:

@@ -51,7 +51,7 @@ class Plan:
         codes = next(smoothed, self.widened.get(weights))
         if weights in self.halved:
             codes = codes or weights.read()
-            return codes.holding(codes.values(), 0.5)
+            return codes.holding(codes.values(), is_halved=True)
         return codes
 
     def _smoothings_of(self, weights: WeightQuantizer) -> Iterable[Smoothing]:

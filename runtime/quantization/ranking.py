@@ -66,8 +66,8 @@ def rank(study: Study, plan: Plan, samples: Sequence[Sample]) -> list[Impact]:
         count = max(int((np.cumsum(costs[order]) <= budget * share).sum()), _MIN_RETRIED)
         chosen = np.sort(order[:count])
         harms[chosen, at] = measure([[n] for n in chosen], at)
-    impacts, is_measured = _estimates(harms, own, guesses).mean(1), ~np.isnan(harms).all(1)
-    found = map(Impact, quantizers, impacts.tolist(), is_measured.tolist())
+    impacts, is_measured = _estimates(harms, own, guesses).mean(1), np.isfinite(harms).sum(1) > 0
+    found = (Impact(q, float(impacts[n]), bool(is_measured[n])) for n, q in enumerate(quantizers))
     return sorted(found, key=lambda each: -each.impact)
 
 

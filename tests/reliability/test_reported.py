@@ -11,7 +11,7 @@ from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared
 
-NOT_COVERED = ("int8-", "npu-int4-")
+NOT_COVERED = ("npu-int4-",)
 CASES = {
     path.parent.name: json.loads(path.read_text())
     for path in sorted(SHARED.glob("reported/*/case.json"))

@@ -12,6 +12,7 @@ def check(context: Context) -> Iterator[Report]:
 
     The model was most likely calibrated on other data than it gets, such as pixels from 0 to 255
     where it takes normalised ones. The cause is named only if a simulation with a range that fits
-    the values takes most of this quantizer's harm away. `irlens fix --source` gives it such a range.
+    the values takes most of this quantizer's harm away. `irlens fix --source` gives it such
+    a range.
     """
     return report_faults(context, "range-too-wide")

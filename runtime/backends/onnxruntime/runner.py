@@ -82,7 +82,9 @@ def _kernel(lowered: Lowered) -> Kernel:
         tuple(entry for entry in opsets if source.bodies or entry[0] in ("", operator.domain)),
         tuple((name, info.dtype) for name, info in zip(names, lowered.inputs)),
         tuple(info.dtype for info in lowered.outputs),
-        getattr(operator.schema, "has_context_dependent_function", False),
+        # ONNX Runtime refuses a MatMulNBits whose bias has no known shape.
+        getattr(operator.schema, "has_context_dependent_function", False)
+        or (source.type == "MatMulNBits" and source.inputs[-1].id == "5"),
     )
 
 

@@ -126,7 +126,7 @@ def with_room_for_biases(study: Study, plan: Plan) -> Plan:
         if excess.max() > 1:
             codes = plan.codes(weights) or weights.read()
             excess = excess.max() if step.size == 1 else excess.reshape(codes.scale.shape)
-            widened[weights] = codes.holding(study.source_values(weights), 1, codes.scale * excess)
+            widened[weights] = codes.holding(study.source_values(weights), codes.scale * excess)
     return replace(plan, widened=widened)
 
 

@@ -32,10 +32,11 @@ def describe_changes(
         ("bias-overflow", "Larger steps of weights, so that the bias fits in int32", plan.widened),
         ("outlier-channel", "The scale of outlier channels moved into the next weights", smoothed),
         ("weights-saturate", "Weights in 7 bits, which do not saturate", plan.halved),
+        ("quantization-error", "Left in float", plan.floats),
     )
-    kinds = [(cause, lead, set(changed) - plan.floats) for cause, lead, changed in kinds]
     inventory = study.inventory
-    for cause, lead, changed in (*kinds, ("quantization-error", "Left in float", plan.floats)):
+    for cause, lead, given in kinds:
+        changed = plan.floats if cause == "quantization-error" else set(given) - plan.floats
         layers = (inventory.layer_of(each) for each in inventory.quantizers if each in changed)
         if names := list(dict.fromkeys(inventory.shown(each).name for each in layers)):
             shown = ", ".join(f"'{name}'" for name in names[:_MAX_NAMES])

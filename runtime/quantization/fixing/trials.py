@@ -98,6 +98,5 @@ def _varied(
             array = np.flip(array, -2 if is_channels_last(layer) else -1)
         noise = np.random.default_rng(0).normal(0, _NOISE * array.std(), array.shape)
         array = (array + noise).clip(array.min(), array.max()).astype(array.dtype)
-        changed[0].update(dict.fromkeys(twins, array))
-        changed[1][layer.position] = array
+        changed[0][twins[0]] = changed[1][layer.position] = array
     return changed if data_inputs(model) else None

@@ -90,7 +90,11 @@ def _bias(study: Study, plan: Plan, weights: WeightQuantizer) -> list[Edit]:
         study.counterparts[weights].bias if weights in plan.floats else plan.biases.get(weights)
     )
     if bias.rewrite is None or bias.step is None:
-        return [] if values is None or np.array_equal(values, bias.values) else [Feed(*bias.use, values)]
+        return (
+            []
+            if values is None or np.array_equal(values, bias.values)
+            else [Feed(*bias.use, values)]
+        )
     step, feeding = bias_step(study, plan, weights), study.inventory.feeding(weights)
     is_same = feeding is None or (feeding not in plan.floats and plan.grid(feeding) is feeding.grid)
     if values is None and is_same and not (plan.codes(weights) or weights in plan.floats):

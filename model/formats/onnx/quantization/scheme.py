@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from ....core.dtypes import Array, is_integer, storage_type
@@ -92,12 +94,13 @@ class OnnxScheme(Scheme):
     def grid_after(self, layer: Layer, file: Weights) -> tuple[Layer, Grid] | None:
         if layer.source.type != "QLinearConcat":
             return super().grid_after(layer, file)
-        grid = layer.lowered.outputs and _grid(layer, 0, layer.lowered.outputs[0].dtype, file)
+        outputs = layer.lowered.outputs
+        grid = _grid(layer, 0, outputs[0].dtype, file) if outputs else None
         return (layer, grid) if grid else None
 
 
 def input_number(layer: Layer, index: int) -> int | None:
-    """The place among the layer's inputs of the node's input `index`, as optional ones leave gaps."""
+    """Where the layer has the node's input `index`, since optional inputs leave gaps."""
     ids = [port.id for port in layer.source.inputs]
     return ids.index(str(index)) if str(index) in ids else None
 
@@ -122,7 +125,7 @@ def _operands(layer: Layer, first: int, file: Weights) -> tuple[Array, Array] | 
         if values.size == 1 or shape is None:
             return values.reshape(())
         if size := _block_size(layer):
-            return values.take(np.arange(layer.lowered.inputs[0].dims[axis]) // size, axis)
+            return values.take(np.arange(cast(int, shape[axis])) // size, axis)
         return values.reshape([-1 if at == axis % len(shape) else 1 for at in range(len(shape))])
 
     return spread(scale), spread(zero)
@@ -133,8 +136,8 @@ def _grid(layer: Layer, first: int, dtype: str | None, file: Weights) -> Grid | 
     if not (dtype and is_even and (operands := _operands(layer, first, file))):
         return None
     (scale, zero), (low, high) = operands, integer_limits(dtype)
-    ends = (np.asarray((end - zero) * scale) for end in (low, high))
-    return Grid(*ends, high - low + 1) if (scale >= 0).all() else None
+    least, most = (np.asarray((end - zero) * scale) for end in (low, high))
+    return Grid(least, most, high - low + 1) if (scale >= 0).all() else None
 
 
 def _codes(layer: Layer, file: Weights) -> Codes:
@@ -156,7 +159,7 @@ def _packed(layer: Layer, file: Weights) -> WeightQuantizer | None:
 
     def unpacked(index: int) -> Array:
         packed = required_input(layer, index, file).reshape(width, -1, 1)
-        return (packed >> np.arange(0, 8, bits, np.uint8) & (2**bits - 1)).reshape(width, -1)
+        return (packed >> np.arange(0, 8, bits, dtype=np.uint8) & (2**bits - 1)).reshape(width, -1)
 
     def read() -> Codes:
         zero = np.array(2 ** (bits - 1))

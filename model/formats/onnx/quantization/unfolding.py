@@ -35,7 +35,7 @@ class _Slot(NamedTuple):
     """An input of a node, which is known by its first output."""
 
     node: str
-    index: int
+    input: int
 
 
 class _Unit:
@@ -55,7 +55,7 @@ class _Unit:
 
     def name_at(self, slot: _Slot) -> str:
         names = self.originals[slot.node].input
-        return names[slot.index] if slot.index < len(names) else ""
+        return names[slot.input] if slot.input < len(names) else ""
 
     def add(self, op_type: str, inputs: Sequence[_Slot | str], **attributes: Any) -> str:
         """Gives the name of the new node's result."""
@@ -100,7 +100,7 @@ class _Unit:
         if isinstance(given, str):
             return self.constants[given]
         layer = next(each for each in self.layers if each.key == given.node)
-        index = [port.id for port in layer.source.inputs].index(str(given.index))
+        index = [port.id for port in layer.source.inputs].index(str(given.input))
         return required_input(layer, index, self._model.weights)
 
     def finish(self) -> None:
@@ -150,9 +150,8 @@ def _unit_at(model: Model, layer: Layer, ranges: dict[str, Sequence[str]]) -> _U
         layers, spell = [layer, *tail], _integer_product
     elif kind == "Gather" and (decoder := _table_decoder(layer)):
         layers, spell = [layer, decoder], _table
-    elif keeps_levels(layer) and len(layer.source.outputs) == 1:
-        if known := ranges.get(layer.source.inputs[0].names[0]):
-            spell = partial(_move, known)
+    elif keeps_levels(layer) and (known := ranges.get(layer.source.inputs[0].names[0])):
+        spell = partial(_move, known) if len(layer.source.outputs) == 1 else None
     if spell is None:
         return None
     unit = _Unit(model, layers)
@@ -266,9 +265,9 @@ def _fold(units: Sequence[_Unit], edited: Model) -> Model:
         }
         for old, new in unit.slots.items():
             names, now = originals[old.node].input, nodes[new.node].input
-            if new.index < len(now):
-                names.extend([""] * (old.index + 1 - len(names)))
-                names[old.index] = now[new.index]
+            if new.input < len(now):
+                names.extend([""] * (old.input + 1 - len(names)))
+                names[old.input] = now[new.input]
         exchanges.append(([node.output[0] for node in unit.nodes], list(originals.values())))
     _exchange(proto, exchanges)
     return _model_of(proto, edited)
