@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -94,6 +95,7 @@ class FixDriver:
         self._source: CompareSetup | None = None
         self._rows: Verdict | None = None
         """The last verdict on the rows at another batch."""
+        self._has_new_batch = False
 
     @property
     def has_changed(self) -> bool:
@@ -134,7 +136,8 @@ class FixDriver:
         fixed.apply([finding])
         self._check(fixed, tries_batch=fixed.frees_batch)
 
-    def apply_fixes(self, settings: Settings | None = None) -> None:
+    def apply_fixes(self, settings: Settings | None = None, batch: Batch | None = None) -> None:
+        """`batch` is the one that `resize` will be asked for."""
         if self.refusal:
             return
         settings = settings or self._config.settings
@@ -143,6 +146,8 @@ class FixDriver:
             steps.append(fix_all(steps[0].after, settings, unsafe=True))
         steps = [fixed for fixed in steps if fixed.applied]
         frees_batch = any(fixed.frees_batch for fixed in steps)
+        if batch and len(steps) == 1 and not self._source and self._check_at(steps[0], batch):
+            return
         for fixed in steps:
             if not self.refusal:
                 # Another batch can work only once every blocker is gone.
@@ -185,7 +190,7 @@ class FixDriver:
         self.apply_fixes(replace(self._config.settings, select=needed))
 
     def resize(self, batch: Batch | None, shapes: Mapping[str, Shape]) -> None:
-        if self.refusal:
+        if self.refusal or self._has_new_batch:
             return
         device = self._config.settings.device
         result = rebatch(
@@ -272,6 +277,26 @@ class FixDriver:
             detail = f"{verdict.detail}, as they would be if the fix hid a typo"
             verdict = replace(verdict, status="not-run", detail=detail)
         self._add(fixed.after, FixStage(verdict, fixed.applied))
+
+    def _check_at(self, fixed: Fixed, batch: Batch) -> bool:
+        """Verifies safe fixes and the new batch together, since compiling takes most of the time.
+
+        False if that does not verify them. Stages of their own then tell which is at fault.
+        """
+        claims = {f.offered_fix.verified_by for f in fixed.applied if f.offered_fix}
+        if fixed.may_differ or not claims <= {"none", "outputs", "batch"}:
+            return False
+        device = self._config.settings.device
+        result = rebatch(fixed.after, batch, {}, self._options, device=device)
+        if (request := result.request_since(fixed.before)) is None:
+            return False
+        with suppress(WorkerCrash):
+            if (verdict := self._call(request)).status == "verified":
+                self._rows, self._has_new_batch = verdict, True
+                self._add(fixed.after, FixStage(verdict, fixed.applied))
+                self._add(result.after, FixStage(verdict, (), result.changes, result.remarks))
+                return True
+        return False
 
     def _verify_sizes(self, fixed: Fixed) -> Verdict:
         traced, tried = plan_open_sizes(fixed.before, BatchFlow(fixed.before))

@@ -18,7 +18,7 @@ from ...model.sizes import SizeBlocker
 from ...model.text import Span, printable
 from ...runtime.inputs.prepare import find_input
 from ...runtime.options import RunOptions
-from ...runtime.verify.requests import VerifyRequest, VerifySizesRequest
+from ...runtime.verify.requests import BatchPlan, VerifyRequest, VerifySizesRequest
 from ...runtime.worker.protocol import ModelSource
 from ..config.settings import Settings
 from ..engine.check import run_rules
@@ -42,6 +42,20 @@ class Rebatched:
     obstacles: list[Finding] = field(default_factory=list)
     verifications: list[VerifyRequest | VerifySizesRequest] = field(default_factory=list)
     """For the new sizes, then for the rows of the new batch; each only if there is one."""
+
+    def request_since(self, original: Model) -> VerifyRequest | None:
+        """One verification of the new batch and of the safe fixes before it, if one can do."""
+        match self.verifications:
+            case [VerifyRequest(batch=BatchPlan(unfollowed=None) as plan) as request]:
+                request = replace(request, before=ModelSource.of(original))
+                shapes = {e.name: e.lowered.outputs[0].static_shape for e in original.inputs}
+                known = {name: shape for name, shape in shapes.items() if shape is not None}
+                if plan.size is not None or known != shapes:
+                    return request
+                # With an open batch, the result also makes the separate runs.
+                options = replace(request.options, shapes=known)
+                return replace(request, after=plan.model, options=options)
+        return None
 
 
 def wanted_batch(

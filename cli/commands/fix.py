@@ -71,6 +71,7 @@ def fix(
     if config.options.has_inputs:
         for note in prepare_inputs(model, config.options).notes:
             typer.echo(printable(note), err=True)
+    is_numeric = "precision" in config.given or (config.options.has_inputs and unsafe)
     with Worker() as worker, progress_bar("Verifying") as show:
         driver = FixDriver(model, config, lambda request: worker.call(request, show), unsafe=unsafe)
         if source:
@@ -78,7 +79,7 @@ def fix(
         if new_shapes and not config.settings.select:
             driver.apply_fixes_for(new_batch, new_shapes)
         else:
-            driver.apply_fixes()
+            driver.apply_fixes(batch=None if new_shapes or is_numeric else new_batch)
         # Outputs that the engine has just given for every input leave a run nothing to find.
         is_unseen = config.options.has_inputs and unsafe and not driver.requantized
         if "precision" in config.given or is_unseen:

@@ -76,14 +76,20 @@ class EngineSession:
         self._engine = engine
         self._tensors = tensors or model.graph.outputs
         self._runner: Runner | None = None
+        self._owner: EngineSession | None = None
         self.bodies_run: set[LayerPath] = set()
+
+    def share_runner_with(self, other: EngineSession) -> None:
+        """For the same model and tensors, which are then compiled once."""
+        self._owner = other
 
     def run(self, inputs: Mapping[int, Array], steps: int) -> list[list[Array]]:
         """The tensors at each step. Raises `IrlensError`."""
         model = self.model
-        if self._runner is None or has_state(model):
-            self._runner = self._engine.create(model)
-        runner = self._runner
+        owner = self._owner or self
+        if owner._runner is None or has_state(model):
+            owner._runner = self._engine.create(model)
+        runner = owner._runner
         runner.watch = lambda computed: self.bodies_run.add(computed.layer.view.path)
         return list(Steps(runner, model, inputs, steps, self._tensors))
 

@@ -65,7 +65,8 @@ def compare_models(
 class _Verification:
     def __init__(self, change: ModelChange, options: RunOptions, plan: BatchPlan | None) -> None:
         self._change, self._options, self._plan = change, options, plan
-        self._batched = plan and plan.model.read()
+        is_after = plan and plan.model.content == change.after.document.content
+        self._batched = change.after if is_after else plan and plan.model.read()
         self._checks: list[tuple[OutputCheck, RowCheck | None]] = []
         """Of each engine that ran the changed model, irlens's own first."""
         self._refusal: str | None = None

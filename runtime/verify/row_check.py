@@ -63,6 +63,8 @@ class RowCheck:
         self.runs = 0
         """How many separate runs have rows in the batch."""
         self.batched = EngineSession(outputs.engine, batched, probed_tensors(batched, plan))
+        if batched is change.after:
+            self.batched.share_runner_with(outputs.after)
         self._change, self._plan, self._outputs = change, plan, outputs
         self._axes = input_axes(change.after, plan)
         self._tensors = probed_tensors(change.after, plan)

@@ -20,7 +20,7 @@ def fix_model(path, out=None, *, batch=None, shapes=None, unsafe=False, **settin
     if shapes and not settings.get("select"):
         driver.apply_fixes_for(batch, shapes)
     else:
-        driver.apply_fixes()
+        driver.apply_fixes(batch=None if shapes else batch)
     if batch or shapes:
         driver.resize(batch, shapes or {})
     if out and not driver.refusal:

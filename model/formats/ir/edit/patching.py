@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element
 
@@ -29,6 +31,9 @@ from .weights_appender import WeightsAppender
 if TYPE_CHECKING:
     from ..document import IrDocument
 
+_PLAIN_DIM = re.compile(r"<dim>(-?\d+)</dim>")
+_UNUSUAL = re.compile(r"<[!?]|</output>.*<input", re.DOTALL)
+
 
 class Patcher:
     """Edges are settled last, when it is known which layers go and which are new."""
@@ -40,6 +45,7 @@ class Patcher:
         self._edits: dict[Layer, list[TextEdit]] = {}
         self._dims: dict[tuple[Layer, bool, int], Shape] = {}
         self._links: list[Edit] = []
+        self._dim_spans: dict[Layer, list[list[tuple[int, int]]]] = {}
         self._tags: dict[Layer, Tag] = {}
 
     def patch(self, edits: Sequence[Edit]) -> Patch:
@@ -134,6 +140,12 @@ class Patcher:
 
     def _write_dims(self, layer: Layer, is_output: bool, index: int, shape: Shape) -> None:
         ports = layer.source.outputs if is_output else layer.source.inputs
+        spans = self._plain_dims(layer)[is_output * len(layer.source.inputs) + index :]
+        if spans and len(spans[0]) == len(shape):
+            for (start, end), size in zip(spans[0], map(dim_text, shape)):
+                if self._editor.text[start:end] != size:
+                    self._add(layer, TextEdit(start, end, size))
+            return
         port = port_tag(self._tag(layer), "output" if is_output else "input", ports[index].id)
         if port is None:
             return
@@ -150,6 +162,23 @@ class Patcher:
         elif added:
             at = dims[-1].span.end if dims else port.head.end
             self._add(layer, TextEdit(at, at, added))
+
+    def _plain_dims(self, layer: Layer) -> list[list[tuple[int, int]]]:
+        """Where each port's dims stand, if the layer is written as OpenVINO writes it; else none.
+
+        A new batch changes every layer, and parsing them all would take most of the time.
+        """
+        if layer not in self._dim_spans:
+            source, text = layer.source, self._editor.text
+            ranks = [len(port.declared.shape or ()) for port in (*source.inputs, *source.outputs)]
+            self._dim_spans[layer] = []
+            if not (layer.view.owner or source.bodies):
+                start, end = self._document.layer_span(layer.position)
+                found = [match.span(1) for match in _PLAIN_DIM.finditer(text, start, end)]
+                if len(found) == sum(ranks) and not _UNUSUAL.search(text, start, end):
+                    spans = iter(found)
+                    self._dim_spans[layer] = [list(islice(spans, rank)) for rank in ranks]
+        return self._dim_spans[layer]
 
     def _set_input_shape(self, layer: Layer, dims: Shape) -> None:
         if not self._document.is_legacy:
