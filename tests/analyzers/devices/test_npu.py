@@ -97,7 +97,7 @@ def test_a_layout_needs_the_batch_in_every_input_and_output(tmp_path):
 
 def test_the_advice_on_open_dims_leads_to_a_clean_model(tmp_path):
     path = save(tmp_path, dense, parameter("1,?,8"))
-    assert "fix --shape" in findings(path)[0].message
+    assert "--shape NAME" in findings(path)[0].message
     fix_model(path, out := tmp_path / "static.xml", shapes={"x": (1, 4, 8)}, device="npu")
     assert findings(out) == []
 
