@@ -13,9 +13,21 @@ import typer
 from ..model.problems import IrlensError, explain_bug
 from .output.console import CANNOT_DO, complain
 
-_COMMANDS = ("check", "run", "compare", "diff", "fix", "upgrade", "cut", "rule", "serve")
+_COMMANDS = (
+    "check",
+    "run",
+    "compare",
+    "diff",
+    "fix",
+    "profile",
+    "reduce",
+    "upgrade",
+    "cut",
+    "rule",
+    "serve",
+)
 _MODULES = {"upgrade": "export", "cut": "export"}
-_WRITERS = {"run", "compare", "fix", "upgrade", "cut", "serve"}
+_WRITERS = {"run", "compare", "fix", "profile", "reduce", "upgrade", "cut", "serve"}
 
 
 def create_app(named: str = "") -> typer.Typer:

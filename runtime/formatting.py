@@ -29,6 +29,11 @@ def format_bytes(size: float) -> str:
     return f"{format_count(size)}B"
 
 
+def format_ms(ms: float) -> str:
+    """Counters count whole microseconds."""
+    return f"{ms:,.0f}" if ms >= 100 else f"{ms:.{1 if ms >= 10 else 2 if ms >= 1 else 3}f}"
+
+
 def format_error(error: float) -> str:
     """A relative error, in percent."""
     return f"{error:,.0%}" if error >= 0.1 else f"{100 * error:.2g}%"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .actions import any_batch, any_size, fix_all, quick_fixes, suppress, upgrade
-from .commands import check, compare, configure, graph_view, run, tensor_view, text_view
+from .actions import any_batch, any_size, fix_all, quick_fixes, reduce, suppress, upgrade
+from .commands import check, compare, configure, graph_view, profile, run, tensor_view, text_view
 from .core import Server
 from .handlers import completion, hints, hover, lenses, navigation, symbols, sync, watching
 
@@ -28,6 +28,8 @@ def create_server() -> Server:
         check,
         run,
         compare,
+        profile,
+        reduce,
         text_view,
         configure,
         graph_view,

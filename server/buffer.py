@@ -25,6 +25,7 @@ from ..model.problems import IrlensError, explain_bug
 from ..model.text import Span, Text, TextEdit
 from ..runtime.compare.messages import Comparison
 from ..runtime.load.messages import LoadResult
+from ..runtime.profile.messages import Profile
 from ..runtime.worker.protocol import RunResult
 from .positions import Positions
 
@@ -67,6 +68,7 @@ class Buffer:
         self.last_run: Evidence[RunResult] | None = None
         self.last_comparison: Evidence[Comparison] | None = None
         self.last_load: Evidence[LoadResult] | None = None
+        self.last_profile: Evidence[Profile] | None = None
         self.choices: dict[str, Any] = {}
         """What `irlens.configure` has laid over the settings file."""
         self._config = Config()
@@ -192,6 +194,7 @@ class Buffer:
                 run=self.last_run,
                 comparison=self.last_comparison,
                 load=self.last_load,
+                timings=self.last_profile,
             )
             self.findings = run_rules(self._context, for_editor=True)
 

@@ -25,6 +25,7 @@ from .local import LocalChecks
 if TYPE_CHECKING:
     from ...runtime.compare.messages import Comparison
     from ...runtime.load.messages import LoadResult
+    from ...runtime.profile.messages import Profile
     from ...runtime.worker.protocol import RunResult
 
 
@@ -38,12 +39,14 @@ class Context:
         run: Evidence[RunResult] | None = None,
         comparison: Evidence[Comparison] | None = None,
         load: Evidence[LoadResult] | None = None,
+        timings: Evidence[Profile] | None = None,
     ) -> None:
         self.model = model
         self.settings = settings
         self.run = run
         self.comparison = comparison
         self.load = load
+        self.timings = timings
         self.profile = find_profile(settings.device)
         self.release = None if settings.release is None else Release.parse(settings.release)
         self.local = LocalChecks(model, previous and previous.local)

@@ -27,6 +27,7 @@ Category: TypeAlias = Literal[
     "nan",
     "drift",
     "quantization",
+    "performance",
 ]
 
 

@@ -19,7 +19,7 @@ from .context import Context
 from .finding import Category, Severity
 from .report import Report
 
-EvidenceKind: TypeAlias = Literal["run", "comparison", "load"]
+EvidenceKind: TypeAlias = Literal["run", "comparison", "load", "timings"]
 """Each is an attribute of `Context`."""
 Check: TypeAlias = Callable[[Context], Iterable[Report]]
 
@@ -64,7 +64,8 @@ def rule(
     """Registers a check, whose docstring is the rule's page.
 
     It is called only for a model in one of `formats`, and only with the evidence that it `needs`:
-    a run, a comparison, or a load by a real engine. One that merely `uses` it also reports without.
+    a run, a comparison, a load by a real engine, or the timings of a profile. One that merely
+    `uses` it also reports without.
 
     OpenVINO never builds a layer that no output needs. With `spares_dead_layers`, an error in
     such a layer is only a warning.

@@ -60,7 +60,7 @@ def drafting_export(origin: Model, path: Path, inputs: Iterable[Path] = ()) -> I
         yield draft
         if draft.exists():
             if weights_path and draft.with_name(weights_path.name).exists():
-                staging.draft(weights_path, _holder_of_weights(origin))
+                staging.draft(weights_path, holder_of_weights(origin))
             _check_unchanged(weights)
             plan_export(origin, path)
             staging.commit()
@@ -75,7 +75,7 @@ def write_export(origin: Model, export: Export, draft: Path) -> None:
         file.write(export.content)
 
 
-def _holder_of_weights(model: Model) -> Path | None:
+def holder_of_weights(model: Model) -> Path | None:
     files = (model.weights.path, *model.document.data_files(), model.path)
     return next((file for file in files if file and file.is_file()), None)
 

@@ -38,7 +38,7 @@ class Staging:
 
     def __init__(self, output: Path) -> None:
         self._output = output
-        self._folder = output.with_name(f"{_PREFIX}{secrets.token_hex(4)}.tmp")
+        self.folder = output.with_name(f"{_PREFIX}{secrets.token_hex(4)}.tmp")
         self._drafts: dict[Path, _Draft] = {}
         self._new_folders: list[Path] = []
         self._moves: list[tuple[Path, os.stat_result, Path]] = []
@@ -49,7 +49,7 @@ class Staging:
         try:
             with writing(self._output):
                 self._make_parents(self._output)
-                self._folder.mkdir(_FOLDER_MODE)
+                self.folder.mkdir(_FOLDER_MODE)
         except BaseException:
             self.discard()
             raise
@@ -60,7 +60,7 @@ class Staging:
 
     def draft(self, target: Path, original: Path | None = None) -> Path:
         """Where to write what is to become `target`. Drafts lie to each other as targets do."""
-        path = self._folder / target.relative_to(self._output.parent)
+        path = self.folder / target.relative_to(self._output.parent)
         self._drafts[target] = _Draft(path, original)
         return path
 
@@ -92,7 +92,7 @@ class Staging:
                     elif target.exists() and os.path.samestat(target.stat(), new):
                         target.unlink()
         self._moves.clear()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
         for folder in reversed(self._new_folders):
             # One that holds a committed file stays.
             with suppress(OSError):
@@ -100,7 +100,7 @@ class Staging:
         _OPEN.discard(self)
 
     def _move_companion(self, draft: Path, target: Path) -> None:
-        old = self._folder / f"{_PREFIX}old-{len(self._moves)}"
+        old = self.folder / f"{_PREFIX}old-{len(self._moves)}"
         self._make_parents(target)
         self._moves.append((target, draft.stat(), old))
         if target.exists():

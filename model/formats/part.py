@@ -24,6 +24,8 @@ class Part(NamedTuple):
     """The tensors that become inputs. They come before those that the part keeps."""
     constants: Mapping[Output, Array] = {}
     """The tensors that become constants, each in the type in which it is stored."""
+    takes_recording: bool = False
+    """Whether the new inputs must be found in the file that `run --save` writes of the whole."""
 
     def results(self, graph: Graph) -> list[tuple[Output, int | None]]:
         """Each output, with the model's own Result for it if the part keeps one."""

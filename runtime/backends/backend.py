@@ -14,6 +14,7 @@ from ...model.core.model import Model
 from ...model.formats.format import Format
 from ..options import Precision
 from .computed import Computed, Observer
+from .timer import Timer
 
 
 class Adjuster:
@@ -104,6 +105,30 @@ class Backend(ABC):
     def try_loading(self, model: Model) -> str | None:
         """Reads and compiles the whole model with the engine's defaults. Gives its reason if it
         refuses, and raises `IrlensError` where that says nothing about the model.
+        """
+        raise NotImplementedError
+
+    def create_timer(
+        self,
+        model: Model,
+        inputs: Mapping[int, Array],
+        precision: Precision,
+        *,
+        has_counters: bool = False,
+        fixes_dims: bool = False,
+    ) -> Timer:
+        """With `can_load`. If it `fixes_dims`, the model takes only the shapes of `inputs`."""
+        raise NotImplementedError
+
+    def version(self) -> str:
+        """With `can_load`: that of the engine."""
+        raise NotImplementedError
+
+    def script(self, model: Model, precision: Precision) -> str:
+        """With `can_load`: Python that needs only the engine, for a reproducer.
+
+        It defines `start()`, which raises if the engine cannot work and else names it,
+        `load(path)`, and `infer(loaded, inputs_by_name)`, which gives the outputs in order.
         """
         raise NotImplementedError
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ...model.core.dtypes import FLOAT16_TYPES
 from ...model.core.model import Model
 from ...model.problems import IrlensError
 from ...model.text import printable
-from ..options import Precision
+from ..options import Precision, RunOptions
 from .backend import Backend, Runner
 from .computed import Observer
 from .onnxruntime import OnnxRuntimeBackend
@@ -56,7 +57,7 @@ def find_loader(name: str) -> Backend:
     backend = find_backend(name)
     if not backend.can_load:
         names = " or ".join(each.name for each in BACKENDS if each.can_load)
-        raise IrlensError(f"a check loads the model in {names}, not in {name}")
+        raise IrlensError(f"irlens loads the model in {names} for this, not in {name}")
     return backend
 
 
@@ -72,6 +73,14 @@ def choose_loader(model: Model, name: str | None, *, is_required: bool) -> Backe
         raise IrlensError(f"none of the engines loads {description}")
     names = " or ".join(each.name for each in able)
     raise IrlensError(f"{named[0].title} does not load {description}; use the backend {names}")
+
+
+def choose_engine(model: Model, options: RunOptions, *, is_named: bool) -> Backend:
+    """The one that runs the model as deployed. The settings' backend may be meant for runs."""
+    backend = choose_loader(model, options.backend, is_required=is_named)
+    if options.precision in FLOAT16_TYPES and not backend.is_device:
+        raise IrlensError(f"{backend.title} computes in the file's types; leave out --precision")
+    return backend
 
 
 def stepping_backend(model: Model) -> Backend:

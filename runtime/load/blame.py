@@ -24,6 +24,9 @@ SECONDS_PER_GIGABYTE = 120
 _MAX_SHARE_BEFORE_HANG = 0.25
 """Of the time limit. If the part before a layer takes longer, the model may only be slow."""
 _WORD = re.compile(r"""[^\s'"()<>\[\],]+""")
+_INCIDENTAL = re.compile(r"\(\w+::.*\) -> \([^()]*\)|[\[{][-\d?.,\s]*[\]}]|\d+")
+_MAX_COMPARED = 200
+"""Characters. A long message is cut short, at a place that its numbers decide."""
 _QUOTED = re.compile(r"""'([^']+)'|"([^"]+)"|\(([^()]+)\)""")
 
 
@@ -37,10 +40,19 @@ def load_and_blame(model: Model, backend: Backend, call: Call) -> LoadResult:
         raise IrlensError(f"cannot try {name} on {backend.title}: {reason}") from None
 
 
+def attempt_loading(source: ModelSource, backend: Backend, timeout: float, call: Call) -> Attempt:
+    try:
+        return call(LoadRequest(source, str(backend), timeout))
+    except WorkerCrash as crash:
+        return Attempt("crashed", crash.cause)
+    except WorkerTimeout:
+        return Attempt("hung", f"{timeout:.0f} s")
+
+
 class _Search:
     def __init__(self, model: Model, backend: Backend, call: Call) -> None:
         self._model, self._backend, self._call = model, backend, call
-        self._timeout = backend.patience * _seconds_allowed(model)
+        self._timeout = backend.patience * seconds_allowed(model)
         self._whole = self._attempt(ModelSource.of(model))
         self._parts: dict[int, Attempt] = {}
         """By the number of layers in the part."""
@@ -51,7 +63,9 @@ class _Search:
             return LoadResult(name, whole)
         order, length = growth_order(model.graph), None
         if model.format.can_excerpt(model):
-            guesses = (layer.outermost.position for layer in _named(whole, model.layers()))
+            guesses = (
+                layer.outermost.position for layer in named_layers(whole.detail, model.layers())
+            )
             length = shortest_failing(order, self._probe, guesses)
         self._ensure_not_just_slow(length)
         if length is None:
@@ -70,7 +84,9 @@ class _Search:
         inner = (e for e in self._model.layers() if e.view.owner and e.outermost == layer)
         closer = _quoted(attempt, inner)
         if not closer and layer.source.type not in attempt.detail:
-            closer = _named(attempt, {e for e in layer.producers if e and not e.source.inputs})
+            closer = named_layers(
+                attempt.detail, {e for e in layer.producers if e and not e.source.inputs}
+            )
         return closer[0] if len(closer) == 1 else layer
 
     def _probe(self, positions: Sequence[int]) -> bool | None:
@@ -80,15 +96,11 @@ class _Search:
         attempt = self._parts[len(positions)] = self._attempt(source)
         if attempt.verdict == "loaded":
             return False
-        return True if _kind(attempt) == _kind(self._whole) else None
+        kinds = {failure_kind(each.verdict, each.detail) for each in (attempt, self._whole)}
+        return True if len(kinds) == 1 else None
 
     def _attempt(self, source: ModelSource) -> Attempt:
-        try:
-            return self._call(LoadRequest(source, str(self._backend), self._timeout))
-        except WorkerCrash as crash:
-            return Attempt("crashed", crash.cause)
-        except WorkerTimeout:
-            return Attempt("hung", f"{self._timeout:.0f} s")
+        return attempt_loading(source, self._backend, self._timeout, self._call)
 
     def _ensure_not_just_slow(self, length: int | None) -> None:
         """A time limit alone shows no fault: one layer has to make the difference."""
@@ -101,30 +113,32 @@ class _Search:
             )
 
 
-def _seconds_allowed(model: Model) -> float:
+def seconds_allowed(model: Model) -> float:
     files = filter(None, (model.path, *model.document.data_files()))
     size = model.weights.size + sum(file.stat().st_size for file in files if file.is_file())
     layers = sum(len(view.graph.lowered) for view in model.views)
     return BASE_SECONDS + SECONDS_PER_LAYER * layers + SECONDS_PER_GIGABYTE * size / 2**30
 
 
-def _kind(attempt: Attempt) -> tuple[str, str]:
-    """What stays the same when a model is cut. Generated names and later lines do not."""
-    if attempt.verdict != "refused":
-        return attempt.verdict, ""
-    return attempt.verdict, re.sub(r"\d+", "", attempt.detail.partition("\n")[0])
+def failure_kind(verdict: str, detail: str) -> tuple[str, str]:
+    """What stays the same when a model is cut. Numbers, later lines and inputs do not."""
+    if verdict != "refused":
+        return verdict, ""
+    return verdict, _INCIDENTAL.sub("", detail.partition("\n")[0])[:_MAX_COMPARED]
 
 
-def _named(attempt: Attempt, layers: Iterable[Layer]) -> list[Layer]:
-    """The layers that the engine may mean. It also makes up names, which can be another's."""
-    words = {word.rstrip(".:") for word in _WORD.findall(attempt.detail)}
-    named = [layer for layer in layers if layer.name in words and layer.source.outputs]
-    return sorted(named, key=lambda layer: layer.source.type not in attempt.detail)
+def named_layers(words: str, layers: Iterable[Layer]) -> list[Layer]:
+    """The layers that an engine may mean. It also makes up names, which can be another's."""
+    names = {word.rstrip(".:") for word in _WORD.findall(words)}
+    named = [layer for layer in layers if layer.name in names and layer.source.outputs]
+    return sorted(named, key=lambda layer: layer.source.type not in words)
 
 
 def _quoted(attempt: Attempt, layers: Iterable[Layer]) -> list[Layer]:
     """The layers that the engine names in quotes or brackets, and whose type it names too."""
     names = {"".join(groups) for groups in _QUOTED.findall(attempt.detail)}
     return [
-        e for e in _named(attempt, layers) if e.name in names and e.source.type in attempt.detail
+        e
+        for e in named_layers(attempt.detail, layers)
+        if e.name in names and e.source.type in attempt.detail
     ]

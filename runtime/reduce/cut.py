@@ -57,7 +57,7 @@ def cut(model: Model, start: Sequence[str], end: Sequence[str], path: Path) -> E
     part = enclose(graph, (), outputs, supply)
     _check(model, part, entrances)
     named = {tensor: part.inputs[tensor] for tensor in chosen if tensor in part.inputs}
-    part = part._replace(inputs=named | dict(part.inputs))
+    part = part._replace(inputs=named | dict(part.inputs), takes_recording=True)
     export = model.format.export_part(model, part, path)
     return replace(export, notes=[*_notes(model, part, chosen), *export.notes])
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any, Self
 
@@ -23,6 +23,8 @@ _KILL_SECONDS = 5
 _FIRST_WINDOWS_EXCEPTION = 0x80000000
 _RUNNING: dict[subprocess.Popen[bytes], tempfile.TemporaryDirectory[str] | None] = {}
 """Each process, with the folder of its temporary files: once killed, it cannot remove them."""
+_PROGRAMS: set[subprocess.Popen[bytes]] = set()
+_MAX_OUTPUT_BYTES = 4096
 
 
 class WorkerCrash(IrlensError):
@@ -31,6 +33,10 @@ class WorkerCrash(IrlensError):
     def __init__(self, cause: str) -> None:
         super().__init__(f"the process that runs models crashed ({cause}); run again")
         self.cause = cause
+
+
+class WorkerStopped(IrlensError):
+    """The job was cancelled."""
 
 
 class WorkerTimeout(IrlensError):
@@ -97,7 +103,7 @@ class Worker:
                     on_progress(answer)
         status = process.wait()
         if process is self._stopped:
-            raise IrlensError("the process that runs models was stopped")
+            raise WorkerStopped("the process that runs models was stopped")
         if deadline.has_passed:
             raise WorkerTimeout(f"the job did not end within {request.timeout:.0f} s")
         raise _explain_death(status)
@@ -127,7 +133,50 @@ class _Deadline:
         self._process.kill()
 
 
+def run_program(
+    command: str | Sequence[str], timeout: float | None = None
+) -> tuple[int | None, str]:
+    """Its exit status, or None after `timeout`, and the end of its output. Text goes to a shell.
+
+    It has a session of its own, so Ctrl-C reaches only this process, which then ends it. Its death
+    by that signal could otherwise be taken for a failure of its own.
+    """
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            command,
+            shell=isinstance(command, str),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+        _PROGRAMS.add(process)
+        try:
+            status = process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            status = None
+        finally:
+            _stop_program(process)
+        output.seek(max(output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES, 0))
+        return status, output.read().decode(errors="replace")
+
+
+def _stop_program(process: subprocess.Popen[bytes]) -> None:
+    """With all that it has started."""
+    _PROGRAMS.discard(process)
+    if process.returncode is not None:
+        return
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    _stop(process)
+
+
 def stop_all() -> None:
+    for program in list(_PROGRAMS):
+        _stop_program(program)
     for process in list(_RUNNING):
         _stop(process)
 

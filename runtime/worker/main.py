@@ -21,8 +21,13 @@ from ..compare.messages import CompareRequest
 from ..limits import explain_shortage, max_memory
 from ..load.job import load
 from ..load.messages import LoadRequest
+from ..profile.job import compare_speeds, profile
+from ..profile.messages import ProfileRequest, SpeedRequest
 from ..quantization.fixing.job import requantize
 from ..quantization.messages import RequantizeRequest
+from ..reduce.capture import capture
+from ..reduce.messages import CaptureRequest, EngineRequest, TrialRequest
+from ..reduce.trial import describe_engine, run_trial
 from ..run.cache import RunCache
 from ..run.job import run
 from ..run.tensor_view import TensorRequest, inspect
@@ -48,6 +53,11 @@ JOBS: dict[type, Callable[[Any, ReportProgress], object]] = {
     RequantizeRequest: requantize,
     TensorRequest: inspect,
     LoadRequest: load,
+    ProfileRequest: profile,
+    SpeedRequest: compare_speeds,
+    CaptureRequest: capture,
+    TrialRequest: run_trial,
+    EngineRequest: describe_engine,
 }
 
 

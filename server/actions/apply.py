@@ -14,6 +14,7 @@ from ...model.files.destinations import free_name
 from ...model.files.saving import appending, save_copy
 from ...model.problems import IrlensError
 from ..buffer import Buffer
+from ..commands.profile import describe_speed
 from ..core import Server
 
 CHANGED = "the document has changed since this fix was offered; ask for it again"
@@ -32,12 +33,12 @@ async def apply_verified(
     run = buffer.last_run and buffer.last_run.result.options
     comparison = buffer.last_comparison and buffer.last_comparison.result.setup
 
-    def job(call: CallWorker) -> FixDriver:
+    def job(call: CallWorker) -> tuple[FixDriver, list[str]]:
         driver = FixDriver(model, config, call, unsafe=unsafe, run=run, comparison=comparison)
         change(driver)
-        return driver
+        return driver, describe_speed(buffer, driver, call)
 
-    driver = await server.jobs.do("Checking the fix", job, params.work_done_token)
+    driver, speed = await server.jobs.do("Checking the fix", job, params.work_done_token)
     if driver.refusal:
         verdicts = [stage.describe_verdict() for stage in driver.stages]
         reasons = [each.message for each in driver.obstacles[:1]] or verdicts[-1:]
@@ -47,7 +48,7 @@ async def apply_verified(
     outcome = await _store(server, buffer, driver) if driver.has_changed else []
     is_verified = all(stage.verdict.status == "verified" for stage in driver.stages)
     kind = types.MessageType.Info if is_verified else types.MessageType.Warning
-    server.tell(" ".join([driver.summary(), *outcome]), kind)
+    server.tell(" ".join([driver.summary(), *speed, *outcome]), kind)
     return driver.fixes_json()
 
 

@@ -14,8 +14,9 @@ FIX_ALL_KIND = "source.fixAll.irlens"
 IGNORE_KIND = "quickfix.irlens.ignore"
 ANY_BATCH_KIND = "refactor.rewrite.irlens.anyBatch"
 ANY_SIZE_KIND = "refactor.rewrite.irlens.anySize"
+REDUCE_KIND = "quickfix.irlens.reduce"
 RUN_KIND = "source.irlens.run"
-KINDS = (FIX_KIND, IGNORE_KIND, FIX_ALL_KIND, ANY_BATCH_KIND, ANY_SIZE_KIND, RUN_KIND)
+KINDS = (FIX_KIND, IGNORE_KIND, REDUCE_KIND, FIX_ALL_KIND, ANY_BATCH_KIND, ANY_SIZE_KIND, RUN_KIND)
 
 
 class ActionRequest:

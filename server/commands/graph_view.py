@@ -14,6 +14,7 @@ from ...analyzers.engine.finding import Finding, Severity
 from ...model.core.graph import Layer, View
 from ...model.text import printable
 from ...runtime.compare.messages import Comparison
+from ...runtime.profile.messages import TIME, Profile
 from ...runtime.quantization.messages import IMPACT
 from ...runtime.run.metrics import COSTS, Metric
 from ...runtime.run.session import LayerResult
@@ -98,6 +99,8 @@ class _Facts:
         }
         if impacts := self._impacts():
             self.metrics[IMPACT] = impacts
+        if times := dict(self._current(buffer.last_profile)):
+            self.metrics[TIME] = {at: time.ms / 1e3 for at, time in times.items() if time.own}
         self._errors = {
             position: max(pair.error for pair in pairs)
             for position, pairs in self._current(buffer.last_comparison)
@@ -155,7 +158,7 @@ class _Facts:
         return {at: sum(each.impact for each in own) for at, own in found if own}
 
     def _current(
-        self, evidence: Evidence[RunResult] | Evidence[Comparison] | None
+        self, evidence: Evidence[RunResult] | Evidence[Comparison] | Evidence[Profile] | None
     ) -> Iterator[tuple[int, Any]]:
         model = self._buffer.require_model()
         if evidence is None:

@@ -1,14 +1,16 @@
-"""Inlay hints: what each layer gives, and the names behind the ids of edges."""
+"""Inlay hints: each layer's outputs and time, and the names behind the ids of edges."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from lsprotocol import types
 
 from ...model.navigation import Navigator, holds
 from ...model.text import Span, printable
+from ...runtime.formatting import format_error, format_ms
 from ..buffer import Buffer
 from ..core import Server
 from ..pacing import paced
@@ -25,7 +27,11 @@ def register(server: Server) -> None:
     @server.query(types.TEXT_DOCUMENT_INLAY_HINT)
     async def hints(buffer: Buffer, params: types.InlayHintParams) -> EncodedList:
         span, navigator = buffer.positions.span(params.range), buffer.navigator
-        kinds = {types.InlayHintKind.Type: _outputs, types.InlayHintKind.Parameter: _names}
+        kinds = {
+            types.InlayHintKind.Type: _outputs,
+            types.InlayHintKind.Parameter: _names,
+            None: partial(_times, buffer),
+        }
         found = (
             types.InlayHint(
                 buffer.positions.position(at), printable(label), kind, padding_left=True
@@ -50,6 +56,19 @@ def _outputs(navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:
             parts.insert(0, f"→ {shapes}{more}{note}")
         if parts and holds(span, at):
             yield at, " ".join(parts)
+
+
+def _times(buffer: Buffer, navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:
+    evidence, model = buffer.last_profile, navigator.model
+    for layer in navigator.layers_in(span) if evidence else ():
+        time = evidence and evidence.result.by_key.get(layer.key)
+        if evidence and time and time.own and not evidence.is_outdated(layer, model):
+            at = navigator.shape_anchor(layer) or model.locate(layer).end
+            if holds(span, at):
+                yield (
+                    at,
+                    f"{format_ms(time.ms)} ms ({format_error(evidence.result.share(time.ms))})",
+                )
 
 
 def _names(navigator: Navigator, span: Span) -> Iterator[tuple[int, str]]:

@@ -20,6 +20,7 @@ from ..core import Server
 from ..markdown import code
 from .hover_pairs import describe_pairs
 from .hover_quantizers import describe_quantizers
+from .hover_time import describe_time
 from .hover_values import MAX_PORTS_SHOWN, describe_run, describe_weights, few_values
 
 
@@ -35,6 +36,7 @@ def register(server: Server) -> None:
         if layer:
             sections.append(_describe_layer(navigator.model, layer, buffer.last_run))
             sections += describe_quantizers(buffer, layer)
+            sections += describe_time(buffer, layer)
             sections += describe_pairs(buffer, layer)
         content = types.MarkupContent(types.MarkupKind.Markdown, "\n\n---\n\n".join(sections))
         return types.Hover(content) if sections else None

@@ -1,4 +1,4 @@
-"""Offers to run and to compare: as code lenses, and as source actions where there are none."""
+"""Offers the server's commands: as code lenses, and as source actions where there are none."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from lsprotocol import types
 
 from ...model.core.graph import Layer
 from ...model.text import printable
+from ...runtime.backends.registry import BACKENDS
 from ..actions.offers import RUN_KIND, ActionRequest
 from ..buffer import Buffer
 from ..core import Server
@@ -45,6 +46,7 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
         commands = _whole(buffer)
         if layer and _can_end_run(layer):
             commands.insert(1, _up_to(buffer, layer, f"'{printable(layer.name)}'"))
+        commands += _on_engine(buffer)
         yield from (types.CodeAction(each.title, RUN_KIND, command=each) for each in commands)
 
 
@@ -54,6 +56,19 @@ def _whole(buffer: Buffer) -> list[types.Command]:
     return [
         types.Command(title="Run", command="irlens.run", arguments=[buffer.uri]),
         types.Command(title=compare, command="irlens.compare", arguments=[buffer.uri, {}]),
+    ]
+
+
+def _on_engine(buffer: Buffer) -> list[types.Command]:
+    """For editors that have no palette to choose a command from."""
+    model = buffer.require_model()
+    if not any(kind().loads(model) for kind in BACKENDS):
+        return []
+    titles = {"irlens.check": "Check with the engine", "irlens.profile": "Profile"}
+    if model.format.deployed_on and model.format.can_excerpt(model):
+        titles["irlens.reduce"] = "Reduce to a reproducer"
+    return [
+        types.Command(title, command=name, arguments=[buffer.uri]) for name, title in titles.items()
     ]
 
 

@@ -10,9 +10,11 @@ from ...engine.finding import Fix
 from ...engine.report import Note, Report
 from ...engine.rule import rule
 from .layouts import bypass, is_output, only_user, permutation
+from .measured_cost import with_measured_cost
 
 
-@rule("cancelling-transposes", "reshape", "hint")
+@rule("cancelling-transposes", "reshape", "hint", uses="timings")
+@with_measured_cost
 def check(context: Context) -> Iterator[Report]:
     """A Transpose or Permute undoes the one before it, or leaves every axis where it is.
 

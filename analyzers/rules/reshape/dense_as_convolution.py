@@ -19,6 +19,7 @@ from .layouts import (
     permutation,
     shapes,
 )
+from .measured_cost import with_measured_cost
 
 _WINDOW = {
     "kernel": "1,1",
@@ -34,7 +35,8 @@ _OLD_WINDOW = {
 }
 
 
-@rule("dense-as-convolution", "reshape", "info", formats=[LEGACY_IR])
+@rule("dense-as-convolution", "reshape", "info", formats=[LEGACY_IR], uses="timings")
+@with_measured_cost
 def check(context: Context) -> Iterator[Report]:
     """Permute, Reshape, FullyConnected, Reshape and Permute together are a 1x1 convolution.
 

@@ -17,11 +17,13 @@ from ...engine.finding import Fix
 from ...engine.report import Note, Report
 from ...engine.rule import rule
 from .layouts import DENSE_TYPES, bypass, has_type, keeps_order, only_user, permutation, shapes
+from .measured_cost import with_measured_cost
 
 _DENSE_RANKS = (2, 4, 5)
 
 
-@rule("needless-flatten", "reshape", "warning", formats=[LEGACY_IR])
+@rule("needless-flatten", "reshape", "warning", formats=[LEGACY_IR], uses="timings")
+@with_measured_cost
 def check(context: Context) -> Iterator[Report]:
     """A Reshape or Flatten feeds only FullyConnected layers, which flatten by themselves.
 

@@ -11,9 +11,11 @@ from ...engine.finding import Fix
 from ...engine.report import MAX_MARKED, Note, Report, summarized
 from ...engine.rule import rule
 from .layouts import bypass, has_type, is_output, only_user, shapes
+from .measured_cost import with_measured_cost
 
 
-@rule("redundant-reshape", "reshape", "hint")
+@rule("redundant-reshape", "reshape", "hint", uses="timings")
+@with_measured_cost
 def check(context: Context) -> Iterator[Report]:
     """A Reshape gives the shape that its input already has, or only feeds another Reshape.
 

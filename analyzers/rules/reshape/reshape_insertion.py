@@ -11,13 +11,15 @@ from ...engine.context import Context
 from ...engine.report import Note, Report, summarized
 from ...engine.rule import rule
 from .layouts import TO_CHANNELS_FIRST, TO_CHANNELS_LAST, shapes
+from .measured_cost import with_measured_cost
 
 _MAX_STEPS = 24
 _BATCHING = "The legacy engine cannot batch such layers dynamically"
 _COPY = "A Permute copies the whole tensor"
 
 
-@rule("reshape-insertion", "reshape", "info", formats=[ONNX, TENSORFLOW])
+@rule("reshape-insertion", "reshape", "info", formats=[ONNX, TENSORFLOW], uses="timings")
+@with_measured_cost
 def check(context: Context) -> Iterator[Report]:
     """A TensorFlow or ONNX node will become Reshape or Permute layers in the IR.
 

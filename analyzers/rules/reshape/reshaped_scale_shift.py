@@ -10,9 +10,11 @@ from ...engine.finding import Fix
 from ...engine.report import Note, Report
 from ...engine.rule import rule
 from .layouts import has_type, is_output, keeps_order, only_user, shapes
+from .measured_cost import with_measured_cost
 
 
-@rule("reshaped-scale-shift", "reshape", "info", formats=[LEGACY_IR])
+@rule("reshaped-scale-shift", "reshape", "info", formats=[LEGACY_IR], uses="timings")
+@with_measured_cost
 def check(context: Context) -> Iterator[Report]:
     """A `[N,C]` tensor is reshaped to four dims only for a ScaleShift, and then back.
 

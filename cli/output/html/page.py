@@ -14,12 +14,15 @@ from ....runtime.compare.messages import Comparison, is_recording
 from ....runtime.formatting import format_number
 from ....runtime.inputs.prepare import has_images, input_sets, name_inputs
 from ....runtime.options import RunOptions
+from ....runtime.profile.messages import Profile
 from ....runtime.quantization.messages import QuantizationResult
 from ....runtime.worker.protocol import RunResult
 from ..findings import describe_notes, summarize
+from ..profile_report import TOTAL_HEADINGS, describe_fates, module_totals
 from . import tables
 from .charts import error_chart, range_chart
 from .markup import Markup, tag
+from .profile_tables import PROFILE_HEADINGS, node_rows, total_rows
 from .quantizers import ranking_table, restoring_curve
 from .tables import Row
 
@@ -98,6 +101,41 @@ def write_comparison_report(
             _table(tables.PAIR_HEADINGS, rows, findings),
             _unpaired("reference", comparison.unpaired_reference),
             _unpaired("candidate", comparison.unpaired_candidate),
+        ),
+    )
+
+
+def write_profile_report(
+    path: Path, model: Model, profile: Profile, findings: Sequence[Finding]
+) -> None:
+    name, rows = model.path.name if model.path else "a model", node_rows(model, profile)
+    facts = {
+        "Model": f"{name}, {model.document.description}",
+        "Engine": profile.engine,
+        "Input": _describe_inputs(profile.options),
+    }
+    totals = {"type": profile.by_type(), "module": module_totals(profile)}
+    _write(
+        path,
+        f"Profile of {name}",
+        facts,
+        tag("p", profile.summary, class_="verdict plain"),
+        *(
+            tag("p", note, class_="hint")
+            for note in (describe_fates(model, profile), *profile.notes)
+        ),
+        _findings(findings, rows),
+        *(
+            _section(
+                f"By {kind}", "", _table((kind, "", *TOTAL_HEADINGS), total_rows(profile, own), ())
+            )
+            for kind, own in totals.items()
+            if len(own) > 1
+        ),
+        _section(
+            "Nodes",
+            "The slowest first, each with the layers that were fused into it.",
+            _table(PROFILE_HEADINGS, rows, findings),
         ),
     )
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib import import_module
 
+from ....model.core.dtypes import Array
 from ....model.core.model import Model
 from ....model.formats.ir.format import IR as IR
 from ....model.formats.onnx.format import ONNX
@@ -12,6 +14,7 @@ from ....model.formats.tensorflow.format import TENSORFLOW as TENSORFLOW
 from ...options import Precision
 from ..backend import Backend, Runner
 from ..computed import Observer
+from ..timer import Timer
 
 
 class OnnxRuntimeBackend(Backend):
@@ -32,6 +35,27 @@ class OnnxRuntimeBackend(Backend):
 
     def import_engine(self) -> None:
         import_module(".file_runner", __package__)
+
+    def create_timer(
+        self,
+        model: Model,
+        inputs: Mapping[int, Array],
+        precision: Precision,
+        *,
+        has_counters: bool = False,
+        fixes_dims: bool = False,
+    ) -> Timer:
+        from .timer import OnnxTimer
+
+        return OnnxTimer(model, inputs, has_counters=has_counters, fixes_dims=fixes_dims)
+
+    def version(self) -> str:
+        return import_module("onnxruntime").__version__
+
+    def script(self, model: Model, precision: Precision) -> str:
+        from .script import SCRIPT
+
+        return SCRIPT
 
     def try_loading(self, model: Model) -> str | None:
         from .file_runner import OnnxFileRunner

@@ -17,6 +17,8 @@ from ....model.problems import IrlensError
 from ..backend import Runner
 from .sessions import explaining_errors, read_error
 
+# ONNX Runtime takes one folder, and follows no link out of it.
+_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 _LARGE_FILE = 32 * 2**20
 _RUNNERS: WeakSet[OnnxFileRunner] = WeakSet()
 
@@ -69,23 +71,26 @@ class OnnxFileRunner(Runner):
         self, names: Sequence[str], *, is_whole: bool = False
     ) -> onnxruntime.InferenceSession:
         model, document = self._model, self._model.document
-        if name := document.outside_data():
-            raise IrlensError(f"its data file '{name}' is outside its folder")
+        options = session_options(model)
         # Protobuf merges messages that follow one another, so the weights need not be parsed.
         added = ModelProto()
         for name in dict.fromkeys(names).keys() - set(map(self._name, model.graph.outputs)):
             added.graph.output.add(name=name)
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        # ONNX Runtime takes one folder, and follows no link out of it.
-        key = "session.model_external_initializers_file_folder_path"
-        if model.path and document.data_files():
-            options.add_session_config_entry(key, str(model.path.absolute().parent))
-            contents = document.to_bytes()
-        elif model.path and not is_whole:
-            options.add_session_config_entry(key, str(model.path.resolve().parent))
+        if model.path and not (is_whole or document.data_files()):
+            options.add_session_config_entry(_DATA_FOLDER, str(model.path.resolve().parent))
             ensure_unchanged(contents := document.contents or b"", model.path)
         else:
             contents = document.to_bytes()
         contents += added.SerializeToString()
         return onnxruntime.InferenceSession(contents, options, providers=["CPUExecutionProvider"])
+
+
+def session_options(model: Model) -> onnxruntime.SessionOptions:
+    """Those of a deployment, for a model that is given as bytes."""
+    if name := model.document.outside_data():
+        raise IrlensError(f"its data file '{name}' is outside its folder")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    if model.path and model.document.data_files():
+        options.add_session_config_entry(_DATA_FOLDER, str(model.path.absolute().parent))
+    return options

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 
+from ....model.core.dtypes import Array
 from ....model.core.model import Model
 from ....model.formats.ir.format import IR
 from ....model.formats.onnx.format import ONNX
@@ -12,6 +14,7 @@ from ....model.formats.tensorflow.format import TENSORFLOW
 from ...options import Precision
 from ..backend import Backend, Runner
 from ..computed import Observer
+from ..timer import Timer
 
 # A GPU or an NPU generates code for the model, which can take minutes.
 _ACCELERATOR_PATIENCE = 10
@@ -37,6 +40,38 @@ class OpenVinoBackend(Backend):
         from .loading import try_loading
 
         return try_loading(model, self._device_name)
+
+    def create_timer(
+        self,
+        model: Model,
+        inputs: Mapping[int, Array],
+        precision: Precision,
+        *,
+        has_counters: bool = False,
+        fixes_dims: bool = False,
+    ) -> Timer:
+        from .timer import OpenVinoTimer
+
+        return OpenVinoTimer(
+            model,
+            inputs,
+            precision,
+            self._device_name,
+            has_counters=has_counters,
+            fixes_dims=fixes_dims,
+        )
+
+    def version(self) -> str:
+        from .library import import_openvino
+
+        return import_openvino().get_version()
+
+    def script(self, model: Model, precision: Precision) -> str:
+        from .runner import OpenVinoRunner
+        from .script import script
+
+        device = self._device_name
+        return script(device, OpenVinoRunner(model, precision, None, device).settings())
 
     @property
     def loader(self) -> str:

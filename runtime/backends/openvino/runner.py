@@ -104,7 +104,7 @@ class OpenVinoRunner(Runner):
 
     def _compile(self, outputs: Sequence[Output], exposed: Iterable[Output] = ()) -> _Compiled:
         model, network = self._model, self._network[0].clone()
-        known = _Names(model, network)
+        known = Names(model, network)
         found = {tensor: known.find(tensor) for tensor in (*outputs, *exposed)}
         if lost := next((tensor for tensor in outputs if found[tensor] is None), None):
             raise IrlensError(f"OpenVINO has no tensor for {model.top.layer(lost.layer).label}")
@@ -113,8 +113,8 @@ class OpenVinoRunner(Runner):
             network.remove_result(result)
         network.add_results([self._library.opset13.result(port) for port in ports.values()])
         inputs = {known.find(Output(at, 0)): at for at in model.graph.inputs}
-        compiled = self._core.compile_model(network, self._device, self._settings())
-        self.used_precision = _precision_of(compiled)
+        compiled = self._core.compile_model(network, self._device, self.settings())
+        self.used_precision = precision_of(compiled)
         fed = [inputs[port] for port in network.inputs]
         return _Compiled(compiled, compiled.create_infer_request(), list(ports), fed)
 
@@ -122,7 +122,7 @@ class OpenVinoRunner(Runner):
     def _network(self) -> tuple[Any, object]:
         return read_network(self._model, self._library, self._core)
 
-    def _settings(self) -> dict[str, str]:
+    def settings(self) -> dict[str, str]:
         """None unless a precision is given: a deployment gets the plugin's defaults."""
         precision = self._precision
         if precision == "declared":
@@ -160,7 +160,7 @@ def _tensors(layer: Layer) -> list[Output]:
     return [Output(layer.position, port) for port in range(len(layer.source.outputs))]
 
 
-def _precision_of(compiled: Any) -> str | None:
+def precision_of(compiled: Any) -> str | None:
     """Several where devices of different precision share the work. None if no plugin says."""
     supported = compiled.get_property("SUPPORTED_PROPERTIES")
     if _PRECISION_HINT in supported:
@@ -170,7 +170,7 @@ def _precision_of(compiled: Any) -> str | None:
     return " and ".join(sorted(names)) or None
 
 
-class _Names:
+class Names:
     """Finds a layer's output in OpenVINO's graph."""
 
     def __init__(self, model: Model, network: Any) -> None:

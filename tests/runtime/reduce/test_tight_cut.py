@@ -7,8 +7,11 @@ import pytest
 
 from irlens.model import load
 from irlens.model.files.saving import drafting_export, write_export
+from irlens.runtime.options import RunOptions
 from irlens.runtime.reduce.cut import cut
-from support.command import assert_refused, irlens, irlens_json
+from irlens.runtime.run.job import run
+from irlens.runtime.worker.protocol import ModelSource, RunRequest
+from support.command import assert_refused, irlens
 from support.formats.onnx_models import parse, random, run_plainly, saved
 from support.oracles.openvino import CORE, run_openvino
 
@@ -30,6 +33,11 @@ def whole_tensors(*names):
     model = parse(TEXT, **WEIGHTS)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     return dict(zip(names, run_plainly(model.SerializeToString(), INPUTS)[1:])) | INPUTS
+
+
+def record(path, given, saved_to):
+    request = RunRequest(ModelSource.of(load(path)), RunOptions(files=[str(given)]), str(saved_to))
+    assert run(request, lambda *progress: None).failure is None
 
 
 def written(path, start, end):
@@ -68,11 +76,9 @@ def test_a_part_runs_on_the_recording_of_the_whole(tmp_path, suffix):
     if suffix == ".xml":
         ov.save_model(CORE.read_model(path), path := path.with_suffix(suffix), False)
     np.savez(tmp_path / "input.npz", **INPUTS)
-    irlens_json("run", path, "--input", tmp_path / "input.npz", "--save", tmp_path / "all.npz")
-    out = tmp_path / f"part{suffix}"
-    answer = irlens_json("cut", path, "--from", "query", "--to", "block", "-o", out)
-    assert "Sigmoid 'soften'" in answer["notes"][0]
-    irlens_json("run", out, "--input", tmp_path / "all.npz", "--save", tmp_path / "part.npz")
+    record(path, tmp_path / "input.npz", tmp_path / "all.npz")
+    assert "Sigmoid 'soften'" in cut(load(path), ["query"], ["block"], path).notes[0]
+    record(written(path, ["query"], ["block"]), tmp_path / "all.npz", tmp_path / "part.npz")
     np.testing.assert_allclose(np.load(tmp_path / "part.npz")["b"], whole_tensors("b")["b"], 1e-4)
 
 

@@ -30,8 +30,10 @@ from ....problems import IrlensError
 from ...format import Export
 from ...part import Part
 from ..document import OnnxDocument
+from ..element_types import CODES
+from ..large_tensors import with_large_tensors
 from ..natives import ORIGIN_PREFIX, Operator
-from ..tensors import CODES, as_text, external_data, messages
+from ..tensors import as_text, external_data, messages
 
 _FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
 _ALIGNMENT = 64
@@ -50,9 +52,12 @@ def excerpt_onnx(model: Model, part: Part, *, declares_outputs: bool = False) ->
     graph.name = old.name
     graph.node.extend(node for at, node in enumerate(old.node) if at in nodes)
     _rename_replaced(graph, replaced)
-    graph.input.extend(_input(model, tensor, info) for tensor, info in part.inputs.items())
-    for field in ("input", "initializer", "value_info"):
-        getattr(graph, field).extend(v for v in getattr(old, field) if as_text(v.name) in tensors)
+    graph.input.extend(_input(model, part, tensor) for tensor in part.inputs)
+    # The declaration of a new output moves from among the other tensors' to the outputs.
+    results = part.results(model.graph)
+    inner = tensors - {_name(model, tensor) for tensor, result in results if result is None}
+    for field, names in (("input", tensors), ("initializer", tensors), ("value_info", inner)):
+        getattr(graph, field).extend(v for v in getattr(old, field) if as_text(v.name) in names)
     sparse = (each for each in old.sparse_initializer if as_text(each.values.name) in tensors)
     graph.sparse_initializer.extend(sparse)
     for tensor, array in part.constants.items():
@@ -62,7 +67,7 @@ def excerpt_onnx(model: Model, part: Part, *, declares_outputs: bool = False) ->
             graph.input.append(listed)
     declared = {as_text(value.name): value for value in (*old.value_info, *old.input)}
     own = {as_text(value.name): value for value in old.output}
-    for tensor, result in part.results(model.graph):
+    for tensor, result in results:
         name, info = _name(model, tensor), model.graph.lowered[tensor.layer].outputs[tensor.port]
         inferred = _declaration(name, info if declares_outputs else TensorInfo())
         graph.output.append((declared if result is None else own).get(name, inferred))
@@ -87,7 +92,8 @@ def export_onnx_part(model: Model, part: Part, data_file: Path | None) -> Export
         offset = end + -end % _ALIGNMENT
         pieces[offset], end = (weights, external.offset, external.size), offset + external.size
         _relocate(tensor, {"location": data_file.name, "offset": str(offset)})
-    return Export(excerpt.SerializeToString(), [], partial(_write, pieces) if pieces else None)
+    content = with_large_tensors(excerpt.SerializeToString(), model.path)
+    return Export(content, [], partial(_write, pieces) if pieces else None)
 
 
 def _name(model: Model, tensor: Output) -> str:
@@ -98,10 +104,10 @@ def _fields_but(message: Message, left_out: str) -> dict[str, Any]:
     return {field.name: value for field, value in message.ListFields() if field.name != left_out}
 
 
-def _input(model: Model, tensor: Output, info: TensorInfo) -> ValueInfoProto:
-    value = _declaration(_name(model, tensor), info)
+def _input(model: Model, part: Part, tensor: Output) -> ValueInfoProto:
+    value = _declaration(_name(model, tensor), part.inputs[tensor])
     origin = recorded_name(model.top.layer(tensor.layer), tensor.port)
-    if origin != value.name:
+    if part.takes_recording and origin != value.name:
         value.doc_string = ORIGIN_PREFIX + origin
     return value
 

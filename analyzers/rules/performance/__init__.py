@@ -1,0 +1,1 @@
+"""What a profile on a real engine shows to cost time."""

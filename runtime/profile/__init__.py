@@ -1,0 +1,1 @@
+"""Measures on a real engine where the time of an inference goes."""
