@@ -92,6 +92,7 @@ def retuned(
     options = {
         each: list(_options(study, plan, each, len(samples))) for each in harmful[:_MAX_RETUNED]
     }
+    options = {each: plans for each, plans in options.items() if len(plans) > 1}
     parts = {each: [each, *_next_weights(study, each)] for each in options}
     variants = [study.variant(p, parts[each]) for each, plans in options.items() for p in plans]
     harms = iter(_harms(study, samples, variants, "trying other ranges and scales"))
@@ -164,8 +165,11 @@ def _options(
 ) -> Iterator[Plan]:
     """The plan itself, and then changes to this quantizer, the mildest first."""
     yield plan
-    for grid in _ranges(study, quantizer, count)[::2]:
-        yield replace(plan, grids={**plan.grids, quantizer: grid})
+    seen, (close, _, wide) = study.observed[quantizer], _ranges(study, quantizer, count)
+    is_new = quantizer in plan.grids
+    for grid, may_help in ((close, seen.misfit > _MIN_GAIN), (wide, seen.clipped > 0)):
+        if may_help or is_new:
+            yield replace(plan, grids={**plan.grids, quantizer: grid})
     is_plain = len(quantizer.roundings) == 1 and np.isinf(
         study.clamps.get(quantizer, (0, np.inf))[1]
     )
