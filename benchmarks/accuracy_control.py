@@ -29,9 +29,17 @@ def main(path: str, folder: str, drop: str) -> None:
             errors.append(np.linalg.norm(gap) / np.linalg.norm(expected[valid]))
         return 1 - float(np.mean(errors))
 
-    data, started = nncf.Dataset(items, lambda item: item[0]), (time.perf_counter(), time.process_time())
+    data, started = (
+        nncf.Dataset(items, lambda item: item[0]),
+        (time.perf_counter(), time.process_time()),
+    )
     model = nncf.quantize_with_accuracy_control(
-        core.read_model(path), data, data, validation_fn=validate, max_drop=float(drop), subset_size=len(items)
+        core.read_model(path),
+        data,
+        data,
+        validation_fn=validate,
+        max_drop=float(drop),
+        subset_size=len(items),
     )
     kept = sum(node.get_type_name() == "FakeQuantize" for node in model.get_ops())
     print(json.dumps([time.perf_counter() - started[0], time.process_time() - started[1], kept]))

@@ -84,10 +84,19 @@ def outliers(models: Path, folder: Path) -> Iterator[Row]:
     error = float(np.mean([_relative(a[mask], b[mask]) for a, b, mask in valid]))
     yield Row("MiniLM, fixed: error on other sentences", 100 * error, 100 * _TOLERANCE, "%", 1)
     python = os.environ.get("IRLENS_NNCF_PYTHON", sys.executable)
-    peer = (python, "-P", Path(__file__).with_name("accuracy_control.py"), source, samples, str(_TOLERANCE))
+    peer = (
+        python,
+        "-P",
+        Path(__file__).with_name("accuracy_control.py"),
+        source,
+        samples,
+        str(_TOLERANCE),
+    )
     *theirs, kept = json.loads(subprocess.check_output(peer).splitlines()[-1])
     removed = (_count_quantizers(model) - each for each in (_count_quantizers(out), kept))
-    yield Row("Its quantizers removed, to NNCF's accuracy control", next(removed), next(removed), "", 0.99)
+    yield Row(
+        "Its quantizers removed, to NNCF's accuracy control", next(removed), next(removed), "", 0.99
+    )
     yield from _timings("Its time, to NNCF's", ours, _Times(*theirs), 1 / 3)
 
 
@@ -95,8 +104,16 @@ def compressed(models: Path) -> Iterator[Row]:
     source, model, prompts = (models / n for n in ("openvino_model.xml", "int4.xml", "prompts.txt"))
     answer, ours = _irlens("compare", source, model, "--prompt-file", prompts)
     ranking = [each for each in answer["quantizers"] if each["levels"] == 16]
-    yield Row("SmolLM2 INT4, a tenth restored: KL", 1000 * restored_kl(models, ranking), 1000 * _MAX_KL, "‰", 1)
-    yield from _timings("Its ranking, to each matrix alone", ours, brute_force(models, ranking), 0.5)
+    yield Row(
+        "SmolLM2 INT4, a tenth restored: KL",
+        1000 * restored_kl(models, ranking),
+        1000 * _MAX_KL,
+        "‰",
+        1,
+    )
+    yield from _timings(
+        "Its ranking, to each matrix alone", ours, brute_force(models, ranking), 0.5
+    )
 
 
 def restored_kl(models: Path, ranking: Sequence[dict[str, Any]]) -> float:
@@ -106,7 +123,10 @@ def restored_kl(models: Path, ranking: Sequence[dict[str, Any]]) -> float:
         if each["size"] <= room:
             room -= each["size"]
             chosen.add(each["layer"])
-    source, feeds = _CORE.read_model(models / "openvino_model.xml"), _prompts(models, _OTHER_SENTENCES)
+    source, feeds = (
+        _CORE.read_model(models / "openvino_model.xml"),
+        _prompts(models, _OTHER_SENTENCES),
+    )
     mixed = _with_weights(_CORE.read_model(models / "int4.xml"), source, chosen)
     return _kl(_outputs(source, feeds), _outputs(mixed, feeds))
 
@@ -120,7 +140,9 @@ def brute_force(models: Path, ranking: Sequence[dict[str, Any]]) -> _Times:
     for each in tried:
         _kl(expected, _outputs(_with_weights(source, model, {each["layer"]}), feeds))
     scale = len(ranking) / len(tried)
-    return _Times(scale * (time.perf_counter() - started[0]), scale * (time.process_time() - started[1]))
+    return _Times(
+        scale * (time.perf_counter() - started[0]), scale * (time.process_time() - started[1])
+    )
 
 
 def _with_weights(model: ov.Model, other: ov.Model, names: Collection[str]) -> ov.Model:

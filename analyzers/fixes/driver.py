@@ -12,7 +12,7 @@ from ...model.core.dims import Shape
 from ...model.core.dtypes import FLOAT16_TYPES
 from ...model.core.model import Model
 from ...model.text import plural
-from ...runtime.compare.messages import CompareSetup
+from ...runtime.compare.messages import CompareSetup, is_recording
 from ...runtime.number_formats import model_format
 from ...runtime.options import RunOptions
 from ...runtime.quantization.messages import Requantized, RequantizeRequest
@@ -172,8 +172,10 @@ class FixDriver:
             return
         fixed = Fixed(self.model, self.model)
         verdict = fix_divergences(fixed, self._config.settings, setup, self._call)
-        self.goals["source"] = verdict
-        self._add(fixed.after, FixStage(verdict, fixed.applied))
+        self.goals["source"], needs = verdict, self._requantizing_needs(source, setup.options)
+        is_left = verdict.status != "verified" and model_format(self.model) == "quantized"
+        remarks = [f"A fix of the quantization needs {needs}."] if needs and is_left else []
+        self._add(fixed.after, FixStage(verdict, fixed.applied, remarks=remarks))
         # Another fault may have hidden what the quantizers do.
         if (
             fixed.applied
@@ -227,14 +229,22 @@ class FixDriver:
 
     def _requantize(self, source: str, options: RunOptions) -> bool:
         """False if quantization is not what keeps the model from its source."""
-        is_quantized = options.has_inputs and model_format(self.model) == "quantized"
-        request = RequantizeRequest(ModelSource.of(self.model), source, options)
-        if not is_quantized or (result := self._call(request)) is None:
+        if model_format(self.model) != "quantized" or self._requantizing_needs(source, options):
+            return False
+        result = self._call(RequantizeRequest(ModelSource.of(self.model), source, options))
+        if result is None:
             return False
         self.requantized, self.goals["source"] = result, result.verdict
         stage = FixStage(result.verdict, (), result.changes, result.remarks, result.fixes)
         self._add(result.model.read() if result.model else self.model, stage)
         return True
+
+    def _requantizing_needs(self, source: str, options: RunOptions) -> str | None:
+        if is_recording(source):
+            return "the source model, and not a recording"
+        if not self.model.format.can_write("Constant", "Multiply"):
+            return "a current format; run `irlens upgrade` first"
+        return None if options.has_inputs else "real inputs; give --input a folder of them"
 
     def _compare_with_source_again(self, *, has_changed: bool) -> None:
         """It is the final model that has to agree with the source."""

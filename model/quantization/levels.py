@@ -11,6 +11,8 @@ from ..core.dtypes import Array
 INT16_MAX, INT32_MAX = 2**15 - 1, 2**31 - 1
 # The mean distance between two of NF4's levels, weighted as weights fall on them.
 _NF4_STEP = 0.13
+MAX_LEVELS = 2**16
+"""More than these lose nothing worth a look."""
 _MIN_STEP = 1e-12
 _MAX_PAIRED_ROWS = 64
 

@@ -16,7 +16,7 @@ from ..edit.edits import Bypass, Edit, Feed, Term
 from ..ops.math.quantization import FakeQuantize
 from ..ops.traits import Trait
 from .constants import is_stored, known_slots, required_input, size_of, stored_input
-from .levels import Codes, Grid, integer_limits
+from .levels import MAX_LEVELS, Codes, Grid, integer_limits
 from .neighbours import origins, value_uses
 from .parts import MIN_WEIGHTS, Bias, Rounding, Use, WeightQuantizer
 
@@ -121,7 +121,9 @@ def weights_from(
 def fake_limits(layer: Layer, file: Weights) -> tuple[Grid, Array, Array] | None:
     """The input range of a FakeQuantize, and both ends of its output range."""
     node = layer.node(FakeQuantize)
-    if node is None or not isinstance(node.op, FakeQuantize) or node.op.levels < _MIN_LEVELS:
+    if node is None or not isinstance(node.op, FakeQuantize):
+        return None
+    if not _MIN_LEVELS <= node.op.levels <= MAX_LEVELS:
         return None
     slots = known_slots(layer, file, first_input=1)
     if node.op.auto_broadcast == "pdpd" or any(v.slot not in slots for v in node.inputs[1:]):

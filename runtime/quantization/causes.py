@@ -24,10 +24,12 @@ from .samples import Harm, Sample
 from .saturation import Saturation
 from .study import Study
 
-MIN_OUTLIER_RATIO = 6
+_MIN_OUTLIER_RATIO = 6
 _MAX_OUTLIER_SHARE = 0.1
 _MIN_CONCAT_RATIO = 16
-_MIN_MISFIT = 1.5
+# A sound range can be nearly this much worse than one that is fitted to the inputs at hand.
+_MIN_MISFIT = 2
+_MISCALIBRATED_SHARE = 0.2
 _MAX_FAULTS = 5
 _MIN_SHARE_OF_WORST = 0.1
 # Of the harm, which is the square of an error.
@@ -42,6 +44,10 @@ def find_faults(study: Study, ranking: Sequence[Impact], sample: Sample) -> list
     worst = [
         e for e in ranking[:_MAX_FAULTS] if e.impact >= _MIN_SHARE_OF_WORST * ranking[0].impact
     ]
+    unfit, is_miscalibrated = unfit_ranges(study)
+    # The first range that does not fit tells best what data the model was calibrated on.
+    first = [e for e in ranking if is_miscalibrated and e.quantizer is unfit[0] and e not in worst]
+    worst = worst[: _MAX_FAULTS - len(first)] + first
     plans = [(Plan(), _refitted(study, each.quantizer)) for each in worst]
     variants = [study.variant(p, [e.quantizer]) for e, pair in zip(worst, plans) for p in pair]
     baseline, outputs = study.baseline(sample), study.outputs(sample, variants)
@@ -64,7 +70,10 @@ def find_faults(study: Study, ranking: Sequence[Impact], sample: Sample) -> list
     blamed = {each.key for each in faults}
     others = (_shown(study, each.quantizer).key for each in worst)
     related = [(key, "is among the most harmful too") for key in others if key not in blamed]
-    return [replace(faults[0], related=related), *faults[1:]]
+    message = faults[0].message
+    if is_miscalibrated:
+        message += f" {len(unfit)} of the model's {len(study.observed)} ranges do not fit."
+    return [replace(faults[0], message=message, related=related), *faults[1:]]
 
 
 def saturation_faults(study: Study, saturation: Saturation) -> Iterator[QuantizerFault]:
@@ -82,6 +91,12 @@ def saturation_faults(study: Study, saturation: Saturation) -> Iterator[Quantize
             yield _fault(study, weights, "weights-saturate", message)
 
 
+def unfit_ranges(study: Study) -> tuple[list[ActivationQuantizer], bool]:
+    """Those far from the closest, and whether they are so many that no range is to be trusted."""
+    unfit = [each for each, seen in study.observed.items() if seen.misfit > _MIN_MISFIT]
+    return unfit, len(unfit) > max(_MISCALIBRATED_SHARE * len(study.observed), 1)
+
+
 def outlier_channels(study: Study, quantizer: ActivationQuantizer) -> tuple[list[int], float]:
     """The few channels that are far larger than the rest, largest first, and the usual peak."""
     seen = study.observed[quantizer]
@@ -90,7 +105,7 @@ def outlier_channels(study: Study, quantizer: ActivationQuantizer) -> tuple[list
         return [], 0.0
     peaks = peaks.ravel()
     usual = float(np.median(peaks[peaks > 0]))
-    large = [int(at) for at in np.argsort(-peaks) if peaks[at] >= MIN_OUTLIER_RATIO * usual]
+    large = [int(at) for at in np.argsort(-peaks) if peaks[at] >= _MIN_OUTLIER_RATIO * usual]
     return large if len(large) <= max(_MAX_OUTLIER_SHARE * peaks.size, 1) else [], usual
 
 

@@ -15,7 +15,7 @@ from ...model.quantization.inventory import Inventory, varying_layers
 from ...model.quantization.levels import Codes
 from ...model.quantization.neighbours import bias_uses, channel_axes, value_uses
 from ...model.quantization.parts import WeightQuantizer
-from ..compare.pairing.alignment import Alignment, possible_orders
+from ..compare.pairing.alignment import Alignment, Axes, possible_orders
 from .sweep import Constants, Kept
 
 _FINGERPRINT_SIZE = 512
@@ -86,7 +86,7 @@ class Counterparts:
         options = [
             (layer, Alignment(axes, own.shape))
             for layer in self._by_size.get(own.size, ())
-            for axes in possible_orders(own.shape, layer.lowered.outputs[0].static_shape or ())
+            for axes in _orders(own.shape, layer.lowered.outputs[0].static_shape or ())
         ]
         name = self._inventory.layer_of(weights).name.removesuffix("_quant")
         named = [each for each in options if any(u.name == name for u in self._users(each[0]))]
@@ -146,6 +146,12 @@ class Counterparts:
             if theirs.size == own.values.size:
                 return theirs.reshape(own.values.shape).astype(np.float32)
         return None
+
+
+def _orders(wanted: tuple[int, ...], shape: tuple[int, ...]) -> list[Axes]:
+    """A square matrix fits as it is, and may be transposed all the same."""
+    is_square = len(shape) == 2 and shape[0] == shape[1]
+    return [(0, 1), (1, 0)] if is_square else possible_orders(wanted, shape)
 
 
 def _some_places(size: int) -> Array:

@@ -92,8 +92,8 @@ class QuantizationResult:
     faults: Sequence[QuantizerFault] = ()
     is_to_blame: bool = False
     """Whether the faults are why the comparison fails. Else they are of the model alone."""
-    has_source: bool = False
-    """Whether the reference is a model, which a fix needs."""
+    is_fixable: bool = False
+    """A fix needs a model as the reference, and inputs that are not generated."""
 
     @cached_property
     def by_key(self) -> dict[str, list[QuantizerResult]]:

@@ -16,7 +16,8 @@ class Smoothing(NamedTuple):
     """Each channel is divided before it is quantized, and the next weights make up for that."""
 
     divisors: Array
-    grid: Grid
+    grid: Grid | None
+    """None for a quantizer that takes its range from each run's values."""
     factors: Mapping[WeightQuantizer, Array]
     """The divisors, in the shape that fits each of the weights."""
     codes: Mapping[WeightQuantizer, Codes]

@@ -22,7 +22,7 @@ from .study import Study
 
 # In the units of `Sweep.costs`. Above the first, neighbours are tried together.
 _MAX_FIRST_ROUND = 30.0
-_MIN_LATER_ROUNDS = 2.0
+_MIN_LATER_ROUNDS = 1.0
 _MIN_RETRIED = 3
 _TINY = 1e-30
 

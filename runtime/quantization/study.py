@@ -171,11 +171,13 @@ class Study:
 
 def _rounding(plan: Plan, quantizer: ActivationQuantizer) -> Callable[[Array], Array]:
     grid, smoothing = plan.grid(quantizer), plan.smoothing(quantizer)
-    if grid is None:
-        return lambda values: dynamic_grid(values).apply(values)
+
+    def apply(values: Array) -> Array:
+        return (grid or dynamic_grid(values)).apply(values)
+
     if smoothing is None:
-        return grid.apply
-    return lambda values: grid.apply(values / smoothing.divisors) * smoothing.divisors
+        return apply
+    return lambda values: apply(values / smoothing.divisors) * smoothing.divisors
 
 
 def _clamp(ends: tuple[float, float], values: Array) -> Array:

@@ -17,6 +17,7 @@ from irlens.runtime.run.statistics import summarize
 from irlens.runtime.worker.protocol import RunResult
 from support.command import irlens, irlens_json
 from support.networks.examples import EXAMPLES, example
+from support.networks.quantized import TOKENS, save_inputs, save_mlp
 
 NAME = '</title><script>x</script><img src="x">'
 
@@ -129,3 +130,16 @@ def test_compare_writes_a_page_that_marks_the_guilty_layer(tmp_path):
     assert page.xpath("string(//g[@class='callout'])") == "conv2/relu"
     assert "conv2/relu" in page.xpath("string(//tr[@class='marked'])")
     assert len(page.xpath("//div[@class='card']")) == 1
+
+
+def test_a_comparison_ranks_quantizers_and_draws_the_error_as_they_are_restored(tmp_path):
+    source, inputs = save_mlp(tmp_path / "source.xml"), save_inputs(tmp_path, TOKENS[:2])
+    model = save_mlp(tmp_path / "model.xml", [(-4, 4), (-0.3, 0.3), (-1, 1)])
+    result = irlens("compare", source, model, "--input", inputs, "--report", tmp_path / "r.html")
+    assert "\nquantizer  rounds" in result.stdout and "error[range-clips]" in result.stdout
+    page = read(tmp_path / "r.html")
+    rows = page.xpath("//section[h2='Quantizers']//tbody/tr")
+    assert (len(rows), rows[0][1].text, rows[0].get("class")) == (6, "fq1", "marked")
+    assert rows[0].xpath(".//rect[@class='error']") and not rows[1].xpath(".//rect[@class='error']")
+    dots = page.xpath("//section[h2='Error against layers restored']//circle/@class")
+    assert dots[0] == "error" and set(dots[1:]) == {"good"}

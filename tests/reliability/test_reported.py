@@ -1,22 +1,36 @@
 """Faults from public bug reports: the command that a user would type blames the culprit."""
 
 import json
+from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from irlens.cli.app import create_app
 from support.command import irlens_json
+from support.networks.quantized import run_engine
 from support.shared import SHARED, needs_shared
 
 pytestmark = needs_shared
 
 NOT_COVERED = ("npu-int4-",)
+QUANTIZATION_RULES = {
+    "int8-concat-ranges": "concat-ranges",
+    "int8-outlier-channel": "outlier-channel",
+    "int8-saturation": "weights-saturate",
+}
 CASES = {
     path.parent.name: json.loads(path.read_text())
     for path in sorted(SHARED.glob("reported/*/case.json"))
     if not path.parent.name.startswith(NOT_COVERED)
 }
+
+
+@pytest.fixture(autouse=True)
+def without_vnni(monkeypatch):
+    """For the worker: products saturate only there."""
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
 
 
 def alarms(name, role, monkeypatch):
@@ -28,6 +42,8 @@ def alarms(name, role, monkeypatch):
         create_app(), [*command, "--strict", "--format", "json"], catch_exceptions=False
     )
     findings = json.loads(result.stdout)["findings"]
+    if name in QUANTIZATION_RULES and role == "model":
+        assert [each["rule"] for each in findings] == [QUANTIZATION_RULES[name]]
     return result.exit_code, {f["layer"] for f in findings if f["severity"] in ("error", "warning")}
 
 
@@ -41,6 +57,25 @@ def test_the_culprit_is_blamed_and_no_other_layer(name, monkeypatch):
 @pytest.mark.parametrize("name", CASES)
 def test_the_healthy_twin_is_clean(name, monkeypatch):
     assert alarms(name, "healthy", monkeypatch) == (0, set())
+
+
+@pytest.mark.parametrize("name", QUANTIZATION_RULES)
+def test_a_quantized_case_is_fixed(name, monkeypatch, tmp_path):
+    case, out = CASES[name], tmp_path / CASES[name]["model"]
+    monkeypatch.chdir(SHARED / "reported" / name)
+    flags = ("--source", case["source"] or case["model"], "--input", case["input"], "--unsafe")
+    command = ["fix", case["model"], *flags, "-o", str(out), "--format", "json"]
+    fixes = json.loads(CliRunner().invoke(create_app(), command).stdout)["fixes"]
+    assert fixes and all(each["verified"] for each in fixes)
+    x = next(iter(np.load(case["input"]).values()))
+    expected, actual = (
+        run_engine(path, x) for path in (Path(case["source"] or case["healthy"]), out)
+    )
+    # By row, since the scores of the detector vanish beside its boxes.
+    assert (
+        np.linalg.norm(actual - expected, axis=-1)
+        <= 0.15 * np.linalg.norm(expected, axis=-1) + 0.01
+    ).all()
 
 
 def test_integers_that_the_engine_wraps_are_a_divergence(monkeypatch):

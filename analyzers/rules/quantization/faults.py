@@ -24,7 +24,7 @@ def report_faults(
     result = evidence.result.quantization if evidence else None
     # An impact depends on every layer up to the outputs.
     if evidence and result and evidence.is_current(model):
-        is_fixable = result.is_to_blame and result.has_source
+        is_fixable = result.is_to_blame and result.is_fixable
         for fault in (each for each in result.faults if each.cause == cause):
             if layer := model.find(fault.key):
                 related = [Note(model.find(key), text) for key, text in fault.related]

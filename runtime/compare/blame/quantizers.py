@@ -85,7 +85,7 @@ class QuantizerBlame:
             self.tolerance,
             faults,
             bool(self.faults),
-            self._experiment.other.model is not None,
+            self._experiment.other.model is not None and not self._experiment.is_generated,
         )
 
     @cached_property

@@ -15,7 +15,7 @@ from ....model.quantization.inventory import Quantizer
 from ....model.quantization.levels import INT32_MAX, Grid
 from ....model.quantization.neighbours import channel_axes, value_uses
 from ....model.quantization.parts import ActivationQuantizer, WeightQuantizer
-from ..causes import outlier_channels
+from ..causes import outlier_channels, unfit_ranges
 from ..plan import Plan, Smoothing
 from ..ranking import Impact
 from ..samples import Sample
@@ -23,10 +23,6 @@ from ..study import Study
 from ..sweep import Variant
 from .writing import bias_step
 
-# A sound range is this much worse than one that was fitted to the very inputs it is tried on.
-_MIN_MISFIT = 2
-# With so many that do not fit, calibration was on other data, and no range is to be trusted.
-_MISCALIBRATED_SHARE = 0.2
 _MAX_RETUNED = 24
 _MAX_TRIAL_SAMPLES = 3
 _MIN_GAIN = 1.3
@@ -43,10 +39,8 @@ def recalibrated(study: Study, samples: Sequence[Sample]) -> Plan:
     shifted = {q: x for q, x in theirs.items() if not np.array_equal(x, study.biases[q].values)}
     plans = [Plan(biases=each) for each in (shifted, corrected if study.means else {}) if each]
     plan = _best(study, Plan(), plans, study.inventory.weights, samples)
-    able = [each for each in study.observed if _can_regrid(study, each)]
-    unfit = [each for each in able if study.observed[each].misfit > _MIN_MISFIT]
-    if len(unfit) > max(_MISCALIBRATED_SHARE * len(able), 1):
-        unfit = able
+    unfit, is_miscalibrated = unfit_ranges(study)
+    unfit = [q for q in (study.observed if is_miscalibrated else unfit) if _can_regrid(study, q)]
     choices = zip(*(_ranges(study, each, len(samples)) for each in unfit))
     plans = [replace(plan, grids=dict(zip(unfit, each))) for each in choices]
     plan = _best(study, plan, plans, study.inventory.activations, samples)
@@ -87,7 +81,7 @@ def retuned(
         quantizer
         for quantizer, impact, _ in ranking
         if impact > floor and isinstance(quantizer, ActivationQuantizer)
-        if _can_regrid(study, quantizer)
+        if quantizer.grid is None or _can_regrid(study, quantizer)
     ]
     options = {
         each: list(_options(study, plan, each, len(samples))) for each in harmful[:_MAX_RETUNED]
@@ -165,11 +159,11 @@ def _options(
 ) -> Iterator[Plan]:
     """The plan itself, and then changes to this quantizer, the mildest first."""
     yield plan
-    seen, (close, _, wide) = study.observed[quantizer], _ranges(study, quantizer, count)
-    is_new = quantizer in plan.grids
-    for grid, may_help in ((close, seen.misfit > _MIN_GAIN), (wide, seen.clipped > 0)):
-        if may_help or is_new:
-            yield replace(plan, grids={**plan.grids, quantizer: grid})
+    if quantizer.grid:
+        seen, (close, _, wide) = study.observed[quantizer], _ranges(study, quantizer, count)
+        for grid, may_help in ((close, seen.misfit > _MIN_GAIN), (wide, seen.clipped > 0)):
+            if may_help or quantizer in plan.grids:
+                yield replace(plan, grids={**plan.grids, quantizer: grid})
     is_plain = len(quantizer.roundings) == 1 and np.isinf(
         study.clamps.get(quantizer, (0, np.inf))[1]
     )
@@ -215,4 +209,5 @@ def _smoothing(
     codes = {w: w.read().holding(study.source_values(w) * factors[w]) for w in following}
     divisors = divisors.reshape(peaks.shape)
     low, high = (each / divisors * _headroom(count) for each in seen.channels)
-    return Smoothing(divisors, seen.like_own(low.min(), high.max()), factors, codes)
+    grid = quantizer.grid and seen.like_own(low.min(), high.max())
+    return Smoothing(divisors, grid, factors, codes)

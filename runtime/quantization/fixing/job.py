@@ -13,7 +13,6 @@ from ....model.formats.loading import load
 from ....model.quantization.inventory import Inventory, Quantizer
 from ....model.text import plural
 from ...formatting import format_error
-from ...number_formats import model_format
 from ...tolerances import TOLERANCES
 from ...verify.engines import EngineSession, describe_engines, own_engine, real_engine
 from ...verify.verdict import Verdict
@@ -40,9 +39,6 @@ _NEGLIGIBLE = 0.05
 
 def requantize(request: RequantizeRequest, report: ReportProgress) -> Requantized | None:
     model, options = request.model.read(), request.options
-    can_write = model.format.can_write("Constant", "Multiply")
-    if not (options.has_inputs and can_write and model_format(model) == "quantized"):
-        return None
     inventory, source = Inventory(model), load(request.source)
     with np.errstate(all="ignore"):
         trials = read_trials(model, source, options, report) if inventory.quantizers else None

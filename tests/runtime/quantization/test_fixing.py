@@ -186,3 +186,17 @@ def test_packed_weights_are_ranked_and_restored(tokens, tmp_path):
     driver, out = fix(source, model, tokens, 0.04)
     assert (driver.requantized.ignored_scope, types(out)["MatMulNBits"]) == (["make_p"], 1)
     assert engine_error(source, out, TOKENS[-1]) < 0.04
+
+
+def test_dynamic_quantization_is_smoothed_and_stays_in_integers(tokens, tmp_path):
+    source, model = q.dynamic_with_outlier(tmp_path)
+    driver, out = fix(source, model, tokens)
+    assert (rules(driver), types(out)["MatMulInteger"]) == ({"outlier-channel"}, 2)
+    assert engine_error(source, out, TOKENS[-1]) < 0.1 < engine_error(source, model, TOKENS[-1])
+
+
+def test_without_inputs_the_fix_asks_for_them(tmp_path):
+    model = save_mlp(tmp_path / "model.xml", [(-4, 4), (-0.1, 0.1), (-1, 1)])
+    driver = FixDriver(load(model), Config(Settings()), call, unsafe=True)
+    driver.match_source(str(save_mlp(tmp_path / "source.xml")))
+    assert not driver.has_changed and "needs real inputs" in driver.summary()

@@ -136,15 +136,23 @@ def test_each_static_form_is_simulated_as_its_engine_runs_it(form, tmp_path):
 
 
 def test_dynamic_quantization_is_ranked(tmp_path):
-    text = """net (float[1,12,32] x) => (float[1,12,32] features) {
-        a = MatMul(x, w1) g = Mul(a, gain) features = MatMul(g, w2) }"""
-    gain = np.where(np.arange(32) == 5, 300, 1).astype(np.float32)
-    weights = {"w1": random(32, 32), "w2": random(32, 32, seed=1) / gain[:, None], "gain": gain}
-    source, model = q.save_onnx(tmp_path / "source.onnx", text, weights, 11), tmp_path / "q.onnx"
-    q.quantization.quantize_dynamic(source, model, per_channel=True, reduce_range=True)
+    source, model = q.dynamic_with_outlier(tmp_path)
     np.save(x := tmp_path / "x.npy", TOKENS[0])
     result = compared(source, model, x)
     assert faults(result) == [("g_QuantizeLinear", "outlier-channel")]
     expected = engine_error(source, model, TOKENS[0])
     assert result.quantization.curve[0][1] == pytest.approx(expected, rel=0.05)
     assert {"make_a_quant", "make_features_quant"} < set(by_layer(result))
+
+
+def test_weights_are_found_in_a_source_that_has_them_transposed_and_unscaled(tokens, tmp_path):
+    """The candidate has a factor moved into its weights, as SmoothQuant leaves it."""
+    text = """net (float[1,12,32] x) => (float[1,12,32] features2) {
+        a = MatMul(x, w0) b = Add(a, b0) c = Tanh(b) d = MatMul(c, w1) e = Add(d, b1) f = Tanh(e)
+        g = MatMul(f, w2) features2 = Add(g, b2) }"""
+    weights = {f"w{at}": (random(32, 32, seed=at) / 5).T.copy() for at in range(3)}
+    weights |= {f"b{at}": random(1, 1, 32, seed=at + 3) / 5 for at in range(3)}
+    source = q.save_onnx(tmp_path / "source.onnx", text, weights)
+    result = compared(source, save_mlp(tmp_path / "model.xml", FITTING, gain=0.25), tokens)
+    assert {"dense0", "dense1", "dense2"} < set(by_layer(result))
+    assert result.quantization.curve[-1][1] < result.quantization.curve[0][1] / 5

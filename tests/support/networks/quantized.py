@@ -55,6 +55,17 @@ def quantize_static(source, inputs, form="QDQ", **options):
     return path
 
 
+def dynamic_with_outlier(folder):
+    """The source, and its dynamic quantization in an opset that has no scales by channel."""
+    text = """net (float[1,12,32] x) => (float[1,12,32] features) {
+        a = MatMul(x, w1) g = Mul(a, gain) features = MatMul(g, w2) }"""
+    gain = np.where(np.arange(32) == 5, 300, 1).astype(np.float32)
+    weights = {"w1": random(32, 32), "w2": random(32, 32, seed=1) / gain[:, None], "gain": gain}
+    source, model = save_onnx(folder / "source.onnx", text, weights, 11), folder / "model.onnx"
+    quantization.quantize_dynamic(source, model, per_channel=True, reduce_range=True)
+    return source, model
+
+
 def save_inputs(folder, arrays):
     (folder := folder / "inputs").mkdir()
     for number, array in enumerate(arrays):
@@ -66,7 +77,7 @@ def run_engine(path, x):
     if path.suffix == ".xml":
         return run_openvino(path, [x])[0]
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return session.run(None, {"x": x})[0]
+    return session.run(None, {session.get_inputs()[0].name: x})[0]
 
 
 def engine_error(source, path, x):

@@ -9,6 +9,8 @@ from ....core.source import Blob, Scope
 from ....core.weights import Weights
 from ....problems import IrlensError
 
+_MAX_REMEMBERED_SIZE = 1 << 14
+
 
 def all_blobs(scope: Scope) -> Iterator[Blob]:
     for layer in scope.layers:
@@ -19,10 +21,15 @@ def all_blobs(scope: Scope) -> Iterator[Blob]:
 
 class WeightsAppender:
     def __init__(self, scope: Scope, weights: Weights) -> None:
-        self.data = b""
+        self._data = bytearray()
         self._scope = scope
         self._weights = weights
         self._offsets: dict[bytes, int] = {}
+        self._read_sizes: set[int] = set()
+
+    @property
+    def data(self) -> bytes:
+        return bytes(self._data)
 
     def store(self, array: Array) -> int:
         """The offset of these contents: an existing constant's if one is equal, else a new one."""
@@ -33,18 +40,23 @@ class WeightsAppender:
         return self._offsets[contents]
 
     def _find(self, contents: bytes) -> int | None:
-        offsets = {blob.offset for blob in all_blobs(self._scope) if blob.size == len(contents)}
-        found = (
-            at for at in sorted(offsets) if self._weights.read_bytes(at, len(contents)) == contents
-        )
-        return next(found, None)
+        """Small constants are read once for all, since a fix may store hundreds of one size."""
+        if (size := len(contents)) in self._read_sizes:
+            return None
+        offsets = sorted({blob.offset for blob in all_blobs(self._scope) if blob.size == size})
+        stored = ((at, self._weights.read_bytes(at, size)) for at in offsets)
+        if size > _MAX_REMEMBERED_SIZE:
+            return next((at for at, each in stored if each == contents), None)
+        self._read_sizes.add(size)
+        self._offsets |= {each: at for at, each in reversed(list(stored)) if each is not None}
+        return self._offsets.get(contents)
 
     def _append(self, contents: bytes) -> int:
         weights = self._weights
-        blobs = all_blobs(self._scope)
+        blobs = () if self._data else all_blobs(self._scope)
         if weights.state != "present" or not all(weights.holds(b.offset, b.size) for b in blobs):
             raise IrlensError(f"the fix needs a new constant, but {weights.explain_absence()}")
-        self.data += bytes(-(weights.size + len(self.data)) % 8)
-        offset = weights.size + len(self.data)
-        self.data += contents
+        self._data += bytes(-(weights.size + len(self._data)) % 8)
+        offset = weights.size + len(self._data)
+        self._data += contents
         return offset

@@ -13,7 +13,7 @@ from ....core.weights import Weights
 from ....edit.edits import Apply, Edit, Feed, Replace, Term
 from ....edit.rewiring import source_of
 from ....quantization.constants import is_stored, required_input, size_of, stored_input
-from ....quantization.levels import INT32_MAX, Codes, Grid, integer_limits
+from ....quantization.levels import INT32_MAX, MAX_LEVELS, Codes, Grid, integer_limits
 from ....quantization.parts import MIN_WEIGHTS, Bias, Rounding, Use, WeightQuantizer
 from ....quantization.scheme import Scheme, Unfolded, weights_from
 
@@ -137,7 +137,11 @@ def _grid(layer: Layer, first: int, dtype: str | None, file: Weights) -> Grid | 
         return None
     (scale, zero), (low, high) = operands, integer_limits(dtype)
     least, most = (np.asarray((end - zero) * scale) for end in (low, high))
-    return Grid(least, most, high - low + 1) if (scale >= 0).all() else None
+    return (
+        Grid(least, most, high - low + 1)
+        if high - low < MAX_LEVELS and (scale >= 0).all()
+        else None
+    )
 
 
 def _codes(layer: Layer, file: Weights) -> Codes:
