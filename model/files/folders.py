@@ -67,6 +67,9 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     """As `numpy.savez`, which takes some names for its own options."""
     with open_synced(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
+            # Only zeros shrink enough to be worth the time.
+            are_zeros = array.dtype.kind in "biuf" and not array.any()
+            archive.compression = zipfile.ZIP_DEFLATED if are_zeros else zipfile.ZIP_STORED
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 

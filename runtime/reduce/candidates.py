@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from ...model.core.dims import UNKNOWN
-from ...model.core.dtypes import Array, dtype_of
+from ...model.core.dtypes import Array, compute_type, dtype_of
 from ...model.core.graph import Output
 from ...model.core.model import Model
 from ...model.core.tensor import TensorInfo
@@ -26,6 +27,8 @@ from ..kinds import is_random
 from ..outputs import output_name
 from .messages import EXPECTED_FILE, INPUTS_FILE
 from .tensors import TensorFolder
+
+_MIN_LARGE_WEIGHTS = 10_000
 
 
 @dataclass(eq=False)
@@ -93,11 +96,18 @@ class Candidates:
         """These layers and all that they depend on."""
         return enclose(self._model.graph, layers, self._outputs(layers), lambda tensor: None)
 
-    def only(self, layers: Collection[int], *, fixes_dims: bool) -> Part:
-        """These layers, with what the whole model gave in the place of the others."""
+    def only(self, layers: Collection[int], *, fixes_dims: bool, has_weights: bool = True) -> Part:
+        """These layers, with what the whole model gave in the place of the others.
+
+        Unless it `has_weights`, large constants become inputs, which are given zeros.
+        """
         kept = set(layers)
 
         def supply(tensor: Output) -> TensorInfo | Array | None:
+            layer = self._model.top.layer(tensor.layer)
+            if layer.is_constant:
+                info = layer.lowered.outputs[tensor.port]
+                return None if has_weights or not _is_large(info) else info
             return None if tensor.layer in kept else self._stand_in(tensor, fixes_dims)
 
         return enclose(self._model.graph, kept, self._outputs(kept), supply)
@@ -117,14 +127,22 @@ class Candidates:
         model, numbers = candidate.model, dict[str, int]()
         given = zip(model.inputs, map(self.tensors.get, candidate.inputs))
         inputs = {layer.name: array for layer, array in given if array is not None}
-        if not candidate.inputs:
-            # A part without layers passes one number through.
-            inputs = {layer.name: np.zeros(1, np.float32) for layer in model.inputs}
+        # A part without layers passes one number through, and weights may have become inputs.
+        made_up = [
+            layer
+            for layer, tensor in zip_longest(model.inputs, candidate.inputs)
+            if layer and (tensor is None or self._model.top.layer(tensor.layer).is_constant)
+        ]
+        for layer in made_up:
+            info = layer.lowered.outputs[0]
+            inputs[layer.name] = np.zeros(
+                info.static_shape or (), compute_type(info.dtype or "f32")
+            )
         expected: dict[str, Array] = {}
         for number, (own, tensor) in enumerate(zip(model.graph.outputs, candidate.outputs)):
             name = output_name(model, own)
             name = f"{name} ({number})" if name in expected else name
-            array = None if tensor.layer in self._random else self.tensors.get(tensor)
+            array = None if made_up or tensor.layer in self._random else self.tensors.get(tensor)
             if array is not None:
                 expected[name], numbers[name] = array, number
         for name, arrays in ((INPUTS_FILE, inputs), (EXPECTED_FILE, expected)):
@@ -152,8 +170,6 @@ class Candidates:
 
     def _stand_in(self, tensor: Output, fixes_dims: bool) -> TensorInfo | Array | None:
         layer = self._model.top.layer(tensor.layer)
-        if layer.is_constant:
-            return None
         info, array = layer.lowered.outputs[tensor.port], self.tensors.get(tensor)
         if tensor.layer not in self.working:
             is_open = info.static_shape is None and info.dtype is not None
@@ -171,3 +187,9 @@ class Candidates:
             return as_constant(array, dtype)
         open_shape = (UNKNOWN,) * array.ndim if info.shape is None else info.shape
         return TensorInfo(dtype, array.shape if fixes_dims else open_shape)
+
+
+def _is_large(info: TensorInfo) -> bool:
+    """Only for types that an input can have, and that NumPy saves."""
+    is_plain = info.dtype in ("f32", "f64", "i8", "u8", "i32", "i64")
+    return is_plain and math.prod(info.static_shape or ()) >= _MIN_LARGE_WEIGHTS

@@ -19,6 +19,8 @@ from .messages import Trial
 
 # A part with more layers may owe them to dims that were fixed, so open ones are tried as well.
 _FEW_LAYERS = 3
+_LARGE_BYTES = 500_000
+"""For a model that is still larger, it is worth a trial whether the fault needs its weights."""
 
 
 class Found(NamedTuple):
@@ -79,6 +81,9 @@ class Search:
             self._drop_front(order[length - 1], candidates.start(order[:length]))
         if self.smallest is None:
             self._fails(candidates.whole())
+        elif self.smallest.candidate.size > _LARGE_BYTES and self._fault.whole.verdict != "differs":
+            layers = self.smallest.candidate.layers
+            self._fails(candidates.only(layers, fixes_dims=True, has_weights=False))
 
     def _start_fails(self, layers: Sequence[int]) -> bool | None:
         return self._fails(self._candidates.start(layers))

@@ -145,6 +145,20 @@ def test_layers_between_two_that_fail_together_are_dropped(worker, tmp_path):
 
 
 @posix_only
+def test_large_weights_stay_only_if_the_fault_needs_them(worker, tmp_path):
+    text = "g (int64[3] ids) => (float[3,8] y) { rows = Gather(table, ids)  y = Relu(rows) }"
+    table = random(40_000, 8)
+    table.view(np.uint8)[5, :8] = list(b"the mark")
+    for name, needs_weights in (("Gather", False), ("'the mark'", True)):
+        (folder := tmp_path / str(needs_weights)).mkdir()
+        path = saved(parse(text, table=table), folder)
+        result = reduced(path, worker, test=f"! grep -q {name} {{}}")
+        size = sum(file.stat().st_size for file in result.model.parent.iterdir())
+        assert (names(result), size > 20_000) == (["rows"], needs_weights)
+        run_plainly(result.model, dict(np.load(result.model.with_name("inputs.npz"))))
+
+
+@posix_only
 def test_a_hang_is_a_failure_of_its_own(worker, tmp_path):
     path = saved(parse("g (float[1] x) => (float[1] y) { a = Abs(x)  y = Asinh(a) }"), tmp_path)
     test = "if grep -q Asinh {}; then sleep 600; else exit 3; fi"
