@@ -28,7 +28,8 @@ def print_profile(
     model: Model, profile: Profile, findings: Sequence[Finding], *, shows_all: bool
 ) -> None:
     nodes = profile.nodes if shows_all else profile.nodes[:_MAX_NODES]
-    rows = [(*node_cells(profile, node), _describe(model, node)) for node in nodes]
+    places = (f"{describe_place(model, node)} {describe_fused(model, node)}" for node in nodes)
+    rows = [(*node_cells(profile, node), place) for node, place in zip(nodes, places)]
     _print_table(NODE_HEADINGS, rows, _NUMBERS)
     if rest := profile.nodes[len(nodes) :]:
         cost = profile.describe_cost(rest)
@@ -91,10 +92,11 @@ def describe_fates(model: Model, profile: Profile) -> str:
     )
 
 
-def _describe(model: Model, node: NodeTime) -> str:
-    fused = [layer.source.type for key in node.keys[1:] if (layer := model.find(key))]
-    more = [f"{len(fused) - _MAX_FUSED_TYPES} more"] if len(fused) > _MAX_FUSED_TYPES else []
-    return " + ".join([describe_place(model, node), *fused[:_MAX_FUSED_TYPES], *more])
+def describe_fused(model: Model, node: NodeTime) -> str:
+    """Such as "+ Add + ReLU"."""
+    kinds = [layer.source.type for key in node.keys[1:] if (layer := model.find(key))]
+    more = [f"{len(kinds) - _MAX_FUSED_TYPES} more"] if len(kinds) > _MAX_FUSED_TYPES else []
+    return " ".join(f"+ {kind}" for kind in (*kinds[:_MAX_FUSED_TYPES], *more))
 
 
 def _print_table(

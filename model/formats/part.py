@@ -26,6 +26,8 @@ class Part(NamedTuple):
     """The tensors that become constants, each in the type in which it is stored."""
     takes_recording: bool = False
     """Whether the new inputs must be found in the file that `run --save` writes of the whole."""
+    keeps_remarks: bool = True
+    """Whether text that no engine reads stays, such as an exporter's stack traces."""
 
     def results(self, graph: Graph) -> list[tuple[Output, int | None]]:
         """Each output, with the model's own Result for it if the part keeps one."""

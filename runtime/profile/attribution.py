@@ -27,10 +27,6 @@ def is_product(node: EngineNode) -> bool:
     return bool(_PRODUCT.search(node.type))
 
 
-def is_mover(node: EngineNode) -> bool:
-    return node.role == "reorder" or node.type in _MOVERS
-
-
 class Attribution:
     def __init__(self, model: Model, nodes: Sequence[EngineNode]) -> None:
         graph = self._graph = model.graph
@@ -66,6 +62,15 @@ class Attribution:
                 if self._nodes[near].role == "work" and (layers := self.layers(near)):
                     return layers[0]
         return None
+
+    def is_mover(self, place: int) -> bool:
+        """No change to a model spares the reorders of its inputs and outputs."""
+        node = self._nodes[place]
+        if node.role != "reorder":
+            return node.type in _MOVERS
+        is_first = any(at in self._graph.inputs for each in node.sources for at in self._held[each])
+        later = reach(self._takers[place], self._takers.__getitem__)
+        return not is_first and any(self._nodes[each].role == "work" for each in later)
 
     def removed(self) -> list[Layer]:
         """The layers that depend on an input, and that no node runs."""
@@ -158,15 +163,22 @@ class Attribution:
                 if nodes[place].role == "work" and is_product(nodes[place]) and not has_one:
                     return place
         kinds = {name.lower() for name in (layer.source.type, *layer.active_ops)}
-        for place in unnamed:
-            if nodes[place].type.lower() in kinds and not self._held[place]:
+        for place in (*unnamed, *(taker for source in before for taker in self._takers[source])):
+            is_free = nodes[place].role == "work" and not self._held[place]
+            if is_free and nodes[place].type.lower() in kinds:
                 return place
         if _only_moves(layer):
             return next((place for place in after if place in before), None)
         # It went into the node that takes its result. If several do, or if it is an activation that
         # a product can apply as it writes, it went into the one before.
-        running = [place for place in (*unnamed, *after) if nodes[place].role == "work"]
-        own = [place for place in reversed(before) if nodes[place].role == "work"]
+        running, own = (
+            [
+                place
+                for place in places
+                if nodes[place].role == "work" and nodes[place].type != "ReadValue"
+            ]
+            for places in ((*unnamed, *after), reversed(before))
+        )
         is_activation = layer.does(Trait.RECTIFIES) and bool(own) and is_product(nodes[own[0]])
         if own and (is_activation or own[0] in unnamed or len(set(after)) > 1):
             return own[0]

@@ -17,7 +17,7 @@ from ..inputs.prepare import input_sets, prepare_inputs
 from ..options import RunOptions
 from ..verify.engines import has_state
 from ..worker.protocol import ReportProgress
-from .attribution import Attribution, is_mover, is_product
+from .attribution import Attribution, is_product
 from .messages import NodeTime, Profile, ProfileRequest, SpeedChange, SpeedRequest
 from .sampling import compare_speed, take_samples, timing
 
@@ -79,7 +79,7 @@ def _node_times(
             continue
         layers = attribution.layers(place) if node.role == "work" else []
         neighbour = None if layers else attribution.neighbour(place)
-        main = next(iter(layers), neighbour)
+        main, is_added = next(iter(layers), neighbour), node.role == "reorder"
         yield NodeTime(
             node.name,
             node.type,
@@ -88,12 +88,12 @@ def _node_times(
             timing(node.seconds[-samples:]),
             [layer.key for layer in layers],
             [layer.name for layer in layers],
-            node.role == "reorder",
+            is_added,
             neighbour.key if neighbour else None,
             node.is_reference,
             is_product(node),
-            is_mover(node),
-            layers[0].source.type if layers else f"{node.type} (added)",
+            attribution.is_mover(place),
+            layers[0].source.type if layers else f"{node.type} (added)" if is_added else node.type,
             module_path(main, model) if main else (),
         )
 

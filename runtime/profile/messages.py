@@ -85,7 +85,7 @@ class NodeTime:
     is_product: bool = False
     """Whether it is a convolution or a matrix product, whose precision is that of its sums."""
     is_mover: bool = False
-    """Whether it only puts values in another order, shape or type."""
+    """Whether it only gives values another order, shape or type, on their way between layers."""
     layer_type: str = ""
     """That of its first layer; or its own, for an added node."""
     module: Sequence[str] = ()

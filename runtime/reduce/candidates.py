@@ -96,9 +96,10 @@ class Candidates:
         """These layers and all that they depend on."""
         return enclose(self._model.graph, layers, self._outputs(layers), lambda tensor: None)
 
-    def only(self, layers: Collection[int], *, fixes_dims: bool, has_weights: bool = True) -> Part:
+    def only(self, layers: Collection[int], *, simplifies: bool, has_weights: bool = True) -> Part:
         """These layers, with what the whole model gave in the place of the others.
 
+        If it `simplifies`, dims are fixed, sizes become constants, and remarks are left out.
         Unless it `has_weights`, large constants become inputs, which are given zeros.
         """
         kept = set(layers)
@@ -108,9 +109,10 @@ class Candidates:
             if layer.is_constant:
                 info = layer.lowered.outputs[tensor.port]
                 return None if has_weights or not _is_large(info) else info
-            return None if tensor.layer in kept else self._stand_in(tensor, fixes_dims)
+            return None if tensor.layer in kept else self._stand_in(tensor, simplifies)
 
-        return enclose(self._model.graph, kept, self._outputs(kept), supply)
+        part = enclose(self._model.graph, kept, self._outputs(kept), supply)
+        return part._replace(keeps_remarks=not simplifies)
 
     def write(self, part: Part) -> Candidate:
         model, folder = self._model, self._folder.scratch(f"trial-{next(self._numbers)}")
@@ -168,14 +170,14 @@ class Candidates:
         fed = (source for at in layers for source in graph.sources[at] if source)
         return sorted(outputs or set(fed))
 
-    def _stand_in(self, tensor: Output, fixes_dims: bool) -> TensorInfo | Array | None:
+    def _stand_in(self, tensor: Output, simplifies: bool) -> TensorInfo | Array | None:
         layer = self._model.top.layer(tensor.layer)
         info, array = layer.lowered.outputs[tensor.port], self.tensors.get(tensor)
         if tensor.layer not in self.working:
             is_open = info.static_shape is None and info.dtype is not None
             return (
                 info.with_shape(array.shape)
-                if fixes_dims and is_open and array is not None
+                if simplifies and is_open and array is not None
                 else None
             )
         is_varying = tensor.layer in self.varying
@@ -183,10 +185,10 @@ class Candidates:
             is_declared = is_varying and info.dtype is not None and info.shape is not None
             return info if is_declared and not self.needs_values else None
         dtype = info.dtype or dtype_of(array)
-        if tensor not in self.data and (fixes_dims or not is_varying):
+        if tensor not in self.data and (simplifies or not is_varying):
             return as_constant(array, dtype)
         open_shape = (UNKNOWN,) * array.ndim if info.shape is None else info.shape
-        return TensorInfo(dtype, array.shape if fixes_dims else open_shape)
+        return TensorInfo(dtype, array.shape if simplifies else open_shape)
 
 
 def _is_large(info: TensorInfo) -> bool:

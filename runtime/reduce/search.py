@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from .candidates import Candidate, Candidates
 from .faults import Fault
 from .messages import Trial
 
-# A part with more layers may owe them to dims that were fixed, so open ones are tried as well.
+# A part with more layers may need them because its cuts were simplified, so plain ones are tried.
 _FEW_LAYERS = 3
 _LARGE_BYTES = 500_000
 """For a model that is still larger, it is worth a trial whether the fault needs its weights."""
@@ -56,7 +57,7 @@ class Search:
         self.smallest: Found | None = None
         self.trials = fault.trials
         self._model, self._fault, self._candidates, self._show = model, fault, candidates, show
-        self._verdicts: dict[object, bool | None] = {}
+        self._verdicts: dict[bytes, bool | None] = {}
 
     def run(self) -> None:
         """First the layer with which the failure begins, then the others that it takes."""
@@ -83,7 +84,7 @@ class Search:
             self._fails(candidates.whole())
         elif self.smallest.candidate.size > _LARGE_BYTES and self._fault.whole.verdict != "differs":
             layers = self.smallest.candidate.layers
-            self._fails(candidates.only(layers, fixes_dims=True, has_weights=False))
+            self._fails(candidates.only(layers, simplifies=True, has_weights=False))
 
     def _start_fails(self, layers: Sequence[int]) -> bool | None:
         return self._fails(self._candidates.start(layers))
@@ -91,23 +92,20 @@ class Search:
     def _drop_front(self, last: int, start: Part) -> None:
         candidates, graph = self._candidates, self._model.graph
         layers = [at for at in graph.wiring.order if at in start.layers & candidates.working]
-        self._keep_fewest(last, layers, fixes_dims=True)
+        self._keep_fewest(last, layers, simplifies=True)
         left = self.smallest.candidate.layers if self.smallest else layers
-        has_open_dims = any(
-            each.lowered.outputs[0].static_shape is None for each in self._model.inputs
-        )
-        if has_open_dims and (len(left) > _FEW_LAYERS or len(left) == len(layers) > 1):
-            self._keep_fewest(last, left, fixes_dims=False)
+        if len(left) > _FEW_LAYERS or len(left) == len(layers) > 1:
+            self._keep_fewest(last, left, simplifies=False)
         # An engine folds constants as it loads, so the fault may lie before their first user.
         left = self.smallest.candidate.layers if self.smallest else layers
         fixed = [at for at in left if at not in candidates.varying and at != last]
         if fixed and self._fails(candidates.start(fixed)):
             length = shortest_failing(fixed, self._start_fails, is_known_to_fail=True) or 1
-            self._keep_fewest(fixed[length - 1], fixed[:length], fixes_dims=True)
+            self._keep_fewest(fixed[length - 1], fixed[:length], simplifies=True)
 
-    def _keep_fewest(self, last: int, layers: Sequence[int], *, fixes_dims: bool) -> None:
+    def _keep_fewest(self, last: int, layers: Sequence[int], *, simplifies: bool) -> None:
         def fails(chosen: Sequence[int]) -> bool | None:
-            return self._fails(self._candidates.only(chosen, fixes_dims=fixes_dims))
+            return self._fails(self._candidates.only(chosen, simplifies=simplifies))
 
         fails(fewest_failing(self._nearest_first(last, layers), fails))
 
@@ -124,18 +122,16 @@ class Search:
 
     def _fails(self, part: Part) -> bool | None:
         """None if it fails in another way, or cannot show the fault."""
-        key = (
-            part.layers,
-            tuple(part.outputs),
-            tuple(part.inputs.items()),
-            frozenset(part.constants),
-        )
-        if key not in self._verdicts:
-            self._verdicts[key] = self._try(part)
-        return self._verdicts[key]
-
-    def _try(self, part: Part) -> bool | None:
         candidate = self._candidates.write(part)
+        # Different choices of layers can come to the same file.
+        digest = hashlib.sha256(candidate.path.read_bytes()).digest()
+        if digest in self._verdicts:
+            self._candidates.remove(candidate)
+        else:
+            self._verdicts[digest] = self._try(candidate)
+        return self._verdicts[digest]
+
+    def _try(self, candidate: Candidate) -> bool | None:
         self._report(f"trial {self.trials + 1}: {plural(len(candidate.layers), 'layer')}")
         trial, spare = self._fault.attempt(candidate), candidate
         self.trials += trial is not None

@@ -12,7 +12,8 @@ def check(context: Context) -> Iterator[Report]:
 
     They compute nothing. A Reshape is free where its input is in the plain layout. But engines
     convolve in layouts of their own, and add a reorder wherever a layer needs another, so a Reshape
-    or Transpose between two convolutions can cost three copies of the tensor.
+    or Transpose between two convolutions can cost three copies of the tensor. The reorders of the
+    model's inputs and outputs are not reported.
     """
     profile = profile_of(context)
     costs = [cost for cost in current_costs(context) if cost.node.is_mover]

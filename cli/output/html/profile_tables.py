@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ....model.core.model import Model
 from ....runtime.profile.messages import Profile, Total
 from ....runtime.run.statistics import Statistics
-from ..profile_report import NODE_HEADINGS, describe_place, node_cells, total_cells
+from ..profile_report import NODE_HEADINGS, describe_fused, describe_place, node_cells, total_cells
 from .markup import Markup, tag
 from .tables import Row
 
@@ -20,8 +20,8 @@ def node_rows(model: Model, profile: Profile) -> list[Row]:
     slowest, rows = max((node.ms for node in profile.nodes), default=0), list[Row]()
     for node in profile.nodes:
         name = describe_place(model, node)
-        fused = (tag("small", f"+ {each}") for each in node.layers[1:])
-        cells = [tag("span", name, *fused), _bar(node.ms, slowest), *node_cells(profile, node)]
+        fused = tag("small", describe_fused(model, node), title=", ".join(node.layers[1:]))
+        cells = [tag("span", name, fused), _bar(node.ms, slowest), *node_cells(profile, node)]
         rows.append(Row(next(iter(node.keys), node.neighbour), name, _NO_VALUES, cells))
     return rows
 

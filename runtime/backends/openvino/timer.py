@@ -15,6 +15,7 @@ from ..timer import EngineNode, Timer
 from .runner import Names, OpenVinoRunner, precision_of
 
 _MARK = re.compile(r"<irlens:(\d+)>")
+_OPS = {"MemoryInput": "ReadValue", "MemoryOutput": "Assign"}
 _WORK_IN_PLACE = frozenset(
     ("Input", "Output", "Const", "Reshape", "Reorder", "Concat", "Split", "Transpose", "Convert")
 )
@@ -98,7 +99,7 @@ class OpenVinoTimer(OpenVinoRunner, Timer):
             found.append(
                 EngineNode(
                     _MARK.sub(lambda mark: self._names.get(int(mark[1]), mark[0]), name),
-                    kind,
+                    _OPS.get(kind, kind),
                     kernel,
                     known.get("runtimePrecision", ""),
                     "idle" if is_idle else "reorder" if is_added else "work",

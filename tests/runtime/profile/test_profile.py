@@ -159,6 +159,13 @@ def test_moves_are_reported_and_the_reshape_rules_quote_their_cost(tmp_path):
     )
 
 
+def test_the_reorders_of_inputs_and_outputs_are_not_reported(tmp_path):
+    model = load(save_ir(lambda x: convolution(x, "conv"), IMAGE, folder=tmp_path))
+    profile = with_times(profiled(model), lambda node: node.is_added)
+    assert any(node.is_added for node in profile.nodes)
+    assert findings(model, profile, "costly-data-movement") == []
+
+
 def test_attention_in_separate_nodes_is_reported(tmp_path):
     model = loaded(tmp_path, ATTENTION)
     profile = with_times(profiled(model, "onnxruntime"), lambda node: False)

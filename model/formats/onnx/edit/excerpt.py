@@ -37,6 +37,7 @@ from ..tensors import as_text, external_data, messages
 
 _FIRST_IR_WITH_PLAIN_INITIALIZERS = 4
 _ALIGNMENT = 64
+_REMARKS = frozenset(("doc_string", "metadata_props", "producer_name", "producer_version"))
 
 
 def excerpt_onnx(model: Model, part: Part, *, declares_outputs: bool = False) -> ModelProto:
@@ -82,6 +83,9 @@ def export_onnx_part(model: Model, part: Part, data_file: Path | None) -> Export
     excerpt = excerpt_onnx(model, part, declares_outputs=True)
     excerpt.ClearField("training_info")
     _keep_called_functions(excerpt)
+    for message in () if part.keeps_remarks else list(messages(excerpt)):
+        for name in _REMARKS.intersection(message.DESCRIPTOR.fields_by_name):
+            message.ClearField(name)
     pieces, end = dict[int, tuple[Weights, int, int]](), 0
     for tensor, external in external_data(excerpt, model.path):
         if external.path is None or data_file is None:
