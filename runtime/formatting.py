@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from ..model.core.dtypes import Array
 from .run.statistics import Statistics
 
 _MAX_QUOTE_LENGTH = 60
+_MAX_VALUES_SHOWN = 6
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -61,3 +63,10 @@ def format_bars(counts: Sequence[int]) -> str:
 def quote(value: object) -> str:
     text = json.dumps(value, default=str, ensure_ascii=False)
     return text if len(text) <= _MAX_QUOTE_LENGTH else f"{text[:_MAX_QUOTE_LENGTH]}..."
+
+
+def format_values(array: Array) -> str:
+    """A number, or the first few of a tensor."""
+    shown = ", ".join(format_number(float(each)) for each in array.flat[:_MAX_VALUES_SHOWN])
+    more = ", ..." if array.size > _MAX_VALUES_SHOWN else ""
+    return shown if array.size == 1 else f"[{shown}{more}]"

@@ -148,6 +148,17 @@ def output_difference(expected: Array, actual: Array, meaning: Meaning | None = 
     return found
 
 
+def kl_divergence(expected: Array, actual: Array) -> float:
+    """In nats, of the distributions that rows of logits stand for; the mean over the rows."""
+    return _divergence(*(log_softmax(each.astype(np.float64)) for each in (expected, actual)))
+
+
+def _divergence(expected: Array, actual: Array) -> float:
+    """Of logarithms. A class that the reference rules out adds nothing."""
+    terms = np.where(np.isneginf(expected), 0, np.exp(expected) * (expected - actual))
+    return max(float(terms.sum(1).mean()), 0.0)
+
+
 def is_reordered(one: Array, other: Array, limit: float) -> bool:
     """Whether two tensors that differ hold the same values."""
     in_order = relative_error(np.sort(one, axis=None), np.sort(other, axis=None))
@@ -246,7 +257,7 @@ def _of_classes(expected: Array, actual: Array, meaning: Meaning, plain: Differe
     lead = ""
     if logs:
         chances = np.exp(logs[0])
-        divergence = max(float((chances * (logs[0] - logs[1])).sum(1).mean()), 0.0)
+        divergence = _divergence(logs[0], logs[1])
         error = max(error, min(_KL_WEIGHT * divergence, 1.0))
         if divergence >= _MIN_KL_SHOWN:
             facts.append(f"KL {divergence:.2g}")

@@ -64,7 +64,8 @@ class LayerObservation(NamedTuple):
         is_narrow = self.seen.dtype != "f32" and not self.run.is_from_device
         how = f"Simulated in {self.seen.dtype}" if is_narrow else "Seen in a run"
         severity = severity if files else _MILDER.get(severity, severity)
-        message = f"{message} {how} with {given}."
+        step = f", first at step {self.seen.step}" if self.seen.step else ""
+        message = f"{message} {how} with {given}{step}."
         return Report(layer or self.layer, message, None, related, fix, severity)
 
 

@@ -33,7 +33,21 @@ def print_run(result: RunResult, findings: Sequence[Finding], model: Model) -> N
         typer.echo(typer.style(printable(f"{lead}: {each.describe()}"), bold=True))
     if result.generated:
         typer.echo()
-    is_whole = _print_table(result, findings, model)
+    marked = (
+        [layer.key for layer in model.inputs],
+        [model.top.layer(output.layer).key for output in model.graph.outputs],
+        [each.subject.key for each in findings if each.subject],
+    )
+    print_layers(result, marked)
+    if findings:
+        rendered = render_folded(findings, model, shows_all=result.options.shows_all)
+        typer.echo("\n".join(["", *rendered, f"Found {summarize(findings)}."]))
+
+
+def print_layers(result: RunResult, marked: Sequence[Sequence[str]] = ()) -> None:
+    """A long table keeps the first few of each list of keys in `marked`."""
+    is_whole = result.options.shows_all or len(result.layers) <= MAX_ROWS
+    _print_table(result, result.layers if is_whole else _notable(result.layers, marked))
     how, steps = result.method, result.options.steps
     pooled = f" over {result.input_count} inputs" if result.input_count > 1 else ""
     device = "Another device" if result.is_from_device else "A device"
@@ -47,19 +61,13 @@ def print_run(result: RunResult, findings: Sequence[Finding], model: Model) -> N
         )
     for note in result.notes:
         typer.echo(printable(note))
-    if findings:
-        rendered = render_folded(findings, model, shows_all=result.options.shows_all)
-        typer.echo("\n".join(["", *rendered, f"Found {summarize(findings)}."]))
 
 
-def _print_table(result: RunResult, findings: Sequence[Finding], model: Model) -> bool:
-    """Says whether it has every layer."""
+def _print_table(result: RunResult, shown: Sequence[LayerResult]) -> None:
     layers, metrics = result.layers, result.metrics
-    is_whole = result.options.shows_all or len(layers) <= MAX_ROWS
-    shown = layers if is_whole else _notable(layers, findings, model)
     rows: list[tuple[str, ...]] = [(*_HEADINGS, *(each.heading for each in metrics))]
     rows += (row for layer in shown for row in _rows(layer, metrics))
-    total = "total" if is_whole else f"total of {len(layers):,} layers"
+    total = "total" if shown is layers else f"total of {len(layers):,} layers"
     rows.append((total, *[""] * (len(_HEADINGS) - 1), *(_total(each, layers) for each in metrics)))
     for row, line in zip(rows, aligned(rows, range(_FIRST_NUMBER, len(rows[0])))):
         if row is rows[0] or row is rows[-1]:
@@ -67,12 +75,9 @@ def _print_table(result: RunResult, findings: Sequence[Finding], model: Model) -
         elif row[_NAN_COLUMNS] != ("0", "0"):
             line = typer.style(line, fg="red")
         typer.echo(line)
-    return is_whole
 
 
-def _notable(
-    layers: Sequence[LayerResult], findings: Sequence[Finding], model: Model
-) -> list[LayerResult]:
+def _notable(layers: Sequence[LayerResult], marked: Sequence[Sequence[str]]) -> list[LayerResult]:
     """In the order of the run."""
 
     def peak(layer: LayerResult) -> float:
@@ -84,9 +89,8 @@ def _notable(
     by_peak = {peak(layer): layer.key for layer in reversed(layers)}
     slowest = sorted(layers, key=lambda layer: -(layer.seconds or 0))
     groups = (
-        [layer.key for layer in model.inputs],
-        [model.top.layer(output.layer).key for output in model.graph.outputs],
-        [layers[-1].key, *(each.subject.key for each in findings if each.subject)],
+        *marked,
+        [layers[-1].key],
         [each.key for each in layers if any(output.nan or output.inf for output in each.outputs)],
         [by_peak[size] for size in sorted(by_peak, reverse=True)],
         [each.key for each in slowest if each.seconds],

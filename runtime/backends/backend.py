@@ -34,6 +34,8 @@ class Runner(ABC):
     """With `Backend.steps_layers`, it sees each layer's inputs and every iteration of a body."""
     adjusters: Sequence[Adjuster] = ()
     """With `Backend.steps_layers`, they may change what a layer gives."""
+    counts_flops: bool = True
+    """Whether an observer needs them."""
     used_precision: str | None = None
     """What a device says that it computes in, which need not be what was asked for."""
 

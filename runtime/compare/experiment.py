@@ -12,15 +12,15 @@ from ...model.core.model import Model
 from ...model.edit.packing import PackedEdits, unpack_edits
 from ...model.formats.loading import load
 from ...model.problems import IrlensError
-from ..backends.backend import Adjuster
-from ..backends.registry import find_backend
+from ..backends.backend import Adjuster, Runner
+from ..backends.registry import create_runner, find_backend
 from ..inputs.prepare import input_sets, prepare_inputs
 from ..number_formats import model_format, recording_format
 from ..options import Precision, RunOptions
 from ..tolerances import TOLERANCES, coarsest
 from ..verify.engines import real_engine
 from ..worker.protocol import ModelSource, ReportProgress
-from .feeding import feed_beside, feed_both
+from .feeding import feed_beside, feed_both, share_decoding
 from .messages import CompareRequest, is_recording
 from .pairing.pairs import Pairing, TensorLink
 from .random_layers import SharedNoise, noise_tensors
@@ -34,8 +34,12 @@ def read_models(request: CompareRequest) -> tuple[Model | None, Model | None]:
     if setup.recording and setup.options.backend:
         raise IrlensError("a recording has been run already; leave out --backend")
     model = request.model and request.model.read()
+    if model is None and not setup.reference:
+        raise IrlensError("a recording cannot be checked alone; name what to compare it with")
     if model is None or is_recording(setup.recording or setup.reference):
         return model, None
+    if not setup.reference:
+        return model, model
     reference = load(setup.reference)
     return model, model if ModelSource.of(reference) == request.model else reference
 
@@ -78,6 +82,7 @@ class Experiment:
             self.own = self.run(model, inputs, "f32", backend)
         else:
             theirs, inputs = feed_both(reference, model, setup.options, is_signed=setup.is_signed)
+            share_decoding(reference, theirs, model, inputs, steps)
             self._run_both(reference, theirs, model, inputs, backend)
         self.input_notes = inputs.notes
         if setup.is_on_real_engine and (engine := real_engine(model)):
@@ -244,6 +249,17 @@ class Experiment:
     def candidate(self) -> Side:
         """The candidate's tensors, in the precision and on the backend that were asked for."""
         return self.device or (self.half and self.rounded) or self.own
+
+    def create_candidate_runner(self) -> Runner:
+        """A new one that computes as `candidate` did."""
+        model, options = self.own.model, self.setup.options
+        assert model is not None
+        if self.setup.is_on_real_engine and (engine := real_engine(model)):
+            return engine.create(model)
+        if self.device:
+            return create_runner(model, options.precision, None, options.backend)
+        precision, backend = self.simulation if self.half else ("f32", options.backend)
+        return create_runner(model, precision, None, backend)
 
     def arrays(self, link: TensorLink, side: Side | None = None) -> tuple[Array, Array] | None:
         """A link's reference and candidate tensors in the own layout; None if one is missing.

@@ -14,11 +14,15 @@ from ...model.core.graph import Layer, Output
 from ...model.core.model import Model
 from ...model.core.tensor import shapes_conflict
 from ...model.problems import IrlensError
+from ..decoding.caches import has_memory
+from ..decoding.decoder import Decoder, start_decoding
 from ..inputs.layouts import is_channels_last
 from ..inputs.missing import fill_missing
 from ..inputs.prepare import Inputs, describe_shape, prepare_inputs
 from ..inputs.roles import Kind, role_of
 from ..options import RunOptions
+from ..text.prompts import TextInputs
+from ..text.tokenizer import tokenizer_path
 from .messages import is_recording
 from .pairing.alignment import usual_orders
 from .pairing.names import Aliases, aliases_of, shared_names
@@ -29,6 +33,11 @@ def feed_both(
     reference: Model, candidate: Model, options: RunOptions, *, is_signed: bool
 ) -> tuple[Inputs, Inputs]:
     """The reference's inputs and the candidate's. `options` are the candidate's."""
+    models = (reference, candidate)
+    if options.has_prompts or (
+        any(map(has_memory, models)) and all(TextInputs(each).growing for each in models)
+    ):
+        return _feed_text(reference, candidate, options)
     pairs = _pair_inputs(candidate, reference)
     spare = [layer for layer in reference.inputs if layer not in pairs.values()]
     theirs = [f for f in options.files if f.partition("=")[0] in (each.name for each in spare)]
@@ -63,6 +72,52 @@ def feed_both(
         raise IrlensError(f"the inputs do not fit {title_of(reference)}: {error}") from None
 
 
+def _feed_text(reference: Model, candidate: Model, options: RunOptions) -> tuple[Inputs, Inputs]:
+    """Both take the same tokens, but each may have its own masks, positions and cache."""
+    if path := tokenizer_path(options, candidate, reference):
+        options = replace(options, tokenizer=str(path))
+    ours, theirs = TextInputs(candidate), TextInputs(reference)
+    pairs = _pair_inputs(candidate, reference)
+    pairs = {c: r for c, r in pairs.items() if ours.roles[c].kind is theirs.roles[r].kind}
+    pairs |= {c: r for c, r in [(ours.prompted, theirs.prompted)] if c and r}
+    is_turned = not options.files and any(_is_narrower(r, c) for c, r in pairs.items())
+    leader, follower = (reference, candidate) if is_turned else (candidate, reference)
+    pairs = {r: c for c, r in pairs.items()} if is_turned else pairs
+    first = prepare_inputs(leader, options)
+    for layer, role in (theirs if is_turned else ours).roles.items():
+        if role.kind is Kind.MASK and layer not in pairs and not options.has_inputs:
+            first[layer.position] = np.ones_like(first[layer.position])
+    given = {b: _moved(first[a.position], a, b, follower) for a, b in pairs.items()}
+    try:
+        shapes = {layer: array.shape for layer, array in given.items()}
+        filled = fill_missing(follower, follower.inputs, shapes, given, [])
+        arrays = {layer.name: array for layer, array in (given | filled).items()}
+        second = prepare_inputs(follower, RunOptions(), arrays)
+    except IrlensError:
+        raise IrlensError(
+            f"the inputs do not fit: {_list(reference)}, but {_list(candidate)}; "
+            "compare models with the same inputs"
+        ) from None
+    second.prompt = first.prompt
+    return (first, second) if is_turned else (second, first)
+
+
+def share_decoding(
+    reference: Model, theirs: Inputs, candidate: Model, ours: Inputs, steps: int
+) -> tuple[Decoder, Decoder] | None:
+    """If both are decoders, the candidate is fed the tokens that the reference chooses."""
+    models = (reference, candidate)
+    if not (ours.prompt or (steps > 1 and any(map(has_memory, models)))):
+        return None
+    is_known = any(map(has_memory, models))
+    first, second = (
+        start_decoding(model, inputs, steps, is_known=is_known)
+        for model, inputs in zip(models, (theirs, ours))
+    )
+    theirs.continuation = ours.continuation = [] if first and second else None
+    return (first, second) if first and second else None
+
+
 def data_inputs(model: Model) -> list[Layer]:
     """Those whose generated values are any floats, and no mask, size or index."""
     floats = (layer for layer in model.inputs if is_float(layer.lowered.outputs[0].dtype))
@@ -86,6 +141,8 @@ def feed_beside(model: Model, recording: Side, options: RunOptions) -> tuple[Inp
             # What was recorded of an input with a mean has had the mean taken off.
             if source is not recording or "Subtract" not in layer.active_ops:
                 given[layer.name] = _moved(array, None, layer, model)
+    if options.has_prompts:
+        given = {}
     rest = replace(options, files=[f for f in options.files if not given or f not in archives])
     inputs = prepare_inputs(model, rest, given or None)
     if given and not rest.files:
@@ -94,7 +151,7 @@ def feed_beside(model: Model, recording: Side, options: RunOptions) -> tuple[Inp
         filled = fill_missing(model, model.inputs, shapes, values, notes)
         inputs.update({layer.position: array for layer, array in filled.items()})
         inputs.notes = notes
-    return inputs, not (given or rest.files) and bool(model.inputs)
+    return inputs, not (given or rest.has_inputs) and bool(model.inputs)
 
 
 def _recorded_inputs(model: Model, recording: Side) -> dict[Layer, Array]:

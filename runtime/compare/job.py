@@ -5,20 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ...model.core.dtypes import Array
 from ...model.core.graph import Output
 from ...model.core.model import Model
-from ...model.ops.data.state import ReadValue
 from ...model.problems import IrlensError
 from ..backends.registry import choose_backend, find_backend
-from ..inputs.prepare import input_sets
+from ..decoding.caches import has_memory
+from ..decoding.decoder import Decoder
+from ..formatting import quote
+from ..inputs.prepare import Inputs, input_sets
 from ..measures import finite, measure, relative_error
 from ..options import Precision
+from ..pytorch.manifest import read_manifest
 from ..run.statistics import summarize
+from ..text.tokenizer import optional_tokenizer, tokenizer_path
 from ..tolerances import TOLERANCES
+from ..verify.engines import STATE_STEPS
 from ..worker.protocol import ReportProgress
 from .blame.divergences import Blame
 from .experiment import Experiment, read_models
@@ -27,6 +33,7 @@ from .messages import (
     CompareRequest,
     CompareSetup,
     Comparison,
+    OutputMarks,
     OutputResult,
     Pair,
     PairedTensor,
@@ -34,6 +41,7 @@ from .messages import (
 )
 from .pairing.pairs import TensorLink
 from .sides import Side
+from .steps.following import follow_steps
 from .verdict.coverage import Coverage
 from .verdict.marks import check_output
 from .verdict.outcome import Outcome, describe_pairing
@@ -42,23 +50,36 @@ from .verdict.output_checks import CheckedOutput
 
 def compare(request: CompareRequest, report: ReportProgress) -> Comparison:
     """Of several inputs, the first that shows a divergence; or else a doubt, or else the worst."""
+    request = _with_module_as_reference(request)
     models, coverage, shown = read_models(request), Coverage(), list[Outcome]()
     cases = _cases(request.setup, *models)
     with np.errstate(all="ignore"):
         for setup, steps in cases:
-            outcome = _outcome(replace(request, setup=setup), models, report, steps)
-            if outcome is None:
+            case = replace(request, setup=setup)
+            if (outcome := _outcome(case, models, report)) is None:
                 continue
+            if not outcome.divergences:
+                coverage.add(outcome.experiment, outcome.blame.outputs)
+            if steps > 1 or (setup.options.prompts and models[1]):
+                examine = partial(Experiment, case, models, report)
+                outcome = follow_steps(outcome, steps, examine)
             # A folder may be large, so only the worst so far is kept.
             shown = [max([*shown, outcome], key=_gravity)]
             if outcome.divergences:
                 break
-            coverage.add(outcome.experiment, outcome.blame.outputs)
         (outcome,) = shown
         if not (outcome.divergences or outcome.doubts):
             outcome.add_doubts(coverage)
         notes = [*_notes(outcome, coverage), *_describe_cases(outcome, cases)]
         return _comparison(outcome, notes)
+
+
+def _with_module_as_reference(request: CompareRequest) -> CompareRequest:
+    """What PyTorch computed is what is meant, on whichever side it is named."""
+    setup = request.setup
+    if request.model and setup.recording and read_manifest(setup.recording):
+        return replace(request, setup=replace(setup, reference=setup.recording, recording=None))
+    return request
 
 
 def _cases(
@@ -67,36 +88,42 @@ def _cases(
     """How each comparison is set up, and its number of steps.
 
     A second seed pads the masks and takes the other branch of an If; signed values reach the other
-    side of a ReLU or a clip; a second step reads state.
+    side of a ReLU or a clip; later steps read a cache.
     """
-    setup = replace(setup, all_inputs=setup.all_inputs or setup.options)
-    setups = [replace(setup, options=each, is_signed=False) for each in input_sets(setup.options)]
+    options = setup.options
+    setup = replace(setup, all_inputs=setup.all_inputs or options)
+    setups = [replace(setup, options=each, is_signed=False) for each in input_sets(options)]
     if model is None or reference is None:
         if len(setups) > 1:
             raise IrlensError(
                 "a recording holds the tensors of one input; name a file, not a folder"
             )
+        if options.steps > 1:
+            raise IrlensError(
+                "a recording holds one step; leave out --steps, or check the model's steps "
+                "against one pass with `irlens compare MODEL --steps N`"
+            )
         return [(setups[0], 1)]
-    if not setup.options.files:
-        second = replace(setups[0], options=replace(setup.options, seed=setup.options.seed + 1))
+    steps = options.steps
+    if steps == 1 and not setup.are_steps_chosen and any(map(has_memory, (model, reference))):
+        steps = STATE_STEPS
+    cases = [(each, steps) for each in setups]
+    if not options.has_inputs:
+        second = replace(setups[0], options=replace(options, seed=options.seed + 1))
         data = data_inputs(reference)
-        setups += [second] if len(data) < len(reference.inputs) else []
-        setups += [replace(second, is_signed=True)] if data else []
-    has_state = any(each.graph.positions_of(ReadValue) for each in (model, reference))
-    return [(each, 1) for each in setups] + ([(setups[0], 2)] if has_state else [])
+        cases += [(second, 1)] if len(data) < len(reference.inputs) else []
+        cases += [(replace(second, is_signed=True), 1)] if data else []
+    return cases
 
 
 def _outcome(
-    request: CompareRequest,
-    models: tuple[Model | None, Model | None],
-    report: ReportProgress,
-    steps: int,
+    request: CompareRequest, models: tuple[Model | None, Model | None], report: ReportProgress
 ) -> Outcome | None:
     """None if signed values do not suit the model: it may never be meant to get any."""
     if not request.setup.is_signed:
-        return Outcome(Experiment(request, models, report, steps))
+        return Outcome(Experiment(request, models, report))
     with suppress(IrlensError):
-        experiment = Experiment(request, models, report, steps)
+        experiment = Experiment(request, models, report)
         floats = (each for each in experiment.other.tensors.values() if each.dtype.kind == "f")
         if not any(np.isnan(each).any() for each in floats):
             outcome = Outcome(experiment)
@@ -105,24 +132,24 @@ def _outcome(
     return None
 
 
-def _gravity(outcome: Outcome) -> tuple[bool, bool, float]:
+def _gravity(outcome: Outcome) -> tuple[bool, bool, bool, float]:
     """Errors that only f32 rounds count as equal, so that the first input is the one shown."""
     error = max(outcome.error, TOLERANCES["f32"])
-    return bool(outcome.divergences), bool(outcome.doubts), error
+    return bool(outcome.divergences), bool(outcome.doubts), bool(outcome.steps.steps), error
 
 
 def _describe_cases(outcome: Outcome, cases: Sequence[tuple[CompareSetup, int]]) -> Iterator[str]:
-    experiment, count = outcome.experiment, sum(steps == 1 for _, steps in cases)
+    experiment, count = outcome.experiment, len(cases)
     options = experiment.setup.options
-    if count > 1 and (options.files or experiment.setup != cases[0][0]):
+    if count > 1 and (options.has_inputs or experiment.setup != cases[0][0]):
         shown = "the first that shows a divergence" if outcome.divergences else "the worst"
         generated = (
             "generated values around 0" if experiment.setup.is_signed else "generated values"
         )
-        name = ", ".join(options.files) or generated
+        name = ", ".join([*options.files, *map(quote, options.prompts)]) or generated
         yield f"Of {count} inputs this is {shown}: {name}."
-    if experiment.steps > 1:
-        yield f"This is step {experiment.steps}, with the state that the same input left."
+    if outcome.steps.steps[1:] and outcome.steps.reference is None:
+        yield "Each step repeats the input, with the state that the step before it left."
 
 
 def _comparison(outcome: Outcome, notes: Sequence[str]) -> Comparison:
@@ -148,6 +175,8 @@ def _comparison(outcome: Outcome, notes: Sequence[str]) -> Comparison:
         run=blame.numeric_run if _needs_numeric_run(experiment, blame, pairs) else None,
         setup=experiment.setup,
         quantization=quantization,
+        step=experiment.steps,
+        steps=outcome.steps,
     )
 
 
@@ -178,8 +207,22 @@ def _pairs(experiment: Experiment, blame: Blame) -> Iterator[Pair]:
             measure(*arrays) if fits else None,
             own_error if own_error is not None and np.isfinite(own_error) else None,
             bool(link.alignment and link.alignment.is_transposed),
-            check_output(*arrays) if fits and is_output else None,
+            _marks(experiment, tensor, arrays) if fits and is_output else None,
         )
+
+
+def _marks(
+    experiment: Experiment, tensor: Output, arrays: tuple[Array, Array]
+) -> OutputMarks | None:
+    model, feed = experiment.own.model, experiment.own.feed
+    assert model is not None
+    decoder = Decoder.of(model, feed if isinstance(feed, Inputs) else Inputs(feed))
+    tokenizer = None
+    if decoder and decoder.logits == tensor:
+        path = tokenizer_path(experiment.setup.options, model, experiment.other.model)
+        options = replace(experiment.setup.options, tokenizer=path and str(path))
+        tokenizer = optional_tokenizer(options, model)
+    return check_output(*arrays, experiment.pairing.meanings.get(tensor), tokenizer)
 
 
 def _tensor(side: Side, tensor: Output, array: Array) -> PairedTensor:
@@ -217,7 +260,7 @@ def _unpaired(side: Side, paired: set[Output]) -> list[str]:
 
 def _title(side: Side, precision: Precision, backend: str | None) -> str:
     if side.model is None:
-        return f"{side.title} (recorded)"
+        return f"{side.title} (recorded{' from PyTorch' if side.manifest else ''})"
     chosen = find_backend(backend) if backend else choose_backend(side.model, None, precision)
     return f"{side.title} ({chosen.describe(precision)})"
 

@@ -15,6 +15,7 @@ from ..options import RunOptions
 from ..quantization.messages import QuantizationResult
 from ..run.statistics import Statistics
 from ..worker.protocol import ModelSource, Request, RunResult, message
+from .steps.messages import StepsResult
 
 PairStatus: TypeAlias = Literal["agrees", "rounding", "undone", "inherited", "diverges", "differs"]
 """`undone` is a difference that later layers take back; `differs` is one that was not traced."""
@@ -31,6 +32,8 @@ Cause: TypeAlias = Literal[
     "resize-mode",
     "attribute",
     "weights",
+    "length",
+    "cache",
     "swapped-outputs",
     "missing-output",
     "missing-layers",
@@ -54,7 +57,7 @@ class CompareSetup:
     """What it takes to compare another version of the candidate in the same way."""
 
     reference: str = ""
-    """The path of a model, or of a recorded `.npz`."""
+    """The path of a model, or of a recorded `.npz`. Empty if a model is checked alone."""
     options: RunOptions = field(default_factory=RunOptions)
     recording: str | None = None
     """The path of a recorded candidate."""
@@ -62,6 +65,8 @@ class CompareSetup:
     """Whether generated floats are spread around 0, as normalized data is, and not from 0 up."""
     is_on_real_engine: bool = False
     """Whether the candidate's outputs come from the engine that it is deployed on, as it stands."""
+    are_steps_chosen: bool = False
+    """If not, a model with a cache runs for enough steps to show a fault in it."""
     ranks_quantizers: bool = True
     """If not, they are ranked only where an output fails and they may be why."""
     all_inputs: RunOptions | None = None
@@ -108,8 +113,13 @@ class Mark:
 class OutputMarks:
     reference_top: Sequence[tuple[int, float | None]]
     candidate_top: Sequence[tuple[int, float | None]]
-    """The five largest values with their flat indices, in the layout of the blamed model."""
+    """The five largest values with their flat indices, in the layout of the blamed model. Of
+    scores for each position of a text, those of the last position, with their classes."""
     marks: Sequence[Mark]
+    tokens: Sequence[tuple[int, str]] = ()
+    """How those classes read, if they are tokens."""
+    is_ranking: bool = True
+    """False for features and maps, whose largest values say nothing."""
 
 
 @message
@@ -170,6 +180,12 @@ class Divergence:
     fix_title: str = ""
     edits: PackedEdits = ()
     """Empty unless making them was seen to remove the difference."""
+    module: str | None = None
+    """The path of the recorded PyTorch module whose output shows the difference."""
+
+    def to_json(self) -> dict[str, Any]:
+        module = {"module": self.module} if self.module else {}
+        return {"layer": self.layer, "cause": self.cause, **module}
 
     @property
     def is_rounding(self) -> bool:
@@ -198,6 +214,9 @@ class Comparison:
     """The blamed model's simulation, for the rules about precision and NaN."""
     setup: CompareSetup = field(default_factory=CompareSetup)
     quantization: QuantizationResult | None = None
+    step: int = 1
+    """The one that `pairs` and `outputs` are of, from 1."""
+    steps: StepsResult = field(default_factory=StepsResult)
 
     @cached_property
     def by_key(self) -> dict[str, list[Pair]]:
@@ -208,7 +227,7 @@ class Comparison:
         return found
 
     def to_json(self) -> dict[str, Any]:
-        blamed = [{"layer": each.layer, "cause": each.cause} for each in self.divergences]
+        blamed = [each.to_json() for each in self.divergences]
         unpaired = {"reference": self.unpaired_reference, "candidate": self.unpaired_candidate}
         quantizers = self.quantization.quantizers if self.quantization else ()
         return {
@@ -220,6 +239,8 @@ class Comparison:
             "summary": self.summary,
             "outputs": [dataclasses.asdict(output) for output in self.outputs],
             "quantizers": [each.to_json() for each in quantizers],
+            "step": self.step,
+            **self.steps.to_json(),
             "notes": list(self.notes),
             "pairs": [dataclasses.asdict(pair) for pair in self.pairs],
             "unpaired": {side: list(names) for side, names in unpaired.items()},

@@ -21,7 +21,7 @@ from ...model.text import plural
 from ..backends.computed import Computed
 from ..backends.registry import stepping_backend
 from ..backends.scheduling import fixed_layers
-from ..formatting import format_number
+from ..formatting import format_values
 from ..measures import is_numeric, output_difference, relative_error
 from .caches import CARRYING, explicit_caches
 
@@ -186,7 +186,7 @@ class _Search:
                 continue
             for wanted, in_whole, meaning in lengths if array.dtype != bool else ():
                 if array.item() != wanted:
-                    fault = f"it gives {_values(array)}, where {wanted} is needed, {meaning}"
+                    fault = f"it gives {format_values(array)}, where {wanted} is needed, {meaning}"
                     yield tensor, np.full_like(array, wanted), np.full_like(whole, in_whole), fault
         for tensor in replaceable:
             if self._standing(tensor) == "restarts":
@@ -194,8 +194,8 @@ class _Search:
                 expected = self._expected(tensor, array, whole, past)
                 assert expected is not None
                 fault = (
-                    f"it gives {_values(array)}, as if the cache were empty, where one pass has "
-                    f"{_values(expected)} for the same tokens"
+                    f"it gives {format_values(array)}, as if the cache were empty, where one "
+                    f"pass has {format_values(expected)} for the same tokens"
                 )
                 yield tensor, expected, whole, fault
 
@@ -292,7 +292,7 @@ class _Search:
                 f"over {self._evidence.total} gives {format_shape(whole.shape)}"
             )
         if array.size <= _MAX_VALUES_SHOWN:
-            return f"it gives {_values(array)}, where one pass has {_values(expected)}"
+            return f"it gives {format_values(array)}, where one pass has {format_values(expected)}"
         difference = output_difference(expected, array).describe()
         return f"it is the first layer to part from one pass: its output {difference}"
 
@@ -311,12 +311,3 @@ def _is_for(op: object, variable: object) -> bool:
 def _carrying_users(layer: Layer) -> list[Layer]:
     users = () if layer.does(Trait.JOINS) else layer.consumers()
     return [user for user, _ in users if user.does_only(CARRYING)]
-
-
-def _values(array: Array) -> str:
-    shown = ", ".join(format_number(float(x)) for x in array.ravel()[:_MAX_VALUES_SHOWN])
-    return (
-        shown
-        if array.size == 1
-        else f"[{shown}{', ...' if array.size > _MAX_VALUES_SHOWN else ''}]"
-    )

@@ -64,6 +64,8 @@ class Decoder:
                 f"input '{name}' takes exactly {self.width} tokens, and each later step has one; "
                 "export the model with an open length"
             )
+        if self.is_cached and room > 1:
+            return "the other model's fixed length would put padding into the cache; use --steps 1"
         if not self.is_cached and (self.is_fixed or room > 1) and steps > room:
             return (
                 f"input '{name}' has a fixed length of {self.width}, of which the prompt takes "
@@ -74,7 +76,7 @@ class Decoder:
     def scores(self, logits: Array, added: int) -> Array:
         """[rows, vocabulary]: those for the next token."""
         by_position = logits.reshape(self.rows, -1, logits.shape[-1])
-        is_padded = not self.is_cached and self.length < self.width == by_position.shape[1]
+        is_padded = self.length < self.width == by_position.shape[1]
         return by_position[:, self.length + added - 1 if is_padded else -1]
 
     def next_step(self, added: Sequence[Array]) -> dict[int, Array]:
@@ -138,13 +140,18 @@ class Decoder:
         return inputs
 
 
-def start_decoding(model: Model, inputs: Inputs, steps: int) -> Decoder | None:
-    """Makes later steps generate tokens, if the model is a decoder. Else they repeat the inputs."""
+def start_decoding(
+    model: Model, inputs: Inputs, steps: int, *, is_known: bool = False
+) -> Decoder | None:
+    """Makes later steps generate tokens, if the model is a decoder. Else they repeat the inputs.
+
+    `is_known` says that another form of the model has a cache, which only a decoder has.
+    """
     prompt = inputs.prompt
     if not (prompt or steps > 1) or (decoder := Decoder.of(model, inputs)) is None:
         return None
     # Without a cache, only the text tells a decoder from an encoder that fills in masked words.
-    if not decoder.is_cached and (prompt is None or prompt.is_closed):
+    if not (decoder.is_cached or is_known) and (prompt is None or prompt.is_closed):
         return None
     if reason := decoder.explain_limit(steps):
         if prompt is None:

@@ -80,14 +80,14 @@ def _runner(decoder: Decoder) -> Runner:
     return stepping_backend(decoder.model).create_runner(decoder.model, "f32")
 
 
-def _pass_inputs(decoder: Decoder, steps: int) -> Mapping[int, Array]:
+def pass_inputs(decoder: Decoder, steps: int) -> Mapping[int, Array]:
     return decoder.one_pass((decoder.first.continuation or ())[: steps - 1])
 
 
 def _one_pass_scores(decoder: Decoder, runner: Runner, steps: int) -> list[Array | None]:
     """By step. A model that scores only its last position tells nothing of the earlier ones."""
     outputs = decoder.model.graph.outputs
-    arrays = runner.infer(decoder.model.top, _pass_inputs(decoder, steps), outputs)
+    arrays = runner.infer(decoder.model.top, pass_inputs(decoder, steps), outputs)
     logits = arrays[outputs.index(decoder.logits)]
     by_position = logits.reshape(decoder.rows, -1, logits.shape[-1])
     last = list(by_position[:, -steps:].swapaxes(0, 1))
@@ -140,7 +140,7 @@ def _blame(decoder: Decoder, index: int, steps: int, difference: Difference | No
         end = error.layer.outermost
     # The first step is wrong only beside a longer text, whose later tokens it must not see.
     covered = index + 1 if index else steps
-    inputs, runner = _pass_inputs(decoder, covered), _runner(decoder)
+    inputs, runner = pass_inputs(decoder, covered), _runner(decoder)
     runner.watch = whole.see
     runner.infer(model.top, inputs, model.graph.outputs)
     past = decoder.width + index - 1 if index else 0

@@ -44,6 +44,7 @@ class Diagnosis(RunAnalysis):
         self._offsets: dict[str, Array] = {}
         self._wrong_outputs: dict[Layer, Difference] = {}
         self._is_narrow = session.is_narrow
+        self._first_steps: dict[NanSource, int] = {}
         self._step_outputs: list[dict[Output, Array]] = []
         """Of a 16-bit run. A cache that leaves the model is left out: the next steps show it."""
         self._caches = set(explicit_caches(model).values()) if self._is_narrow else set()
@@ -103,6 +104,8 @@ class Diagnosis(RunAnalysis):
     def see_step(self, outputs: Sequence[Array]) -> None:
         top, ends = self.model.top, self.session.outputs
         self._nan_sources.finish((top.layer(end.layer), end.port) for end in ends)
+        for nan_source in self._nan_sources.nan_sources:
+            self._first_steps.setdefault(nan_source, self.session.steps.index)
         if self._is_narrow:
             skipped = () if self.session.steps.is_last else self._caches
             pairs = zip(ends, outputs)
@@ -164,6 +167,8 @@ class Diagnosis(RunAnalysis):
             source=nan_source.source.key if nan_source.source else None,
             output_error=losses.output_error(layer),
         )
+        if (run := self.session.steps).count > 1:
+            found = replace(found, step=self._first_steps.get(nan_source, run.index) + 1)
         if nan_source.kind == "overflow" and dtype in FLOAT16_TYPES:
             found = replace(found, region=losses.overflow_region(layer, dtype))
         # Inf stands in well for a mask, but not for a large scale.

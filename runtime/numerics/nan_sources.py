@@ -5,18 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import is_
 from typing import NamedTuple
 
 import numpy as np
 
 from ...model.core.dtypes import Array
-from ...model.core.graph import Layer, Output
+from ...model.core.graph import Layer, Lowered, Output
 from ...model.ops.data.boundary import Constant, Parameter
 from ...model.ops.data.state import Assign, ReadValue
+from ...model.ops.traits import Trait
 from ..backends.computed import Computed
 from ..run.statistics import Statistics, summarize
 from .observations import Kind
 from .weights import Victim, find_victim
+
+_MOVING = Trait.MOVES | Trait.SELECTS | Trait.REPEATS | Trait.JOINS
 
 
 @dataclass(eq=False)
@@ -48,12 +52,16 @@ class _Taint(NamedTuple):
     inf: frozenset[NanSource] = frozenset()
 
 
+_CLEAN = _Taint()
+
+
 class NanSources:
     """Is shown every layer of a run, in order."""
 
     def __init__(self) -> None:
         self._nan_sources: dict[tuple[Layer, Kind], NanSource] = {}
         self._taints: dict[tuple[Layer, int], _Taint] = {}
+        self._moves: dict[Lowered, bool] = {}
         self._carried: dict[Layer | None, _Taint] = {}
         """What has left the bodies of a layer; under None, what has been stored as state."""
 
@@ -63,6 +71,10 @@ class NanSources:
 
     def see(self, computed: Computed) -> None:
         layer = computed.layer
+        if not computed.rounded_inputs and self._hands_on_sound_values(computed):
+            for port in range(len(computed.outputs)) if self._taints else ():
+                self._taints.pop((layer, port), None)
+            return
         arriving = _merged([self._arriving(layer), self._overflowing_inputs(computed)])
         if any(arriving) and layer.node(Assign):
             self._carry(None, arriving)
@@ -81,6 +93,16 @@ class NanSources:
             for nan_source in arriving.nan | arriving.inf:
                 nan_source.hiders[layer] = None
 
+    def _hands_on_sound_values(self, computed: Computed) -> bool:
+        """Half of a transformer's layers only move values, and need not be looked at."""
+        layer = computed.layer
+        if (moves := self._moves.get(layer.lowered)) is None:
+            moves = self._moves[layer.lowered] = bool(layer.lowered.nodes) and all(
+                node.op.traits & _MOVING for node in layer.lowered.nodes
+            )
+        is_exact = computed.unrounded and all(map(is_, computed.outputs, computed.unrounded))
+        return bool(moves and is_exact) and not any(self._arriving(layer))
+
     def finish(self, outputs: Iterable[tuple[Layer, int]]) -> None:
         """Takes the tensors at which the run ended."""
         for taint in filter(None, map(self._taints.get, outputs)):
@@ -89,7 +111,7 @@ class NanSources:
 
     def _arriving(self, layer: Layer) -> _Taint:
         if not self._nan_sources:
-            return _Taint()
+            return _CLEAN
         view = layer.view
         sources: Iterable[Output] = filter(None, view.graph.sources[layer.position])
         taints = [self._taints.get((view.layer(at), port)) for at, port in sources]
@@ -105,6 +127,8 @@ class NanSources:
 
     def _overflowing_inputs(self, computed: Computed) -> _Taint:
         """What fitted the f32 layer that gave it, but not this one."""
+        if not computed.rounded_inputs:
+            return _CLEAN
         layer, nan_sources = computed.layer, []
         for index in computed.rounded_inputs:
             source, array = layer.view.graph.sources[layer.position][index], computed.inputs[index]
@@ -180,7 +204,7 @@ def furthest(array: Array) -> float:
 
 
 def _merged(taints: Iterable[_Taint | None]) -> _Taint:
-    result = _Taint()
+    result = _CLEAN
     for taint in taints:
         if taint and any(taint):
             result = _Taint(result.nan | taint.nan, result.inf | taint.inf)

@@ -59,6 +59,8 @@ class Observation:
     """For a cancellation after a MatMul, the mean of each feature that enters it."""
     misses: Sequence[int] = ()
     """For indices that are out of range, the fields of `indices.Misses`."""
+    step: int | None = None
+    """Of several, the first that showed it, from 1."""
     text: str = ""
     """For a cache, what was found, to follow the layer's type and name."""
     files: Sequence[str] = ()

@@ -97,6 +97,8 @@ class PrecisionPlan:
 
     def round_outputs(self, layer: Layer, arrays: Sequence[Array]) -> list[Array]:
         outputs = list(arrays)
+        if self._precision == "f32":
+            return outputs
         for port, array in enumerate(arrays):
             if (dtype := self.running_type(layer, port, array)) in FLOAT16_TYPES:
                 is_constant = layer.is_constant

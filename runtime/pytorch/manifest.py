@@ -21,6 +21,11 @@ class ModuleCall:
     call: int = 1
 
     @property
+    def computes(self) -> bool:
+        """In evaluation mode, the others only hand on what their parent has computed."""
+        return "Drop" not in self.type and self.type != "Identity"
+
+    @property
     def label(self) -> str:
         return f"{self.type} '{self.path}'" + (f" (call {self.call})" if self.call > 1 else "")
 

@@ -131,7 +131,7 @@ class RunSession:
         self._is_first = self._is_summarized = True
         self._fixed: set[str] = set()
         """The keys of the layers that only the first step is sure to show."""
-        self._over_steps = StepStatistics()
+        self._over_steps = StepStatistics(self._dtypes)
 
     def prepare(self, options: RunOptions, arrays: Mapping[str, ArrayLike] | None = None) -> Inputs:
         """The inputs of a run, in whose later steps a decoder generates tokens."""
@@ -148,6 +148,7 @@ class RunSession:
         run = self.steps = Steps(self._runner, model, inputs, steps, self.outputs)
         self._shown = replace(options, steps=steps).shown_step - 1
         self._total = len(list(schedule(model.graph, self.outputs, frozenset(inputs))))
+        self._counted = set()
         self._is_first, run.on_start = True, self._start_step
         if steps > 1:
             self._fixed = {model.top.layer(at).key for at in fixed_layers(model.graph)}
@@ -235,18 +236,23 @@ class RunSession:
         """The first step is summed up too: the run may not reach the one that is to be shown."""
         self._is_first, self._done = not self._done and not self.steps.index, 0
         self._is_summarized = self._is_first or self.is_shown_step
+        self._runner.counts_flops = self._is_summarized
         if self._is_summarized:
             self._statistics_thread.wait()
             self._first_layers = [] if self._is_first else self._first_layers or self.run.layers
-            self.run.layers, self.run.step, self._counted = [], self.steps.index + 1, set()
+            self.run.layers, self.run.step = [], self.steps.index + 1
 
     def _add_other_steps(self) -> None:
         if not (pooled := self._over_steps.results()):
             return
         first, shown = self._first_layers, {each.key: each for each in self.run.layers}
         order = {each.key: each for each in first if each.key in shown or each.key in self._fixed}
+        counts = {each.key: each.parameters for each in first}
         self.run.layers = [
-            replace(each, all_steps=pooled.get(key, ())) for key, each in (order | shown).items()
+            replace(
+                each, all_steps=pooled.get(key, ()), parameters=counts.get(key, each.parameters)
+            )
+            for key, each in (order | shown).items()
         ]
 
     def _show(self, computed: Computed) -> None:
@@ -267,7 +273,7 @@ class RunSession:
         trace = self._trace
         is_new = not trace or layer.outermost.position not in trace.results
         if self.steps.count > 1 and (key := layer.key) not in self._fixed:
-            self._over_steps.add(key, computed.outputs, lambda: self._dtypes(computed))
+            self._over_steps.add(key, computed)
         if is_new and self._is_summarized and computed.outputs and not layer.is_constant:
             self._add_result(computed)
         if trace and is_new and layer.view.owner is None:

@@ -11,6 +11,7 @@ from ...analyzers.engine.evidence import Evidence
 from ...analyzers.fixes.verify_comparison import comparison_findings
 from ...model.problems import IrlensError
 from ...runtime.compare.messages import CompareRequest, CompareSetup
+from ...runtime.decoding.caches import has_memory
 from ...runtime.worker.protocol import ModelSource
 from ..buffer import path_of
 from ..core import Server
@@ -32,19 +33,22 @@ async def compare(server: Server, params: types.ExecuteCommandParams) -> dict[st
     given["source"] = str(path_of(named) or named) if isinstance(named, str) else named
     model, config = prepare_run(server, buffer, given)
     other = config.options.source
-    if other is None:
+    if other is None and not has_memory(model):
         raise IrlensError(
             "there is nothing to compare with: give irlens.compare the reference's path, "
             "or set `source` in irlens.toml"
         )
-    setup = (
-        CompareSetup("", config.options, other)
-        if recording
-        else CompareSetup(other, config.options)
+    setup = CompareSetup(
+        "" if recording else other or "",
+        config.options,
+        other if recording else None,
+        are_steps_chosen="steps" in config.given,
     )
     request = CompareRequest(setup, ModelSource.of(model))
     result = await server.jobs.call("Comparing", request, params.work_done_token)
-    buffer.last_comparison = Evidence(model, result, code(Path(other).name))
+    buffer.last_comparison = Evidence(
+        model, result, code(Path(other).name) if other else "one pass"
+    )
     if run := result.run:
         buffer.last_run = Evidence(model, run, f"{run.method}, in the comparison")
     refresh(server, buffer)

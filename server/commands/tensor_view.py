@@ -58,7 +58,7 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
         run = _going_on(run, buffer.last_run.result.options, buffer.last_run.result.step)
     is_compared = last is not None and layer.key in last.result.by_key
     if last and is_compared:
-        run = _going_on(run, last.result.setup.options, getattr(last.result, "step", 1))
+        run = _going_on(run, last.result.setup.options, last.result.step)
     run = replace(
         run, step=run.step if options.step is None else min(max(options.step, 1), run.steps)
     )

@@ -46,7 +46,7 @@ class OnnxRunner(Simulator):
                 raise IrlensError(lowered.problem.message) from None
             raise
         outputs = [self._settle(array, info.dtype) for array, info in zip(results, lowered.outputs)]
-        return outputs, _count_flops(lowered, values) if self._observe else 0
+        return outputs, _count_flops(lowered, values) if self._observe and self.counts_flops else 0
 
 
 def _is_delegated(layer: Layer) -> bool:

@@ -16,6 +16,7 @@ from ....model.core.dtypes import (
     dtype_of,
     is_float,
     rounded,
+    storage_type,
     wrapped,
 )
 from ....model.core.graph import Graph, Layer, Node, Output, View
@@ -33,6 +34,10 @@ from ..backend import Runner
 from ..computed import Computed, LayerError, Observer, ensure_runnable, total_cost
 from ..scheduling import checked_schedule
 from .kept_constants import KeptConstants
+
+_PLAIN_TYPES: dict[str | None, np.dtype[np.generic]] = {
+    name: storage_type(name) for name in ("f32", "i64", "i32", "boolean")
+}
 
 
 class Simulator(Runner):
@@ -185,13 +190,15 @@ class Simulator(Runner):
             if _is_blob(node, layer):
                 results = [self._precision_plan.round_blob(layer, results[0])]
             values += results
-            flops += _count_flops(node, arrays, results) if self._observe else 0
+            flops += (
+                _count_flops(node, arrays, results) if self._observe and self.counts_flops else 0
+            )
         return [values[value.slot] for value in layer.lowered.results or ()], flops
 
     def _settle(self, result: Array, dtype: str | None) -> Array:
         """A kernel's result in the type in which tensors travel. 16 bits are left to the layer."""
         array = np.asarray(result)
-        if dtype == "f32" and array.dtype == np.float32:
+        if (plain := _PLAIN_TYPES.get(dtype)) is not None and array.dtype == plain:
             return array
         dtype = dtype or dtype_of(array)
         if dtype in FLOAT16_TYPES:

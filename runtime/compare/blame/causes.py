@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from ....model.core.dtypes import Array
 from ....model.problems import IrlensError
-from ..hypotheses import attributes, layout, preprocessing, weights
+from ..hypotheses import attributes, layout, lengths, preprocessing, weights
 from ..hypotheses.hypothesis import Hypothesis, ProposedFix
 from ..pairing.pairs import TensorLink
 from .regions import Region
@@ -17,6 +17,7 @@ HypothesisSource: TypeAlias = Callable[[Region], Iterator[Hypothesis]]
 
 # From the narrow to the broad: other weights would explain a scale folded into them too.
 OF_MODELS: Sequence[HypothesisSource] = (
+    lengths.hypotheses,
     layout.usual_order,
     attributes.hypotheses,
     preprocessing.spare_layers,

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
+import numpy as np
+
+from ....model.core.dtypes import Array
 from ....model.core.model import Model
 from ....model.problems import IrlensError
 from ....model.quantization.inventory import Inventory
 from ....model.quantization.parts import ActivationQuantizer
 from ....model.text import plural
+from ...decoding.decoder import Decoder
+from ...decoding.one_pass import can_check, pass_inputs
 from ...formatting import format_error
-from ...inputs.prepare import input_sets, prepare_inputs
+from ...inputs.prepare import Inputs, input_sets, prepare_inputs
 from ...number_formats import model_format
 from ...options import RunOptions
 from ...quantization.causes import find_faults, saturation_faults
@@ -26,7 +31,7 @@ from ...quantization.study import Study
 from ...tolerances import TOLERANCES
 from ...verify.engines import real_engine
 from ..experiment import Experiment
-from ..sides import Side, run_whole
+from ..sides import Side, run_side, run_whole
 
 # Of the harm, which is the square of an error. Two sound runs of one INT8 model differ, too.
 _MARGIN = 4
@@ -47,9 +52,9 @@ class QuantizerBlame:
     def explain(self) -> Sequence[QuantizerFault]:
         """For outputs that fail. Nothing if quantization is not shown to be why."""
         experiment = self._experiment
-        if experiment.steps > 1 or (study := self._study) is None:
+        if (study := self._study) is None:
             return ()
-        sample, actual = self._samples[0], self._outputs_of(experiment.candidate)
+        sample, actual = self._samples[0], self._placed(self._outputs_of(experiment.candidate))
         harm = Harm(sample.expected, sample.meanings)
         seen, (simulated,) = harm.of(actual), study.outputs(sample, [study.variant(Plan())])
         if harm.of(simulated) * _MARGIN < seen:
@@ -95,13 +100,16 @@ class QuantizerBlame:
             return None
         if experiment.own.failure or experiment.other.failure:
             return None
+        # One inference has to stand for the step, which only a decoder's whole text can do.
+        if experiment.steps > 1 and self._decoder is None:
+            return None
         inventory = Inventory(model)
         if not inventory.quantizers:
             return None
         source, sample = None if self._is_alone else experiment.other.model, self._samples[0]
         try:
             study = Study(inventory, source, experiment.report)
-            if not self._is_alone and experiment.steps == 1:
+            if not self._is_alone:
                 study.check_rectifiers(sample, sample.expected)
             study.observe(self._samples)
             study.baseline(sample)
@@ -119,10 +127,54 @@ class QuantizerBlame:
         """That of this experiment, and then the other inputs."""
         experiment, model = self._experiment, self._experiment.own.model
         assert model is not None
-        first, pairing = Sample.of(model, experiment.own.feed), experiment.pairing
+        first, pairing = Sample.of(model, self._feed), experiment.pairing
         theirs = {link.own: pairing.counterpart(link) for link in pairing.outputs}
-        first.expected = [theirs.get(output) for output in model.graph.outputs]
+        first.expected = self._placed([theirs.get(output) for output in model.graph.outputs])
+        if (is_last := self._last_position) is not None:
+            first.meanings = [each._replace(valid=is_last) for each in first.meanings]
         return [first, *self._other_samples(model)]
+
+    @cached_property
+    def _decoder(self) -> Decoder | None:
+        """Of an experiment at a later step of decoding."""
+        model, feed = self._experiment.own.model, self._experiment.own.feed
+        is_later = self._experiment.steps > 1 and isinstance(feed, Inputs) and feed.continuation
+        decoder = (
+            Decoder.of(model, feed) if model and is_later and isinstance(feed, Inputs) else None
+        )
+        fits = decoder and (not decoder.is_cached or can_check(decoder, self._experiment.steps))
+        return decoder if fits else None
+
+    @cached_property
+    def _feed(self) -> Mapping[int, Array]:
+        """For a step of decoding, the whole text so far, of which only the last position counts."""
+        own, decoder = self._experiment.own, self._decoder
+        if decoder is None:
+            return own.feed
+        return pass_inputs(decoder, self._experiment.steps) if decoder.is_cached else own.inputs
+
+    @cached_property
+    def _last_position(self) -> Array | None:
+        """[rows, length], if the whole text has logits for more positions than the step has."""
+        if not ((decoder := self._decoder) and decoder.is_cached):
+            return None
+        layer = decoder.model.top.layer(decoder.logits.layer)
+        shape = layer.lowered.outputs[decoder.logits.port].shape
+        if shape is not None and (len(shape) < 3 or shape[1] == 1):
+            return None
+        length = decoder.width + self._experiment.steps - 1
+        return np.tile(np.arange(length) == length - 1, (decoder.rows, 1))
+
+    def _placed(self, outputs: Outputs) -> Outputs:
+        """A step's logits, in the shape that the `_feed` gives them."""
+        decoder, is_last = self._decoder, self._last_position
+        if decoder is None or not decoder.is_cached:
+            return outputs
+        ends = decoder.model.graph.outputs
+        logits = outputs[ends.index(decoder.logits)]
+        if logits is not None and is_last is not None:
+            logits = np.broadcast_to(logits, (*is_last.shape, logits.shape[-1]))
+        return [logits if end == decoder.logits else None for end in ends]
 
     def _other_samples(self, model: Model) -> Iterator[Sample]:
         setup = self._experiment.setup
@@ -139,7 +191,9 @@ class QuantizerBlame:
         options = experiment.setup.options
         if experiment.setup.is_on_real_engine and (engine := real_engine(model)):
             return self._outputs_of(run_whole(engine, model, feed, 1))
-        return self._outputs_of(experiment.run(model, feed, options.precision, options.backend))
+        return self._outputs_of(
+            run_side(model, feed, options.precision, options.backend, lambda _: None)
+        )
 
     @staticmethod
     def _outputs_of(side: Side) -> Outputs:

@@ -8,6 +8,7 @@ from ....model.core.dtypes import Array
 from ....model.core.graph import Layer, Output
 from ....model.ops.control import If
 from ....model.ops.traits import Trait
+from ...decoding.caches import explicit_caches, past_inputs
 from ...measures import output_difference
 from ...tolerances import TOLERANCES
 from ..experiment import Experiment
@@ -22,9 +23,13 @@ _MIN_RESPONSE = 2
 def unmatched_outputs(experiment: Experiment) -> tuple[list[str], list[str]]:
     """The outputs that only the own side has, and those that only the other has."""
     own, other, pairing = experiment.own, experiment.other, experiment.pairing
-    ours = _left(own, {link.own for link in pairing.outputs})
+    ours = _left(own, {link.own for link in pairing.outputs} | _spare_caches(own, other))
     if other.model:
-        return ours, _left(other, {link.other for link in pairing.outputs})
+        paired = {link.other for link in pairing.outputs}
+        return ours, _left(other, paired | _spare_caches(other, own))
+    if other.manifest and own.model:
+        # An export may keep only some of a module's outputs.
+        return ours, []
     links = pairing.links.values()
     left = [t for t in other.tensors if t not in {link.other for link in links}]
     if own.model is None:
@@ -33,6 +38,13 @@ def unmatched_outputs(experiment: Experiment) -> tuple[list[str], list[str]]:
     has_layers = any(not (own.is_input(link.own) or link.own in own.outputs) for link in links)
     is_interface = not (has_layers or experiment.is_recorded)
     return ours, [other.name(t) for t in left if is_interface and not _is_input_like(own, other, t)]
+
+
+def _spare_caches(side: Side, other: Side) -> set[Output]:
+    """Outputs that only carry a cache, which the other side holds as state or does without."""
+    if side.model is None or (other.model and past_inputs(other.model)):
+        return set()
+    return set(explicit_caches(side.model).values())
 
 
 def _left(side: Side, paired: set[Output]) -> list[str]:

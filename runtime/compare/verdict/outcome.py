@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ....model.core.graph import Output
 from ....model.problems import IrlensError
@@ -15,6 +16,7 @@ from ..experiment import Experiment
 from ..messages import Divergence
 from ..pairing.names import Basis
 from ..sides import Side
+from ..steps.messages import StepsResult
 from .coverage import Coverage, unmatched_outputs
 from .output_checks import CheckedOutput
 
@@ -41,6 +43,12 @@ class Outcome:
         self.divergences = (
             self.blame.divergences or list(self._lost_outputs()) or list(self._wrapped())
         )
+        self.divergences = list(map(self._with_module, self.divergences))
+        self.step = experiment.steps
+        """The one at which the divergence starts, from 1."""
+        self.steps = StepsResult()
+        self.is_cache_checked = False
+        """Whether the steps were held against one pass over the whole text."""
         self.doubts = [] if self.divergences else list(self._doubts())
         """Why the two cannot be said to agree, in sentences."""
 
@@ -48,9 +56,23 @@ class Outcome:
     def error(self) -> float:
         return max((each.difference.error for each in self.blame.outputs), default=0.0)
 
+    def blame_instead(self, divergence: Divergence, step: int) -> None:
+        """For a fault that only several steps together have shown."""
+        own, self.step = self.experiment.own, step
+        self.divergences, self.doubts = [divergence], []
+        self.blame.blamed = {t for t in own.tensors if own.layer(t).key == divergence.key}
+        statuses = self.blame.of_model.statuses
+        statuses |= {t: "inherited" for t, status in statuses.items() if status == "diverges"}
+
     def add_doubts(self, coverage: Coverage) -> None:
         """For what all the inputs together have left untried."""
         experiment = self.experiment
+        is_unchecked = experiment.candidate is experiment.other and not self.is_cache_checked
+        if is_unchecked and not experiment.setup.reference:
+            self.doubts.append(
+                "a model alone is checked only if it is a decoder with a cache, over two steps or "
+                "more. Name a reference before it, or another --precision or --backend."
+            )
         given = "generated inputs" if experiment.is_generated else "other inputs"
         if idle := coverage.idle_outputs(experiment, self.blame.outputs):
             self.doubts.append(
@@ -70,15 +92,22 @@ class Outcome:
         if self.doubts:
             return f"Inconclusive: {self.doubts[0]}"
         experiment, worst = self.experiment, self.error
-        lead = f"No divergence: the outputs differ by {format_error(worst)}"
+        errors = [each.error or 0.0 for each in self.steps.steps]
+        worst, lead = max([worst, *errors]), "No divergence"
+        lead += f" in {len(errors)} steps" if errors[1:] else ""
+        if self.is_cache_checked and experiment.candidate is experiment.other:
+            return f"{lead}: they agree with one pass over the whole text."
+        if worst <= TOLERANCES["rewrite"] and not any(o.is_explained for o in self.blame.outputs):
+            return f"{lead}: the two agree, to an error of {worst:.1g} at the outputs."
+        lead += f": the outputs differ by {'up to ' if errors[1:] else ''}{format_error(worst)}"
         if any(each.is_explained for each in self.blame.outputs):
             reason = _ROUNDINGS[experiment.format]
             if not experiment.assumed_half and experiment.format != "quantized":
                 reason += " of the stored values"
             return f"{lead}, which {reason} explains."
-        if worst <= TOLERANCES["rewrite"]:
-            return f"No divergence: the two agree, to an error of {worst:.1g} at the outputs."
         tolerance = max(each.tolerance or 0 for each in self.blame.outputs)
+        if worst > tolerance:
+            tolerance = TOLERANCES[experiment.format]
         return f"{lead}, within the tolerance of {format_error(tolerance)}."
 
     def _of_outputs(self) -> str:
@@ -98,6 +127,11 @@ class Outcome:
         match first.cause:
             case "missing-output":
                 return f"The candidate {first.message}"
+            case "cache":
+                return (
+                    f"Decoding differs from one pass over the whole text at step {self.step}. "
+                    f"The fault is at '{first.layer}'."
+                )
             case "int64-overflow":
                 return (
                     "The two agree in 64 bits, but not with the 32-bit integers of OpenVINO's CPU "
@@ -123,7 +157,21 @@ class Outcome:
                 place = f", first at '{first.layer}'" if is_located else ""
                 return f"Quantization explains the difference{place}."
         cause = f"Proven cause: {first.cause}." if first.cause else "No cause was proven."
-        return f"The models diverge at '{first.layer}'. {cause}"
+        module = f", in the module '{first.module}'" if first.module else ""
+        step = f" at step {self.step}," if self.step != self.experiment.steps else ""
+        return f"The models diverge{step} at '{first.layer}'{module}. {cause}"
+
+    def _with_module(self, divergence: Divergence) -> Divergence:
+        """Names what the user wrote, if the reference is a recording of it."""
+        own, other = self.experiment.own, self.experiment.other
+        links = self.experiment.pairing.links.values() if own.model and other.modules else ()
+        seen = (link.other for link in links if own.layer(link.own).key == divergence.seen_at)
+        calls = [call for tensor in seen for call in other.modules.get(tensor, ())]
+        call = next((each for each in calls if each.computes), None)
+        if call is None or divergence.is_rounding:
+            return divergence
+        message = f"{divergence.message} In PyTorch, that is the output of {call.label}."
+        return replace(divergence, message=message, module=call.path)
 
     def _lost_outputs(self) -> Iterator[Divergence]:
         """Other outputs in their place, or loose ends that were never declared, prove no loss."""
@@ -230,6 +278,10 @@ def describe_pairing(experiment: Experiment, outcome: Outcome) -> Iterator[str]:
     """Notes on outputs that were paired without a name, or that only the candidate has."""
     if outcome.extra_outputs:
         yield f"Not compared: {_outputs(outcome.extra_outputs)}, which the reference lacks."
+    other, paired = experiment.other, {link.other for link in experiment.pairing.links.values()}
+    left = (names for tensor, names in other.named_outputs.items() if tensor not in paired)
+    if other.manifest and (dropped := [name for names in left for name in names]):
+        yield f"Not compared: {_outputs(dropped)} of the module, which the model lacks."
     unnamed: list[CheckedOutput] = [
         each for each in outcome.blame.outputs if each.link.basis >= Basis.EQUAL_VALUES
     ]

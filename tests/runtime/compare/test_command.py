@@ -22,7 +22,8 @@ def test_json_and_text(source, image, tmp_path):
     healthy, page = write_ir(tmp_path / "healthy.xml"), tmp_path / "page.html"
     result = irlens("compare", source, healthy, "--precision", "f16", "--report", page)
     assert result.returncode == 0
-    assert all(each in result.stdout for each in ("top 5", "Pixel Accuracy", "No divergence"))
+    assert all(each in result.stdout for each in ("top 5", "No divergence"))
+    assert result.stdout.startswith("No divergence") and "Pixel Accuracy" not in result.stdout
     assert "No divergence" in page.read_text()
 
 

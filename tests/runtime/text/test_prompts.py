@@ -16,7 +16,8 @@ ENCODER = """g (
     int64[1,{0}] input_ids, int64[1,{0}] attention_mask, int64[1,{0}] token_type_ids)
     => (float[1,{0},{1}] logits) {{
     words = Gather(table, input_ids) kinds = Gather(table, token_type_ids) both = Add(words, kinds)
-    mask = Cast<to=1>(attention_mask) column = Unsqueeze(mask, last) logits = Mul(both, column) }}"""
+    mask = Cast<to=1>(attention_mask)
+    column = Unsqueeze(mask, last) logits = Mul(both, column) }}"""
 
 
 def encoder(folder, length="n", words=VOCABULARY):

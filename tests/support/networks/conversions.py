@@ -76,11 +76,10 @@ def write_ir(path, *swaps, fused=False, half=False, **changes):
     return path
 
 
-def setup_of(reference, candidate, *inputs, precision="declared", backend=None, tolerance=None):
+def setup_of(reference, candidate, *inputs, **options):
     recording = str(candidate) if is_recording(str(candidate)) else None
     files = [str(each) for each in inputs]
-    options = RunOptions(files, precision=precision, backend=backend, tolerance=tolerance)
-    return CompareSetup(str(reference), options, recording)
+    return CompareSetup(str(reference), RunOptions(files, **options), recording)
 
 
 def in_process(request):

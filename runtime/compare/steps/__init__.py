@@ -1,0 +1,1 @@
+"""Compares two models over several steps, and finds the step at which they part."""
