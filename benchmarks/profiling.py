@@ -13,22 +13,28 @@ from pathlib import Path
 
 import numpy as np
 
-# benchmark_app gives means, which one interruption spoils, so each node gets the least of several.
-_ROUNDS, _RUNS_IN_ROUND = 8, 4
+# One interruption spoils a mean, so the two take turns and each node gets its least time.
+_ROUNDS, _RUNS_IN_ROUND = 6, 4
 
 
 def measure(path: Path, folder: Path) -> Iterator[str]:
-    command = [sys.executable, "-m", "irlens.cli", "profile", path, "--format", "json"]
-    nodes = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["nodes"]
-    rounds = [_peer_counters(path, folder) for _ in range(_ROUNDS)]
-    theirs = {name: min(each[name] for each in rounds if name in each) for name in rounds[0]}
-    both = [node for node in nodes if node["name"] in theirs]
-    same = sum(node["kernel"] == theirs[node["name"]][0] for node in both)
-    ours, peers = np.array([(node["ms"], theirs[node["name"]][1]) for node in both]).T
-    yield f"Nodes: {len(nodes)} and {len(theirs)}; {same} have the same name and kernel"
+    rounds = [(_own_counters(path), _peer_counters(path, folder)) for _ in range(_ROUNDS)]
+    own, theirs = (
+        {name: min(each[name] for each in side if name in each) for name in side[0]}
+        for side in zip(*rounds)
+    )
+    both = [name for name in own if name in theirs and own[name][0] == theirs[name][0]]
+    ours, peers = np.array([(own[name][1], theirs[name][1]) for name in both]).T
+    yield f"Nodes: {len(own)} and {len(theirs)}; {len(both)} have the same name and kernel"
     yield f"Their sum: {ours.sum():.1f} ms and {peers.sum():.1f} ms"
     yield f"Median ratio of a node's times: {np.median(ours / peers):.2f}"
     yield f"Correlation of the times: {np.corrcoef(ours, peers)[0, 1]:.3f}"
+
+
+def _own_counters(path: Path) -> dict[str, tuple[str, float]]:
+    command = [sys.executable, "-m", "irlens.cli", "profile", path, "--format", "json"]
+    nodes = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["nodes"]
+    return {node["name"]: (node["kernel"], node["ms"]) for node in nodes}
 
 
 def _peer_counters(path: Path, folder: Path) -> dict[str, tuple[str, float]]:

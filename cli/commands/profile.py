@@ -38,7 +38,8 @@ def profile(
     from ...analyzers.engine.evidence import Evidence
     from ...model.files.destinations import REPORT_SUFFIXES, check_output
     from ...runtime.backends.registry import choose_engine, choose_loader
-    from ...runtime.profile.messages import ProfileRequest, SpeedRequest
+    from ...runtime.profile.client import profile_model
+    from ...runtime.profile.messages import SpeedRequest
     from ...runtime.worker.client import Worker
     from ...runtime.worker.protocol import ModelSource
     from ..input_files import input_files
@@ -54,10 +55,10 @@ def profile(
         backend = choose_engine(model, config.options, is_named="backend" in flags.given)
         if earlier:
             choose_loader(earlier, str(backend), is_required=True)
-        source, settings = ModelSource.of(model), (config.options, str(backend))
-        result = worker.call(ProfileRequest(source, *settings), show)
+        result = profile_model(model, config.options, backend, lambda each: worker.call(each, show))
         if earlier:
-            change = worker.call(SpeedRequest(ModelSource.of(earlier), source, *settings), show)
+            sources = ModelSource.of(earlier), ModelSource.of(model)
+            change = worker.call(SpeedRequest(*sources, config.options, str(backend)), show)
     context = Context(model, config.settings, timings=Evidence(model, result))
     findings = run_rules(context, using="timings")
     if report:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from lsprotocol import types
@@ -13,7 +14,8 @@ from ...analyzers.fixes.driver import FixDriver
 from ...analyzers.fixes.verify_precision import CallWorker
 from ...model.problems import IrlensError
 from ...runtime.backends.registry import choose_engine
-from ...runtime.profile.messages import ProfileRequest, SpeedRequest
+from ...runtime.profile.client import profile_model
+from ...runtime.profile.messages import SpeedRequest
 from ...runtime.worker.client import WorkerStopped
 from ...runtime.worker.protocol import ModelSource
 from ..buffer import Buffer
@@ -31,8 +33,8 @@ async def profile(server: Server, params: types.ExecuteCommandParams) -> dict[st
     buffer, given = server.buffer_of(params), read_arguments(params, "backend")
     model, config = prepare_run(server, buffer, given)
     backend = choose_engine(model, config.options, is_named=bool(given.get("backend")))
-    request = ProfileRequest(ModelSource.of(model), config.options, str(backend))
-    result = await server.jobs.call("Profiling the model", request, params.work_done_token)
+    job = partial(profile_model, model, config.options, backend)
+    result = await server.jobs.do("Profiling the model", job, params.work_done_token)
     buffer.last_profile = evidence = Evidence(model, result, result.engine)
     refresh(server, buffer)
     findings = run_rules(Context(model, config.settings, timings=evidence), using="timings")

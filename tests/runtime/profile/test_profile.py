@@ -11,13 +11,14 @@ from irlens.analyzers.config.settings import Settings
 from irlens.analyzers.engine.check import run_rules
 from irlens.analyzers.engine.context import Context
 from irlens.analyzers.engine.evidence import Evidence
+from irlens.cli.output.profile_report import print_profile
 from irlens.model import load
 from irlens.runtime.backends.registry import find_backend
 from irlens.runtime.options import RunOptions
 from irlens.runtime.profile import job
 from irlens.runtime.profile.messages import ProfileRequest, SpeedChange, Timing
 from irlens.runtime.worker.protocol import ModelSource
-from support.command import irlens, irlens_json
+from support.command import irlens_json
 from support.editor import with_code
 from support.formats.onnx_models import loaded
 from support.oracles.openvino import CORE, EXACT, random, save_ir
@@ -189,7 +190,7 @@ def test_open_dims_are_reported_only_for_a_real_gain(tmp_path, backend):
     assert "25% of the time" in found(True)[0].message
 
 
-def test_the_command_prints_json_a_table_and_a_page(tmp_path):
+def test_the_command_prints_json_and_writes_a_page(tmp_path):
     path = save_ir(lambda x: convolution(ops.exp(x), "<b>conv"), IMAGE, folder=tmp_path)
     answer = irlens_json("profile", path, "--baseline", path, "--report", tmp_path / "p.html")
     (node,) = (each for each in answer["nodes"] if each["layers"] == ["<b>conv"])
@@ -197,7 +198,21 @@ def test_the_command_prints_json_a_table_and_a_page(tmp_path):
     assert sum(each["share"] for each in answer["by_type"]) == pytest.approx(1)
     page = (tmp_path / "p.html").read_text()
     assert "&lt;b&gt;conv" in page and node["kernel"] in page
-    assert node["kernel"] in irlens("profile", path, "--all").stdout
+
+
+def test_the_table_shows_the_slowest_nodes_and_what_was_fused(tmp_path, capsys):
+    def build(x):
+        for at in range(22):
+            x = ops.relu(convolution(x, f"conv{at}", random(16, 16, 3, 3, seed=at)))
+        return x
+
+    model = load(save_ir(build, IMAGE[..., :8, :8], folder=tmp_path))
+    profile = with_times(profiled(model), lambda node: "conv7" in node.layers)
+    for shows_all in (False, True):
+        print_profile(model, profile, [], shows_all=shows_all)
+        table = capsys.readouterr().out
+        assert table.splitlines()[1].endswith("conv7 + ReLU")
+        assert (table.count("+ ReLU") == 22, "--all" in table) == (shows_all, not shows_all)
 
 
 async def test_the_editor_shows_the_times_and_times_a_fix(editor, tmp_path):

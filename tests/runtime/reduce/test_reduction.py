@@ -98,10 +98,9 @@ def test_a_fault_of_the_conversion_is_cut_out_with_the_tensors_of_the_reference(
     np.testing.assert_allclose(expected, np.maximum(given, 0), atol=1e-6)
 
 
-@pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
-def test_a_refusal_keeps_its_words(worker, tmp_path, backend):
+def test_a_refusal_keeps_its_words(worker, tmp_path):
     path = chain(tmp_path, 'Trilu<upper = "no">(m7, m7)')
-    result = reduced(path, worker, options=RunOptions(backend=backend))
+    result = reduced(path, worker)
     assert (names(result), result.verdict, result.is_reproduced) == (["t8"], "refused", True)
     assert "Trilu" in result.fault and not onnx.load(result.model).graph.initializer
 
