@@ -54,15 +54,15 @@ def rank(study: Study, plan: Plan, samples: Sequence[Sample]) -> list[Impact]:
         guesses[group] = harm * own[group, 0] / own[group, 0].sum()
     if size == 1:
         harms[:, 0] = guesses
-    rounds = range(size == 1, len(samples))
-    shares = np.array([1 / (at + 1) for at in rounds])
+    rounds = range(1 if size == 1 else 0, len(samples))
     budget = max(costs.sum() / size, _MIN_LATER_ROUNDS)
-    if costs.sum() * len(rounds) <= budget:
-        shares = np.full(len(rounds), np.inf)
-    weights = np.sqrt(float_costs(quantizers))
-    for at, share in zip(rounds, shares if np.isinf(shares).any() else shares / shares.sum()):
-        expected = _estimates(harms, own, guesses)[:, at]
-        order = np.argsort(-expected / np.minimum(weights, 1) / np.sqrt(np.maximum(weights, 1)))
+    is_affordable = costs.sum() * len(rounds) <= budget
+    for at in rounds:
+        # Each input gets less of the budget than the last, as it adds less to what is known.
+        share = math.inf if is_affordable else 1 / (at + 1) / sum(1 / (n + 1) for n in rounds)
+        # Readers go by the impact, and the fix by the impact for the size. This lies between.
+        worth = _estimates(harms, own, guesses)[:, at] / np.sqrt(float_costs(quantizers))
+        order = np.argsort(-worth)
         count = max(int((np.cumsum(costs[order]) <= budget * share).sum()), _MIN_RETRIED)
         chosen = np.sort(order[:count])
         harms[chosen, at] = measure([[n] for n in chosen], at)

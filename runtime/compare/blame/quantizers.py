@@ -35,6 +35,8 @@ from ..sides import Side, run_side, run_whole
 
 # Of the harm, which is the square of an error. Two sound runs of one INT8 model differ, too.
 _MARGIN = 4
+# In the units of `Sweep.costs`. A ranking on generated values says too little to take longer.
+_MAX_COST_ON_GENERATED = 2.0
 
 
 class QuantizerBlame:
@@ -111,6 +113,9 @@ class QuantizerBlame:
             study = Study(inventory, source, experiment.report)
             if not self._is_alone:
                 study.check_rectifiers(sample, sample.expected)
+            if experiment.is_generated and inventory.activations and _is_slow(study, sample):
+                self.notes.append("To rank the quantizers, give real inputs with --input.")
+                return None
             study.observe(self._samples)
             study.baseline(sample)
         except IrlensError as error:
@@ -222,6 +227,12 @@ class QuantizerBlame:
         if self._is_alone:
             return f"{text}. With them on, the outputs are {format_error(errors[0])} off."
         return f"{text}. That leaves it {format_error(errors[-1])} from the reference."
+
+
+def _is_slow(study: Study, sample: Sample) -> bool:
+    study.baseline(sample)
+    whole = max(study.sweep.costs.values(), default=0.0)
+    return whole * len(study.quantizers) / 2 > _MAX_COST_ON_GENERATED
 
 
 def _inputs_of(options: RunOptions) -> object:

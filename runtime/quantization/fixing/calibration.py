@@ -26,6 +26,7 @@ from .writing import bias_step
 _MAX_RETUNED = 24
 _MAX_TRIAL_SAMPLES = 3
 _MIN_GAIN = 1.3
+_LOOSENESS = 2
 # How much of the channels' spread goes into the weights. SmoothQuant calls it alpha.
 _STRENGTHS = (0.5, 0.75)
 # Keeps room for the sum of products beside the bias.
@@ -45,6 +46,16 @@ def recalibrated(study: Study, samples: Sequence[Sample]) -> Plan:
     plans = [replace(plan, grids=dict(zip(unfit, each))) for each in choices]
     plan = _best(study, plan, plans, study.inventory.activations, samples)
     return plan if plan == Plan() else with_room_for_biases(study, plan)
+
+
+def loosened(study: Study, plan: Plan) -> Plan:
+    """With new ranges that reach well past the values that were seen."""
+    grids = {}
+    for each in plan.grids:
+        seen, ceiling = study.observed[each], study.clamps.get(each, (0, np.inf))[1]
+        wide = seen.covering(_LOOSENESS)
+        grids[each] = seen.like_own(wide.low, np.minimum(wide.high, ceiling))
+    return with_room_for_biases(study, replace(plan, grids=grids))
 
 
 def _best(

@@ -23,7 +23,7 @@ from ..ranking import float_costs, rank
 from ..samples import Outputs, Sample
 from ..saturation import find_saturation
 from ..study import Study
-from .calibration import recalibrated, retuned
+from .calibration import loosened, recalibrated, retuned
 from .summary import describe_changes, ignored_scope, still_quantized
 from .trials import Trials, read_trials
 from .writing import write
@@ -99,14 +99,18 @@ class _Search:
         plan = recalibrated(study, fitted)
         if plan != Plan() and self._passing([plan]):
             yield plan
+            if plan.grids:
+                # It passed on the fitted inputs, so another may go further than those.
+                yield loosened(study, plan)
         ranking = rank(study, plan, fitted)
         tuned, ranking = retuned(study, plan, ranking, fitted, _NEGLIGIBLE * self._goal**2)
         quantizers = [each.quantizer for each in ranking]
         worth = np.array([each.impact for each in ranking]) / float_costs(quantizers)
         order = [quantizers[at] for at in np.argsort(-worth, kind="stable")]
         count, more = self._fewest(tuned, order), 1
+        is_new = tuned.smoothings or any(g is not plan.grids.get(q) for q, g in tuned.grids.items())
         while count < len(order):
-            if count or tuned.grids.keys() - plan.grids.keys() or tuned.smoothings:
+            if count or is_new:
                 yield replace(tuned, floats=frozenset(order[:count]))
             count, more = count + more, more * 2
         yield replace(tuned, floats=frozenset(order))
@@ -173,7 +177,10 @@ class _Search:
         remarks, scope = [sentence], ignored_scope(study, plan, self._source)
         if scope:
             layers = plural(len(scope), "layer")
-            remarks.append(f"To quantize again, ignore {layers}: `ignored_scope` in --format json.")
+            how = " with SmoothQuant" if any(map(plan.smoothing, plan.smoothings)) else ""
+            remarks.append(
+                f"To quantize again{how}, ignore {layers}: `ignored_scope` in --format json."
+            )
         if len(self._trials.fitted) == 1 and (plan.grids or plan.smoothings):
             remarks.append(
                 "Ranges from one input may clip on others: give --input a folder of them."
