@@ -31,6 +31,7 @@ from .writing import write
 # The share of the tolerance that the fitted inputs may use. Others will be a little worse.
 _AIM = 0.9
 _POINTS_EACH_ROUND = 5
+_MAX_BLIND_STEP = 1
 # An engine that is this many times as far off as the simulation has an error of its own.
 _ENGINE_GAP = 2
 # A quantizer with less than this share of the harm that is allowed is not worth tuning.
@@ -48,13 +49,19 @@ def requantize(request: RequantizeRequest, report: ReportProgress) -> Requantize
         return _Search(Study(inventory, source, report), source, trials, tolerance).run()
 
 
+def _by_worth(quantizers: Sequence[Quantizer], impacts: Sequence[float]) -> list[Quantizer]:
+    """In the order in which they are left in float."""
+    worth = np.array(impacts) / float_costs(quantizers)
+    return [quantizers[at] for at in np.argsort(-worth, kind="stable")]
+
+
 class _Checked(NamedTuple):
     """A plan as the engine has run it."""
 
     plan: Plan
     model: Model
     errors: Sequence[float]
-    """On the fitted inputs, and then on those held out."""
+    """On every input."""
     outputs: Outputs
     """For the worst of them."""
 
@@ -71,6 +78,8 @@ class _Search:
         self._engine = real_engine(original) or own_engine(original)
         self._halved = frozenset()
         self._goal = tolerance
+        self._worst = trials.fitted[0]
+        """In the engine's last run."""
 
     def run(self) -> Requantized | None:
         study, fitted = self._study, self._trials.fitted
@@ -104,15 +113,20 @@ class _Search:
                 yield loosened(study, plan)
         ranking = rank(study, plan, fitted)
         tuned, ranking = retuned(study, plan, ranking, fitted, _NEGLIGIBLE * self._goal**2)
-        quantizers = [each.quantizer for each in ranking]
-        worth = np.array([each.impact for each in ranking]) / float_costs(quantizers)
-        order = [quantizers[at] for at in np.argsort(-worth, kind="stable")]
+        order = _by_worth([each.quantizer for each in ranking], [each.impact for each in ranking])
         count, more = self._fewest(tuned, order), 1
         is_new = tuned.smoothings or any(g is not plan.grids.get(q) for q, g in tuned.grids.items())
         while count < len(order):
             if count or is_new:
                 yield replace(tuned, floats=frozenset(order[:count]))
-            count, more = count + more, more * 2
+            if more > _MAX_BLIND_STEP and self._worst in self._trials.held_out:
+                # What harms this input did no harm to the fitted ones. It now counts among them.
+                self._trials.held_out.remove(self._worst)
+                variants = [study.variant(tuned, [each]) for each in order]
+                order = _by_worth(order, study.harms(self._worst, variants, "trying quantizers"))
+                fitted.append(self._worst)
+                count, more = max(self._fewest(tuned, order) - 1, 0), 0
+            count, more = count + max(more, 1), max(more * 2, 1)
         yield replace(tuned, floats=frozenset(order))
 
     def _fewest(self, plan: Plan, order: Sequence[Quantizer]) -> int:
@@ -146,11 +160,11 @@ class _Search:
             outputs = session.run(sample.feed(model), 1)[-1]
             errors.append(sample.error(outputs))
             worst = outputs if errors[-1] == max(errors) else worst
+        self._worst = self._samples[int(np.argmax(errors))]
         return _Checked(plan, model, errors, worst)
 
     def _unsaturated(self, checked: _Checked) -> _Checked:
-        study, plan = self._study, checked.plan
-        sample = self._samples[int(np.argmax(checked.errors))]
+        study, plan, sample = self._study, checked.plan, self._worst
         if checked.error <= min(self._tolerance, TOLERANCES["f16"]):
             return checked
         (simulated,) = study.outputs(sample, [study.variant(plan)])
@@ -198,8 +212,11 @@ class _Search:
     def _verdict(self, first: _Checked, best: _Checked) -> Verdict:
         trials, engines = self._trials, (self._engine.name,)
         place, allowed = describe_engines(engines, best.model), format_error(self._tolerance)
-        count = len(trials.fitted)
-        fitted, held_out = max(best.errors[:count]), max(best.errors[count:], default=0.0)
+        count, errors = len(trials.fitted), dict(zip(self._samples, best.errors))
+        fitted, held_out = (
+            max(map(errors.__getitem__, each), default=0.0)
+            for each in (trials.fitted, trials.held_out)
+        )
         if best is first:
             detail = (
                 f"{place}, the outputs are {format_error(first.error)} off, where {allowed} is "
@@ -215,6 +232,6 @@ class _Search:
         if best.error > self._tolerance:
             return Verdict("incomplete", f"{detail}, where {allowed} is allowed", None, engines)
         if not trials.held_out:
-            advice = "but none was left to verify it on. Give --input a folder of them"
+            advice = "but none was left to verify it on. Give --input a folder with more of them"
             return Verdict("not-run", f"{detail}, {advice}", None, engines)
         return Verdict("verified", f"{detail}, within the tolerance of {allowed}", None, engines)

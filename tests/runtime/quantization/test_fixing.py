@@ -87,15 +87,20 @@ def test_a_tolerance_out_of_reach_says_how_far_the_fix_got(tokens, tmp_path):
     assert types(out)["FakeQuantize"] == 3
 
 
-@pytest.mark.parametrize(("size", "kept"), [(2, 3), (20, 2)])
-def test_a_fix_is_not_verified_by_the_inputs_that_it_was_fitted_to(size, kept, tmp_path):
-    """The last input is held out, and is larger. The new range has to be wider, or to go."""
-    source, large = save_mlp(tmp_path / "source.xml"), size * TOKENS[3]
-    model = save_mlp(tmp_path / "model.xml", [(-0.5, 0.5), (-1, 1), (-1, 1)])
-    driver, out = fix(source, model, q.save_inputs(tmp_path, [*TOKENS[:3], large]), 0.07)
-    assert verdicts(driver) == ["verified"]
-    assert engine_error(source, out, large) < 0.07
-    assert driver.requantized.kept.activations == kept
+@pytest.mark.parametrize(
+    ("size", "count", "verdict"), [(2, 3, "verified"), (8, 5, "verified"), (8, 3, "not-run")]
+)
+def test_a_fix_is_not_verified_by_the_inputs_that_it_was_fitted_to(size, count, verdict, tmp_path):
+    """The last input is held out, and is larger. The new range has to be wider, or to go.
+
+    To find that out the fix has to use that input, and then needs another to be verified.
+    """
+    source, large = save_mlp(tmp_path / "source.xml"), size * TOKENS[-1]
+    model = save_mlp(tmp_path / "model.xml", [(-0.5, 0.5), (-2, 2), (-2, 2)])
+    driver, out = fix(source, model, q.save_inputs(tmp_path, [*TOKENS[:count], large]), 0.12)
+    assert verdicts(driver) == [verdict]
+    assert engine_error(source, out, large) < 0.12
+    assert types(out)["FakeQuantize"] == (3 if size == 2 else 2)
 
 
 def test_one_input_is_varied_to_verify_the_fix(tmp_path):
