@@ -55,10 +55,10 @@ def _decoding(path: Path) -> Row:
 
 
 def _comparing(path: Path) -> Row:
-    """The candidate's last block has another activation, so that a fault is traced too."""
+    """The candidate's last normalization lacks its root, so that a fault is traced too."""
     weights, changed = path.with_suffix(".bin"), path.with_name("changed.xml")
-    before, _, after = path.read_text().rpartition('type="Swish" version="opset4"')
-    changed.write_text(f'{before}type="HSwish" version="opset4"{after}')
+    before, _, after = path.read_text().rpartition('type="Sqrt"')
+    changed.write_text(f'{before}type="Abs"{after}')
     changed.with_suffix(".bin").hardlink_to(weights)
     command = (*_IRLENS, "compare", path, changed, "--prompt", _PROMPT, "--steps", "2")
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:

@@ -74,7 +74,7 @@ def feed_both(
 
 def _feed_text(reference: Model, candidate: Model, options: RunOptions) -> tuple[Inputs, Inputs]:
     """Both take the same tokens, but each may have its own masks, positions and cache."""
-    if path := tokenizer_path(options, candidate, reference):
+    if path := tokenizer_path(options, reference, candidate):
         options = replace(options, tokenizer=str(path))
     ours, theirs = TextInputs(candidate), TextInputs(reference)
     pairs = _pair_inputs(candidate, reference)

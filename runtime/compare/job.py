@@ -219,7 +219,7 @@ def _marks(
     decoder = Decoder.of(model, feed if isinstance(feed, Inputs) else Inputs(feed))
     tokenizer = None
     if decoder and decoder.logits == tensor:
-        path = tokenizer_path(experiment.setup.options, model, experiment.other.model)
+        path = tokenizer_path(experiment.setup.options, experiment.other.model, model)
         options = replace(experiment.setup.options, tokenizer=path and str(path))
         tokenizer = optional_tokenizer(options, model)
     return check_output(*arrays, experiment.pairing.meanings.get(tensor), tokenizer)

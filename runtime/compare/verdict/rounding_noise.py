@@ -6,7 +6,7 @@ off. The outputs then move about as far as the formats have moved them.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Iterator, Sequence, Set
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _NF4_STEP = 2 / 15
 _ROUNDING_SHARE = 1 / 12
 # Two runs of one quantizer differ only where a value lies on the boundary of a step.
 _BOUNDARY_SHARE = 0.001
+_CHUNK = 2**16
 
 
 class Roundings(Adjuster):
@@ -55,6 +56,12 @@ class RoundingNoise(Adjuster):
             return array
         if self._shared and _fingerprint(array) in self._shared:
             return array
+        flat, noisy = array.reshape(-1), np.empty(array.shape, array.dtype)
+        for part in _chunks(array):
+            noisy.reshape(-1)[part] = self._with_noise(flat[part], dtype)
+        return noisy
+
+    def _with_noise(self, array: Array, dtype: str) -> Array:
         if not is_float(dtype):
             return self._stepped_integers(array, dtype, _ROUNDING_SHARE)
         if dtype == "nf4":
@@ -115,6 +122,11 @@ class RoundingNoise(Adjuster):
         return np.asarray(draws < share / 2).astype(np.int8) - np.asarray(draws > 1 - share / 2)
 
 
+def _chunks(array: Array) -> Iterator[slice]:
+    """Of its flat values. The temporaries for a whole embedding table would take gigabytes."""
+    return (slice(start, start + _CHUNK) for start in range(0, array.size, _CHUNK))
+
+
 def _is_small_range(layer: Layer, array: Array) -> bool:
     """A matrix of zeros and ones chooses or connects, and was never rounded."""
     return array.dtype.kind in "iu" and int(array.max()) - int(array.min()) <= 1
@@ -122,7 +134,9 @@ def _is_small_range(layer: Layer, array: Array) -> bool:
 
 def _fingerprint(array: Array) -> Hashable:
     """The same in any order and shape, since converters transpose weights."""
-    sums = (each.sum(dtype=np.float64) for each in (array, np.square(array, dtype=np.float32)))
+    flat = array.ravel("K")
+    squares = (np.square(flat[part], dtype=np.float32) for part in _chunks(array))
+    sums = flat.sum(dtype=np.float64), sum(each.sum(dtype=np.float64) for each in squares)
     return array.size, *(f"{each:.9g}" for each in sums)
 
 
