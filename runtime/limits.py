@@ -19,6 +19,7 @@ MAX_ELEMENTS = 2**32
 """In one tensor. The embedding table of a large language model has half as many."""
 MEMORY_SHARE = 0.75
 """How much of the machine's memory a run may take."""
+_BYTES_PER_TRIM = 2**29
 
 
 @cache
@@ -33,6 +34,26 @@ def max_memory() -> float:
     limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
     share = MEMORY_SHARE * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([share, *(limit for limit in limits if limit != resource.RLIM_INFINITY)])
+
+
+class HeapTrimmer:
+    """Has glibc give freed memory back to the system now and then.
+
+    It puts arrays of up to 32 MB on its heap. The small tensors that a comparison keeps split the
+    holes that weights leave there, and the process would grow by about the size of the model.
+    """
+
+    def __init__(self) -> None:
+        self._passed = 0
+
+    def count(self, arrays: Sequence[Array]) -> None:
+        self._passed += sum(array.nbytes for array in arrays)
+        if self._passed > _BYTES_PER_TRIM and sys.platform == "linux":
+            import ctypes
+
+            self._passed = 0
+            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+                trim(0)
 
 
 def explain_shortage(advice: str = "try a smaller input") -> str:

@@ -24,6 +24,7 @@ from ..decoding.steps import Steps
 from ..inputs.array_files import MANIFEST_KEY, read_npz
 from ..inputs.prepare import Inputs
 from ..kinds import NOISE_TYPES
+from ..limits import HeapTrimmer
 from ..measures import is_numeric
 from ..options import Precision
 from ..outputs import output_name, output_names
@@ -173,7 +174,7 @@ def run_side(
     side = Side(title_of(model), model, feed=inputs)
     if not model.graph.outputs:
         raise IrlensError(f"{side.title} has no outputs; add a Result")
-    wanted = data_tensors(model) | side.outputs
+    wanted, heap = data_tensors(model) | side.outputs, HeapTrimmer()
 
     def observe(computed: Computed) -> None:
         layer = computed.layer
@@ -181,6 +182,7 @@ def run_side(
             side.branches.add((owner.key, layer.view.body))
             return
         on_layer(layer)
+        heap.count(computed.outputs)
         for port, array in enumerate(computed.outputs if run.is_last else ()):
             if (layer.position, port) in wanted:
                 side.keep(Output(layer.position, port), array)

@@ -14,6 +14,7 @@ from ....model.core.dims import format_shape
 from ....model.text import printable
 from ....runtime.compare.messages import Comparison, OutputMarks, Pair, PairedTensor
 from ....runtime.formatting import format_number
+from ....runtime.tolerances import TOLERANCES
 from ..columns import MAX_ROWS, aligned, output_name
 from ..findings import render_folded
 from ..quantizer_report import describe_quantizers
@@ -83,7 +84,7 @@ def _notable(result: Comparison) -> list[int]:
     keys = {key for each in result.divergences[:_MAX_OF_A_KIND] for key in each.agreed_at}
     blamed = [at for at in indices if pairs[at].status == "diverges"][:_MAX_OF_A_KIND]
     peaks = [0.0, *accumulate((pair.error for pair in pairs), max)]
-    growing = [at for at in indices if peaks[at + 1] > peaks[at]]
+    growing = [at for at in indices if peaks[at + 1] > max(peaks[at], TOLERANCES["rewrite"])]
     growing.sort(key=lambda at: peaks[at] - peaks[at + 1])
     ranked = {at: pair.output.is_ranking for at, pair in enumerate(pairs) if pair.output}
     outputs = sorted(ranked, key=lambda at: (not ranked[at], -pairs[at].error))

@@ -32,7 +32,10 @@ def follow_steps(first: Outcome, count: int, examine: Callable[[int], Experiment
 
 def _find_start(first: Outcome, scan: Scan, examine: Callable[[int], Experiment]) -> Outcome:
     experiment, shown = first.experiment, first
-    for step in _suspect_steps(first, scan):
+    suspects = _suspect_steps(first, scan)
+    if suspects and _is_cache_compressed(first, scan):
+        first.excuse, suspects = "the plugin's default rounding of the KV cache", []
+    for step in suspects:
         if not scan.are_alike:
             _judge_by_scores(first, scan, step)
             return first
@@ -55,6 +58,18 @@ def _find_start(first: Outcome, scan: Scan, examine: Callable[[int], Experiment]
         if not agrees_with_one_pass(scan.decoder, runner, scan.scores):
             _blame_cache(shown, scan.decoder, steps)
     return shown
+
+
+def _is_cache_compressed(first: Outcome, scan: Scan) -> bool:
+    """A plugin keeps a KV cache in 16 or 8 bits unless it is told otherwise, whatever it says
+    that it computes in. That shows from the second step on.
+    """
+    experiment, options = first.experiment, first.experiment.setup.options
+    has_defaults = options.backend and options.precision == "declared" and options.tolerance is None
+    if not (experiment.device and has_defaults and scan.decoder) or scan.failure:
+        return False
+    is_small = not any(each.exceeds(TOLERANCES["quantized"]) for each in scan.differences)
+    return is_small and scan.agrees_in_f32()
 
 
 def _suspect_steps(first: Outcome, scan: Scan) -> list[int]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from ....model.core.dtypes import Array
 from ....model.core.graph import Output
 from ....model.problems import IrlensError
@@ -19,6 +21,7 @@ from ...inputs.prepare import Inputs
 from ...measures import Difference, Meaning, finite, kl_divergence, output_difference
 from ...outputs import meanings_of
 from ...text.tokenizer import optional_tokenizer
+from ...tolerances import TOLERANCES
 from ..experiment import Experiment
 from ..feeding import share_decoding
 from ..pairing.alignment import align_output
@@ -71,6 +74,14 @@ class Scan:
         """The candidate's for the next token, by step."""
         return [step.scores for step in self._actual if step.scores is not None]
 
+    def agrees_in_f32(self) -> bool:
+        """Whether the candidate's device agrees at every step once it is told to round nothing."""
+        runner = create_runner(self._model, "f32", None, self._first.setup.options.backend)
+        run = Steps(runner, self._model, self._inputs, self._count)
+        actual = self._run(run, [link.own for link in self._links], self._first.own.title)
+        differences = map(self._difference, self._expected, actual)
+        return all(each.distance <= TOLERANCES["f32"] for each in differences)
+
     def result(self) -> StepsResult:
         steps = [
             _step_result(number, *parts)
@@ -121,7 +132,12 @@ class Scan:
     def _difference(self, expected: _Step, actual: _Step) -> Difference:
         found = [Difference(0.0, 0.0, 0.0, "is the same")]
         if expected.scores is not None and actual.scores is not None:
-            found.append(output_difference(expected.scores, actual.scores, Meaning("logits")))
+            scores = actual.scores
+            # Rounding moves the common offset of one row by chance, and that changes no token.
+            if self._first.format != "f32" and scores.shape == expected.scores.shape:
+                offsets = (expected.scores - scores).mean(-1, keepdims=True)
+                scores = scores + np.where(np.isfinite(offsets), offsets, 0)
+            found.append(output_difference(expected.scores, scores, Meaning("logits")))
         meanings = meanings_of(self._model, actual.inputs) if self._links else {}
         for link in self._links:
             ours, theirs = actual.outputs[link.own], expected.outputs[link.other]

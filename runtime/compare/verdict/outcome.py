@@ -47,6 +47,8 @@ class Outcome:
         self.step = experiment.steps
         """The one at which the divergence starts, from 1."""
         self.steps = StepsResult()
+        self.excuse: str | None = None
+        """What a run without it has shown to cause the errors of the later steps."""
         self.is_cache_checked = False
         """Whether the steps were held against one pass over the whole text."""
         self.doubts = [] if self.divergences else list(self._doubts())
@@ -100,6 +102,8 @@ class Outcome:
         if worst <= TOLERANCES["rewrite"] and not any(o.is_explained for o in self.blame.outputs):
             return f"{lead}: the two agree, to an error of {worst:.1g} at the outputs."
         lead += f": the outputs differ by {'up to ' if errors[1:] else ''}{format_error(worst)}"
+        if self.excuse:
+            return f"{lead}, which {self.excuse} explains."
         if any(each.is_explained for each in self.blame.outputs):
             reason = _ROUNDINGS[experiment.format]
             if not experiment.assumed_half and experiment.format != "quantized":

@@ -5,9 +5,11 @@ import onnx
 import pytest
 
 from irlens.model import IrlensError
+from irlens.runtime.backends.openvino.runner import OpenVinoRunner
 from support.command import irlens, irlens_json
 from support.networks.conversions import blame, compared
 from support.networks.language import PROMPT, WORDS, decode, save_decoder
+from support.oracles.openvino import EXACT
 
 FORMS = ("onnx", "ir", "stateful", "uncached")
 
@@ -129,3 +131,23 @@ def test_quantizers_are_blamed_at_a_later_step(tmp_path):
     assert result.steps.steps[0].error < 1e-4 and result.step == 2
     assert blame(result) == [("places", "quantization")]
     assert [each.layer for each in result.quantization.quantizers] == ["places"]
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(0.01, "agree"), (1, "differ")])
+def test_a_plugins_default_rounding_of_the_cache_is_excused_while_it_is_small(
+    error, verdict, tmp_path, monkeypatch
+):
+    """Which plugins round, and how, depends on the processor, so this one is made to."""
+    infer = OpenVinoRunner.infer
+
+    def rounding(runner, view, inputs, outputs):
+        arrays = infer(runner, view, inputs, outputs)
+        is_later = min(array.size for array in inputs.values()) == 1
+        is_rounded = is_later and runner._precision == "declared"
+        return [a + error * a.std() * np.sin(a) if is_rounded else a for a in arrays]
+
+    monkeypatch.setattr(OpenVinoRunner, "infer", rounding)
+    monkeypatch.setattr(OpenVinoRunner, "_settings", lambda runner: EXACT)
+    path = save_decoder(tmp_path, "stateful")
+    result = over_steps(path, path, backend="openvino")
+    assert (result.verdict, "KV cache" in result.summary) == (verdict, verdict == "agree")

@@ -8,6 +8,7 @@ from irlens.model import IrlensError, load
 from irlens.runtime import simulate
 from irlens.runtime.backends.simulator import kept_constants
 from support.command import irlens, irlens_json
+from support.formats.onnx_models import parse, saved
 from support.networks.language import (
     PROMPT,
     WIDTH,
@@ -18,8 +19,10 @@ from support.networks.language import (
     onnx_decoder,
     ran,
     save_decoder,
+    save_tokenizer,
 )
 
+FLOAT = onnx.TensorProto.FLOAT
 RUNS = [
     *((form, backend) for form in ("stateful", "ir") for backend in ("simulator", "openvino")),
     *(("onnx", backend) for backend in ("onnxruntime", "simulator", "openvino")),
@@ -56,6 +59,44 @@ def test_a_model_that_takes_one_token_gets_the_prompt_piece_by_piece(tmp_path):
     model = load(save_decoder(tmp_path, "stateful", "single", length=1))
     expected = decode(save_decoder(tmp_path, "onnx"), 3)[0]
     assert simulate(model, prompt=PROMPT, steps=3).generated.tokens == expected
+
+
+def test_positions_a_causal_mask_and_a_switch_are_filled_in_where_they_are_inputs(tmp_path):
+    path, model = save_decoder(tmp_path, "onnx"), onnx_decoder()
+    expected, graph = decode(path, 5)[0], model.graph
+    value, node = onnx.helper.make_tensor_value_info, onnx.helper.make_node
+    graph.input[1].CopyFrom(value("attention_mask", FLOAT, [1, 1, "new", "total"]))
+    graph.input.append(value("position_ids", onnx.TensorProto.INT64, [1, "new"]))
+    graph.input.append(value("use_cache_branch", onnx.TensorProto.BOOL, [1]))
+    start = [
+        node("Gather", ["table", "input_ids"], ["embedded"]),
+        node("Shape", ["input_ids"], ["length"], start=1),
+        node("Range", ["zero", "last", "one"], ["from_zero"]),
+        node("Where", ["use_cache_branch", "position_ids", "from_zero"], ["positions"]),
+        node("Gather", ["place_table", "positions"], ["places"]),
+        node("Add", ["embedded", "places"], ["x0"]),
+        node("Squeeze", ["attention_mask", "ones"], ["bias"]),
+    ]
+    start.insert(2, node("Squeeze", ["length"], ["last"]))
+    blocks = list(graph.node)[[each.name for each in graph.node].index("norm0") :]
+    del graph.node[:]
+    graph.node.extend([*start, *blocks])
+    onnx.save(model, path)
+    assert ran(path, prompts=[PROMPT], steps=5).generated[0].tokens == expected
+    assert findings_of(path, prompts=[PROMPT], steps=5) == []
+
+
+def test_an_encoder_with_its_decoder_starts_from_the_configured_token(tmp_path):
+    """Each token is the one before it plus the first of the encoder's."""
+    text = """g (int64[1,n] input_ids, int64[1,m] decoder_input_ids) => (float[1,m,32] logits) {
+        first = Gather<axis=1>(input_ids, zeros) steps = Gather(numbers, first)
+        before = Gather(numbers, decoder_input_ids) next = Add(before, steps)
+        logits = Gather(table, next) }"""
+    weights = {"numbers": np.arange(32), "table": np.eye(32, dtype=np.float32)}
+    path = saved(parse(text, zeros=np.array([0]), **weights), tmp_path)
+    save_tokenizer(tmp_path, closes=True)
+    (tmp_path / "config.json").write_text('{"decoder_start_token_id": 7}')
+    assert simulate(load(path), prompt="a cat", steps=3).generated.tokens == [9, 11, 13]
 
 
 def test_a_past_without_a_present_is_refused(tmp_path):

@@ -30,7 +30,8 @@ class Block(nn.Module):
 def export(module, x, kind, folder):
     with warnings.catch_warnings(action="ignore"):
         if kind == "ir":
-            ov.save_model(ov.convert_model(module, example_input=x), path := folder / "m.xml")
+            traced = torch.jit.trace(module, x, check_trace=False)
+            ov.save_model(ov.convert_model(traced, example_input=x), path := folder / "m.xml")
         else:
             torch.onnx.export(module, (x,), path := folder / "m.onnx", dynamo=kind == "dynamo")
             onnx.checker.check_model(path)
