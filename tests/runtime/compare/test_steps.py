@@ -147,7 +147,7 @@ def test_a_plugins_default_rounding_of_the_cache_is_excused_while_it_is_small(
         return [a + error * a.std() * np.sin(a) if is_rounded else a for a in arrays]
 
     monkeypatch.setattr(OpenVinoRunner, "infer", rounding)
-    monkeypatch.setattr(OpenVinoRunner, "_settings", lambda runner: EXACT)
+    monkeypatch.setattr(OpenVinoRunner, "settings", lambda runner: EXACT)
     path = save_decoder(tmp_path, "stateful")
     result = over_steps(path, path, backend="openvino")
     assert (result.verdict, "KV cache" in result.summary) == (verdict, verdict == "agree")
