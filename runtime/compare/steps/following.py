@@ -44,6 +44,13 @@ def _find_start(first: Outcome, scan: Scan, examine: Callable[[int], Experiment]
             if later.divergences[0].cause not in (*_EXACT_CAUSES, "device"):
                 _blame_cache(later, scan.decoder, step)
             return later
+        difference = scan.differences[step - 1]
+        is_cached = scan.decoder is not None and scan.decoder.is_cached
+        if is_cached and difference.exceeds(max(_tolerance(first), later.error * _SLACK)):
+            later.doubts.append(
+                f"at step {step} the output {difference.describe()}, but not when that step is "
+                "run again. Check whether the engine gives the same from run to run."
+            )
         shown = later if later.doubts and not shown.doubts else shown
     if scan.failure:
         step = len(scan.differences) + 1
@@ -77,9 +84,11 @@ def _suspect_steps(first: Outcome, scan: Scan) -> list[int]:
     experiment, tolerance = first.experiment, _tolerance(first)
     later = list(enumerate(scan.differences, 1))[1:]
     usual = _usual_distance(first, scan)
+    past = [(each.error, step) for step, each in later if each.exceeds(tolerance)]
     found = {
+        max(past)[1] if past else None,
         next((step for step, each in later if each.distance > usual), None),
-        next((step for step, each in later if each.exceeds(tolerance)), None),
+        past[0][1] if past else None,
         # A last Softmax or choice can hide a wrong state, which logits cannot.
         2 if later and scan.decoder is None and experiment.candidate is not experiment.other else 0,
     }

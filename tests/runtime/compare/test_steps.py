@@ -1,10 +1,13 @@
 """Comparing decoders over steps, judged by loops over the real engines."""
 
+from itertools import count
+
 import numpy as np
 import onnx
 import pytest
 
 from irlens.model import IrlensError
+from irlens.runtime.backends.openvino import runner as openvino_runner
 from irlens.runtime.backends.openvino.runner import OpenVinoRunner
 from support.command import irlens, irlens_json
 from support.networks.conversions import blame, compared
@@ -138,16 +141,31 @@ def test_a_plugins_default_rounding_of_the_cache_is_excused_while_it_is_small(
     error, verdict, tmp_path, monkeypatch
 ):
     """Which plugins round, and how, depends on the processor, so this one is made to."""
-    infer = OpenVinoRunner.infer
+    infer, read = OpenVinoRunner.infer, openvino_runner._in_compute_type
 
     def rounding(runner, view, inputs, outputs):
-        arrays = infer(runner, view, inputs, outputs)
-        is_later = min(array.size for array in inputs.values()) == 1
-        is_rounded = is_later and runner._precision == "declared"
-        return [a + error * a.std() * np.sin(a) if is_rounded else a for a in arrays]
+        def rounded(array):
+            is_hit = array.shape == (1, 1, len(WORDS)) and runner._precision == "declared"
+            return read(array + error * array.std() * np.sin(array) if is_hit else array)
+
+        monkeypatch.setattr(openvino_runner, "_in_compute_type", rounded)
+        return infer(runner, view, inputs, outputs)
 
     monkeypatch.setattr(OpenVinoRunner, "infer", rounding)
     monkeypatch.setattr(OpenVinoRunner, "settings", lambda runner: EXACT)
     path = save_decoder(tmp_path, "stateful")
     result = over_steps(path, path, backend="openvino")
     assert (result.verdict, "KV cache" in result.summary) == (verdict, verdict == "agree")
+
+
+def test_a_step_that_is_wrong_only_once_is_no_pass(tmp_path, monkeypatch):
+    infer, calls = OpenVinoRunner.infer, count()
+
+    def flaky(runner, view, inputs, outputs):
+        arrays = infer(runner, view, inputs, outputs)
+        return [-array for array in arrays] if next(calls) == 3 else arrays
+
+    monkeypatch.setattr(OpenVinoRunner, "infer", flaky)
+    path = save_decoder(tmp_path, "stateful")
+    result = over_steps(path, path, backend="openvino", precision="f32")
+    assert result.verdict == "inconclusive" and "at step 3" in result.summary
