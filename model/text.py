@@ -48,11 +48,11 @@ class Text:
 
     @cached_property
     def _line_starts(self) -> Array:
-        # One byte for each character.
+        # One byte for each character. Search with an int32, or NumPy converts the whole index.
         codes = np.frombuffer(self.content.encode("latin-1", "replace") + b" ", np.uint8)
         returns = np.flatnonzero(codes == ord("\r"))
         ends = np.flatnonzero(codes == ord("\n")), returns[codes[returns + 1] != ord("\n")]
-        return np.sort(np.concatenate([[-1], *ends]), kind="stable") + 1
+        return np.sort(np.concatenate([[-1], *ends]), kind="stable").astype(np.int32) + 1
 
     def edited(self, edit: TextEdit) -> Text:
         start, end, replacement = edit
@@ -63,15 +63,15 @@ class Text:
         starts, growth = self._line_starts, edit.growth
         found = _LINE_END.finditer(result.content, max(start - 1, 0), end + growth + 1)
         inside = [m.end() for m in found if m.end() <= end + growth]
-        before = starts[: max(np.searchsorted(starts, start), 1)]
-        after = starts[np.searchsorted(starts, end, side="right") :]
-        result._line_starts = np.concatenate([before, np.array(inside, np.int64), after])
+        before = starts[: max(starts.searchsorted(np.int32(start)), 1)]
+        after = starts[starts.searchsorted(np.int32(end), "right") :]
+        result._line_starts = np.concatenate([before, np.array(inside, np.int32), after])
         result._line_starts[len(before) + len(inside) :] += growth
         return result
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and the column of `offset`, both from 0."""
-        line = int(self._line_starts.searchsorted(offset, "right")) - 1
+        line = int(self._line_starts.searchsorted(np.int32(offset), "right")) - 1
         return line, offset - int(self._line_starts[line])
 
     def line_span(self, line: int) -> Span:

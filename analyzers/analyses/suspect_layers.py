@@ -17,14 +17,17 @@ class SuspectLayers:
 
     def __init__(self, model: Model, previous: SuspectLayers | None) -> None:
         self._model = model
-        new, old = model.graph.lowered, previous._model.graph.lowered if previous else ()
+        new = model.graph.lowered
         changed: Iterable[int] = range(len(new))
         self._odd: set[int] = set()
         storage = None
-        if previous and len(old) == len(new):
-            changed = set(model.graph.changed_since(previous._model.graph))
-            self._odd = previous._odd - changed
-            if all(_stores_the_same(old[at], new[at]) for at in changed):
+        if previous and (edit := model.graph.edit_since(previous._model.graph)):
+            splice, changed, old = edit.splice, set(edit.changed), previous._model.graph.lowered
+            self._odd = set(splice.moved(previous._odd)) - changed
+            before = splice.aligned(old)
+            pairs: list[tuple[Lowered | None, ...]] = [(before[at], new[at]) for at in changed]
+            pairs += ((each, None) for each in old[splice.start : splice.end])
+            if all(_stores_the_same(*pair) for pair in pairs):
                 storage = previous.storage
         self._odd.update(at for at in changed if _is_odd(new[at]))
         self.storage: Storage = (
@@ -64,5 +67,6 @@ def _is_odd(lowered: Lowered) -> bool:
     )
 
 
-def _stores_the_same(old: Lowered, new: Lowered) -> bool:
-    return old.source.blobs == new.source.blobs and not (old.source.bodies or new.source.bodies)
+def _stores_the_same(*sides: Lowered | None) -> bool:
+    old, new = (each.source.blobs if each else {} for each in sides)
+    return old == new and not any(each and each.source.bodies for each in sides)

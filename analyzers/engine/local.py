@@ -20,23 +20,26 @@ Examine: TypeAlias = Callable[[Layer], Report | None]
 class LocalChecks:
     def __init__(self, model: Model, previous: LocalChecks | None) -> None:
         self._top = model.top
-        self._reported: dict[Examine, set[int]] = {}
-        self._earlier: dict[Examine, set[int]] = {}
+        self._reported: dict[tuple[type[Op], Examine], set[int]] = {}
+        self._earlier: dict[tuple[type[Op], Examine], set[int]] = {}
         self._changed: Sequence[int] = ()
-        if previous and previous._top.graph.wiring.lineage is model.graph.wiring.lineage:
-            self._earlier = previous._reported
-            self._changed = model.graph.changed_since(previous._top.graph)
+        if previous and (edit := model.graph.edit_since(previous._top.graph)):
+            # A rule that was passed over has yet to see what changed then.
+            skipped = previous._earlier.keys() - previous._reported.keys()
+            due = previous._reported | {k: previous._earlier[k] | previous._near for k in skipped}
+            self._earlier = {key: set(edit.splice.moved(own)) for key, own in due.items()}
+            self._changed = edit.changed
 
     def reports(self, kind: type[Op], examine: Examine) -> Iterator[Report]:
         """Examines the layers with a node of this kind, outside the bodies."""
-        positions, reported = self._top.graph.positions_of(kind), set()
-        if examine in self._earlier:
-            positions = sorted((self._earlier[examine] | self._near).intersection(positions))
-        for position in positions:
+        among, reported = None, set[int]()
+        if (kind, examine) in self._earlier:
+            among = self._near | self._earlier[kind, examine]
+        for position in sorted(self._top.graph.set_of(kind, among)):
             if report := examine(self._top.layer(position)):
                 reported.add(position)
                 yield report
-        self._reported[examine] = reported
+        self._reported[kind, examine] = reported
 
     @cached_property
     def _near(self) -> set[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from ..core.graph import Graph, Lowered
+from ..core.graph import Graph, GraphEdit, Lowered
 from ..core.traversal import reach
 from ..inference.propagation import Inference
 from ..ops.control import If, Iteration
@@ -48,7 +48,8 @@ class Sweep:
         """The layers with a placement hint that they have not seen yet."""
         self._repeated: dict[object, Step] = {}
         """The steps of layers that are alike, which large models are made of."""
-        if not (previous and previous._is_reusable_for(self) and self._resume(previous)):
+        edit = previous and graph.edit_since(previous.graph)
+        if not (previous and edit and self._resume(previous, edit)):
             self._start()
         self._repeated.clear()
 
@@ -78,6 +79,8 @@ class Sweep:
         """Where an edit has made the trail end. `_steps` goes on from what was there before, so
         that neither the typo nor its undoing has to visit every later layer."""
         self._suspects: set[int] = set()
+        self._named: set[int] = set()
+        """The layers that a `Place` knows by their position."""
         changed: Iterable[int] = range(len(self._steps))
         while self.supplied and changed:
             self.graph.wiring.sweep(changed, self._update)
@@ -85,12 +88,21 @@ class Sweep:
                 self._hint_for_rows()
             changed, self._hinted = self._hinted, set()
 
-    def _resume(self, previous: Sweep) -> bool:
+    def _resume(self, previous: Sweep, edit: GraphEdit) -> bool:
         """False if placement hints arise, which may be owed to what is no longer there."""
-        self._steps, self._cuts = list(previous._steps), dict(previous._cuts)
-        self._suspects, self._is_resumed = set(previous._suspects), True
-        changed = self.graph.changed_since(previous.graph)
-        self.graph.wiring.sweep(changed if self.supplied else (), self._update)
+        splice = edit.splice
+        supplied = dict(zip(splice.moved(previous.supplied), previous.supplied.values()))
+        is_alike = len(supplied) == len(previous.supplied) and supplied == self.supplied
+        if previous._hints or not (is_alike and previous._present == self._present):
+            return False
+        self._steps, self._is_resumed = splice.applied(previous._steps, UNTRACKED), True
+        self._cuts = {
+            new: step for at, step in previous._cuts.items() for new in splice.moved([at])
+        }
+        self._suspects = set(splice.moved(previous._suspects))
+        self._named = set(splice.moved(previous._named))
+        renamed = (at for at in self._named if splice.growth and at >= splice.start)
+        self.graph.wiring.sweep([*edit.changed, *renamed] if self.supplied else (), self._update)
         self._hint_for_rows()
         return not self._hints
 
@@ -102,13 +114,6 @@ class Sweep:
                 return None
             inputs.append(outputs[source.port])
         return inputs
-
-    def _is_reusable_for(self, other: Sweep) -> bool:
-        return (
-            self.graph.wiring.lineage is other.graph.wiring.lineage
-            and (self.supplied, self._present) == (other.supplied, other._present)
-            and not self._hints
-        )
 
     def _update(self, position: int) -> bool:
         old, inputs = self._steps[position], self._inputs(position, self._steps)
@@ -162,7 +167,9 @@ class Sweep:
                 step = self._follow_nodes(position, lowered, inputs)
             except (Problem, Undecided):
                 return UNTRACKED
-            if not hint and not any(_mentions(each, position) for each in step.outputs or ()):
+            if any(_mentions(each, position) for each in step.outputs or ()):
+                self._named.add(position)
+            elif not hint:
                 self._repeated[key] = step
         is_interleaved = any(each.place and each.place.outer != 1 for each in step.outputs or ())
         if hint == "rows" and is_interleaved and not step.blocker:

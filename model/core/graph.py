@@ -9,7 +9,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..inference.changes import changed_positions
+from ..inference.changes import Splice, changed_positions
 from ..ops import Op
 from ..ops.data.boundary import Constant, Parameter, Result
 from ..ops.traits import Trait
@@ -99,6 +99,12 @@ class Output(NamedTuple):
     port: int
 
 
+class GraphEdit(NamedTuple):
+    splice: Splice
+    changed: Sequence[int]
+    """The layers that were lowered anew, by their new positions."""
+
+
 @dataclass(eq=False)
 class Graph:
     """One scope. Its lists run parallel to `scope.layers`."""
@@ -112,12 +118,16 @@ class Graph:
     """The layers with an input that nothing feeds, or an edge to a port that they lack."""
     has_result_layers: bool
     """False where, as in legacy IR, every output without a consumer is a model output."""
-    _changes: tuple[object, Sequence[int]] = field(default=(None, ()), init=False)
+    _edit: tuple[object, GraphEdit | None] = field(default=(None, None), init=False)
 
     def positions_of(self, kind: type[Op]) -> list[int]:
         """The layers that lower to a node of this kind, in file order."""
+        return sorted(self.set_of(kind))
+
+    def set_of(self, kind: type[Op], among: set[int] | None = None) -> set[int]:
+        """As `positions_of`, in no order, and quick for a few layers to choose `among`."""
         found = (positions for op, positions in self._by_op.items() if issubclass(op, kind))
-        return sorted({position for positions in found for position in positions})
+        return set[int]().union(*(each if among is None else each & among for each in found))
 
     @cached_property
     def inputs(self) -> list[int]:
@@ -156,21 +166,30 @@ class Graph:
         """The layers that have bodies."""
         return sorted(self._by_op.get(Op, ()))
 
-    def changed_since(self, previous: Graph) -> Sequence[int]:
-        """The layers that were lowered anew since a graph with as many."""
-        if self._changes[0] is not previous.lowered:
-            self._changes = previous.lowered, changed_positions(previous.lowered, self.lowered)
-        return self._changes[1]
+    def edit_since(self, previous: Graph) -> GraphEdit | None:
+        """None unless a small edit made this graph of `previous`."""
+        if (splice := self.wiring.splice_since(previous.wiring)) is None:
+            return None
+        if (known := self._edit)[0] is not previous.lowered:
+            changed = changed_positions(splice.aligned(previous.lowered), self.lowered)
+            known = self._edit = previous.lowered, GraphEdit(splice, changed)
+        return known[1]
 
-    def take_index_from(self, previous: Graph) -> None:
+    def take_index_from(self, previous: Graph, changed: Sequence[int]) -> None:
         """After a small edit, nothing has to look at every layer."""
-        if len(previous.lowered) != len(self.lowered) or "_by_op" not in vars(previous):
+        if (splice := self.wiring.splice_since(previous.wiring)) is None:
             return
-        flipped: dict[type[Op], set[int]] = defaultdict(set)
-        for position in self.changed_since(previous):
-            for kind in _kinds(previous.lowered[position]) ^ _kinds(self.lowered[position]):
-                flipped[kind].add(position)
+        self._edit = previous.lowered, GraphEdit(splice, changed)
+        if "_by_op" not in vars(previous):
+            return
         old = previous._by_op
+        if splice.growth:
+            old = {kind: set(splice.moved(positions)) for kind, positions in old.items()}
+        before = splice.aligned(previous.lowered)
+        flipped: dict[type[Op], set[int]] = defaultdict(set)
+        for position in changed:
+            for kind in _kinds(before[position]) ^ _kinds(self.lowered[position]):
+                flipped[kind].add(position)
         self._by_op = old | {kind: old.get(kind, set()) ^ flipped[kind] for kind in flipped}
 
     @cached_property
@@ -182,8 +201,10 @@ class Graph:
         return dict(found)
 
 
-def _kinds(lowered: Lowered) -> set[type[Op]]:
+def _kinds(lowered: Lowered | None) -> set[type[Op]]:
     """`Op` itself marks a layer with bodies, which a faulty one may have without any node."""
+    if lowered is None:
+        return set()
     kinds = {type(node.op) for node in lowered.nodes}
     return kinds | {Op} if lowered.bodies else kinds
 

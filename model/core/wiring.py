@@ -8,7 +8,7 @@ from copy import copy
 from itertools import chain, compress, count
 from typing import NamedTuple
 
-from ..inference.changes import changed_positions, exchanged
+from ..inference.changes import Splice, changed_positions, exchanged
 from .source import Edge
 
 # Choosing the likeliest edge of a cycle costs a new walk, so further ones are only cut.
@@ -33,7 +33,8 @@ class Wiring:
 
     def __init__(self, ids: Sequence[str], edges: Sequence[Edge]) -> None:
         self.lineage = object()
-        """Shared with the wirings that `amended` makes of this one."""
+        """Shared with the wirings that `amended` makes of this one, while no layer moves."""
+        self._descent: tuple[object, Splice] = (None, Splice())
         self.ids = ids
         self.edges = edges
         self.position: dict[str, int] = {}
@@ -65,21 +66,39 @@ class Wiring:
             for producer in {link.producer for link in self.links[consumer].values()}:
                 self.consumers[producer].append(consumer)
 
-    def amended(self, ids: list[str], edges: Sequence[Edge]) -> tuple[Wiring, set[int]] | None:
-        """For as many ids, and few new ids or edges: the wiring, and the layers concerned.
+    def splice_since(self, earlier: Wiring) -> Splice | None:
+        """How the layers have moved; None unless this was amended from `earlier`."""
+        if self.lineage is earlier.lineage:
+            return Splice()
+        return self._descent[1] if self._descent[0] is earlier.lineage else None
+
+    def amended(
+        self, ids: list[str], edges: Sequence[Edge], splice: Splice
+    ) -> tuple[Wiring, set[int]] | None:
+        """For few new layers, ids or edges: the wiring, and the layers concerned.
 
         None where the change is not that simple.
         """
-        renamed = [at for at in changed_positions(self.ids, ids) if self.ids[at] != ids[at]]
+        old_ids, added = (
+            splice.applied(self.ids, ""),
+            range(splice.start, splice.end + splice.growth),
+        )
+        renamed = {at for at in changed_positions(old_ids, ids) if old_ids[at] != ids[at]} | {
+            *added
+        }
         left, entered = exchanged(self.edges, edges)
-        is_small = len(renamed) + max(len(left), len(entered)) <= _MAX_AMENDED
+        is_small = len(renamed) + splice.removed + max(len(left), len(entered)) <= _MAX_AMENDED
         # The order of a fresh reading may differ once an edge runs backwards.
         if self.shared_ids or not (is_small and self._is_in_file_order):
             return None
-        new = copy(self)
+        removed = range(splice.start, splice.end)
+        old = self._spliced(splice) if splice.growth else self
+        bereft = splice.moved(link.producer for at in removed for link in self.links[at].values())
+        new = copy(old)
         new.ids, new.edges = ids, edges
         gone, fresh = [self.edges[at] for at in left], [edges[at] for at in entered]
-        if names := {each[at] for at in renamed for each in (self.ids, ids)}:
+        names = {*(ids[at] for at in renamed), *(self.ids[at] for at in removed)}
+        if names := names | {old_ids[at] for at in renamed if at not in added}:
             new.position = dict(zip(ids, count()))
             naming = (at for at, edge in enumerate(edges) if edge[0] in names or edge[2] in names)
             kept = [edges[at] for at in naming if at not in entered]
@@ -89,21 +108,48 @@ class Wiring:
         new._loose = [*_without(self._loose, gone), *filter(new._dangles, fresh)]
         ends = (new.position.get(edge.to_layer) for edge in (*gone, *fresh))
         touched = {*renamed, *(end for end in ends if end is not None)}
-        new.incoming, new.links = self.incoming.copy(), self.links.copy()
-        new.consumers, producers = self.consumers.copy(), set[int]()
+        new.incoming, new.links = old.incoming.copy(), old.links.copy()
+        new.consumers, producers = old.consumers.copy(), set(bereft)
         for at in touched:
             new.incoming[at] = {}
-            for edge in (*_without(chain(*self.incoming[at].values()), gone), *fresh):
+            for edge in (*_without(chain(*old.incoming[at].values()), gone), *fresh):
                 if edge.to_layer == ids[at]:
                     new.incoming[at].setdefault(edge.to_port, []).append(edge)
             new.links[at] = new._unambiguous(new.incoming[at])
-            before, after = ({link.producer for link in w.links[at].values()} for w in (self, new))
+            before, after = ({link.producer for link in w.links[at].values()} for w in (old, new))
             if any(producer >= at for producer in after):
                 return None
             producers |= before ^ after
             for producer in before ^ after:
                 new.consumers[producer] = sorted(set(new.consumers[producer]) ^ {at})
         return new, touched | producers
+
+    def _spliced(self, splice: Splice) -> Wiring:
+        """With the layers in their new places. Those that were removed or added have no links."""
+        new, start, end, growth = copy(self), splice.start, splice.end, splice.growth
+        new.lineage, new._descent = object(), (self.lineage, splice)
+        new.order = new._turns = list(range(len(self.ids) + growth))
+        new.incoming, new.links = splice.applied(self.incoming, {}), splice.applied(self.links, {})
+        new.links[end + growth :] = [
+            links
+            and {
+                port: link if link[0] < start else Link(link[0] + growth, link[1])
+                for port, link in links.items()
+                if not start <= link[0] < end
+            }
+            for links in self.links[end:]
+        ]
+        new.consumers = splice.applied(
+            [
+                *(
+                    splice.moved(own) if own and own[-1] >= start else own
+                    for own in self.consumers[:end]
+                ),
+                *([at + growth for at in own] for own in self.consumers[end:]),
+            ],
+            [],
+        )
+        return new
 
     @property
     def dangling(self) -> list[int]:

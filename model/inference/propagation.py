@@ -16,7 +16,7 @@ from ..core.weights import Weights
 from ..core.wiring import Wiring
 from ..problems import InternalProblem, PortProblem, Problem, ShapeProblem, Undecided, explain_bug
 from .builder import Builder
-from .changes import changed_positions
+from .changes import Splice, changed_positions
 from .dialect import Dialect
 
 
@@ -36,9 +36,13 @@ class Inference:
         layers = scope.layers
         reusable: dict[int, Lowered] = {}
         repeated: dict[object, Lowered] = {}
-        if previous and (small := _changed_in_place(previous, scope)):
-            (wiring, changed), miswired = small, set(previous.miswired)
-            lowered, sources = list(previous.lowered), list(previous.sources)
+        if previous and (small := _amended(previous, scope)):
+            wiring, changed, splice = small
+            lowered = cast(list[Lowered], splice.applied(previous.lowered, None))
+            sources, miswired = (
+                _moved(previous.sources, splice),
+                set(splice.moved(previous.miswired)),
+            )
         else:
             ids = [layer.id for layer in layers]
             wiring, miswired = Wiring(ids, scope.edges), set[int]()
@@ -47,7 +51,7 @@ class Inference:
             changed = range(len(ids))
             if previous:
                 reusable = {id(old.source): old for old in previous.lowered}
-        ports = _PortFinder(layers, wiring)
+        ports, updated = _PortFinder(layers, wiring), list[int]()
 
         def arriving(source: Output | None, port: Port) -> TensorInfo:
             if source is None:
@@ -72,6 +76,7 @@ class Inference:
                     else self.lower(layer, inputs, given)
                 )
             lowered[position] = new
+            updated.append(position)
             return old is None or old.source is not layer or old.outputs != new.outputs
 
         wiring.sweep(changed, update)
@@ -79,7 +84,7 @@ class Inference:
             scope, wiring, lowered, sources, frozenset(miswired), self.dialect.has_result_layers
         )
         if previous:
-            graph.take_index_from(previous)
+            graph.take_index_from(previous, updated)
         return graph
 
     def _lower_once(
@@ -148,19 +153,33 @@ class Inference:
         )
 
 
-def _changed_in_place(previous: Graph, scope: Scope) -> tuple[Wiring, Iterable[int]] | None:
+def _amended(previous: Graph, scope: Scope) -> tuple[Wiring, Iterable[int], Splice] | None:
     """The wiring after a small edit, and the layers that it concerns; None after a larger one."""
-    old, wiring = previous.scope, previous.wiring
-    if len(old.layers) != len(scope.layers):
-        return None
-    changed, ids = changed_positions(old.layers, scope.layers), list(wiring.ids)
+    wiring, splice = previous.wiring, Splice.between(previous.scope.layers, scope.layers)
+    changed = changed_positions(splice.aligned(previous.scope.layers), scope.layers)
+    has_same_ids = not splice.growth and all(
+        wiring.ids[at] == scope.layers[at].id for at in changed
+    )
+    if has_same_ids and (wiring.edges is scope.edges or wiring.edges == scope.edges):
+        return wiring, changed, splice
+    ids = splice.applied(wiring.ids, "")
     for position in changed:
         ids[position] = scope.layers[position].id
-    has_same_ids = all(ids[position] == wiring.ids[position] for position in changed)
-    if has_same_ids and (wiring.edges is scope.edges or wiring.edges == scope.edges):
-        return wiring, changed
-    amended = wiring.amended(ids, scope.edges)
-    return amended and (amended[0], amended[1].union(changed))
+    amended = wiring.amended(ids, scope.edges, splice)
+    return amended and (amended[0], amended[1].union(changed), splice)
+
+
+def _moved(
+    sources: Sequence[tuple[Output | None, ...]], splice: Splice
+) -> list[tuple[Output | None, ...]]:
+    """Every edge runs forwards. What a removed layer fed is looked up again afterwards."""
+    result, (start, _, _), growth = splice.applied(sources, ()), splice, splice.growth
+    if growth:
+        result[splice.end + growth :] = [
+            own and tuple([Output(s[0] + growth, s[1]) if s and s[0] >= start else s for s in own])
+            for own in sources[splice.end :]
+        ]
+    return result
 
 
 class _PortFinder:

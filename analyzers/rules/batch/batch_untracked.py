@@ -19,13 +19,13 @@ def check(context: Context) -> Iterator[Report]:
     flow, model = context.batch_flow, context.model
     is_asked = context.settings.batch not in (None, flow.present)
     is_fixed = isinstance(flow.declared, int)
-    layers = [layer for layer in flow.unfollowed if not context.is_dead(layer)]
     if not is_asked:
         # Missing weights and faulty layers stop the analysis too, and have findings of their own.
-        lacks_weights = model.weights.path is not None and model.weights.state != "present"
+        lacks_weights = bool(context.blobs.wanted) and model.weights.state != "present"
         if lacks_weights or not (is_fixed and flow.is_surely_batch) or context.blame.guilty:
             return
-        layers = [layer for layer in layers if layer.lowered.results is not None]
+    layers = [layer for layer in flow.unfollowed if not context.is_dead(layer)]
+    layers = [layer for layer in layers if is_asked or layer.lowered.results is not None]
     if layers:
         message = (
             "irlens cannot follow the batch past this layer, so a later one may still fail at "

@@ -37,6 +37,11 @@ def check(context: Context) -> Iterator[Report]:
     model = context.model
     if not (axes := open_axes(model, context.batch_flow)):
         return
+    # Past a fault, no shape says anything about the export.
+    odd = (layer.lowered for layer in context.suspects.layers())
+    has_fault = any(each.problem or each.stale_outputs or not each.is_known for each in odd)
+    if has_fault or not model.document.is_intact:
+        return
     # Following the sizes takes a pass over the whole model, which a sign nearby has to justify.
     kinds = ((Reshape, _pins_target), (Broadcasting, _pins_operand), (Concat, _pins_joined))
     if not [sign for kind, examine in kinds for sign in context.local.reports(kind, examine)]:

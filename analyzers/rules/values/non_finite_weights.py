@@ -1,6 +1,7 @@
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -71,7 +72,7 @@ class _Scan(NamedTuple):
                 continue
             if isinstance(op, InlineConstant) or (known and all(map(math.isfinite, known))):
                 continue
-            if not known and layer.position % self.stride:
+            if not known and crc32(layer.source.id.encode(errors="replace")) % self.stride:
                 continue
             size = math.prod(op.shape)
             values = op.read(self.weights, min(size, self.share))

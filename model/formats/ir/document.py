@@ -18,7 +18,6 @@ from ..format import Format
 from .format import LEGACY_IR, LEGACY_VERSIONS, MODERN_IR, MODERN_VERSIONS, UNVERSIONED_IR
 from .legacy.dialect import LegacyDialect
 from .modern.dialect import ModernDialect, UnversionedDialect
-from .modern.flaws import flawed_positions
 from .syntax import markup
 from .syntax.elements import BODY_TAGS
 from .syntax.locate import locate_part
@@ -64,7 +63,7 @@ class IrDocument(Document):
     @cached_property
     def flawed(self) -> list[int]:
         """The layers outside the bodies that have a `Flaw`."""
-        return flawed_positions(self.scope.layers)
+        return self._pieces.flawed()
 
     def edited(self, edit: TextEdit) -> IrDocument:
         return IrDocument(self.text.edited(edit), (self._pieces, edit))

@@ -68,6 +68,7 @@ class Pieces:
         self._starts = array("q")
         self._pieces: list[_Piece] = []
         self._troubled: list[int] = []
+        self._flawed: list[int] = []
         self._layers: _OfKind[SourceLayer] = _OfKind(Kind.LAYER)
         self._edges: _OfKind[Edge] = _OfKind(Kind.EDGE)
         self._between: _OfKind[str] = _OfKind(Kind.FRAME)
@@ -88,6 +89,10 @@ class Pieces:
     def root(self) -> Element | None:
         """The <net> element without its layers and edges, unless that text is broken."""
         return self._frame.root
+
+    def flawed(self) -> list[int]:
+        """The layers that have a `Flaw`."""
+        return [bisect_left(self._layers.indices, index) for index in self._flawed]
 
     def layer_span(self, position: int) -> Span:
         return self._span(self._layers.indices[position])
@@ -172,6 +177,8 @@ class Pieces:
         np.frombuffer(self._starts, np.int64)[gone.start + len(fresh) :] += growth
         troubled = [at for at, piece in enumerate(fresh) if piece.problem]
         self._troubled = _spliced_indices(old._troubled, gone, troubled, len(fresh))
+        flawed = [at for at, piece in enumerate(fresh) if getattr(piece.item, "native", None)]
+        self._flawed = _spliced_indices(old._flawed, gone, flawed, len(fresh))
         self._layers = old._layers.spliced(gone, fresh)
         self._edges = old._edges.spliced(gone, fresh)
         self._between = old._between.spliced(gone, fresh)
@@ -181,5 +188,7 @@ def _spliced_indices(indices: list[int], gone: range, own: Sequence[int], count:
     """`count` pieces have replaced those that are gone. `own` says which of them belong here."""
     low, high = (bisect_left(indices, end) for end in (gone.start, gone.stop))
     shift = count - len(gone)
+    if not shift and indices[low:high] == [gone.start + at for at in own]:
+        return indices
     later = [index + shift for index in indices[high:]] if shift else indices[high:]
     return [*indices[:low], *(gone.start + at for at in own), *later]
