@@ -56,19 +56,22 @@ class Client:
     def open(self, path: Path, text: str) -> list[Message]:
         document = {"uri": path.as_uri(), "languageId": "xml", "version": 0, "text": text}
         self.notify("textDocument/didOpen", {"textDocument": document})
-        return self._diagnostics(0)
+        return self.diagnostics(0)
 
     def change(self, path: Path, start: Message, length: int, text: str) -> list[Message]:
-        """Replaces characters within one line."""
+        return self.diagnostics(self.send_change(path, start, length, text))
+
+    def send_change(self, path: Path, start: Message, length: int, text: str) -> int:
+        """Replaces characters within one line. Returns the new version."""
         version, end = next(self._numbers), start | {"character": start["character"] + length}
         change = {"range": {"start": start, "end": end}, "text": text}
         document = {"uri": path.as_uri(), "version": version}
         self.notify(
             "textDocument/didChange", {"textDocument": document, "contentChanges": [change]}
         )
-        return self._diagnostics(version)
+        return version
 
-    def _diagnostics(self, version: int) -> list[Message]:
+    def diagnostics(self, version: int) -> list[Message]:
         message = self.wait(lambda message: message.get("params", {}).get("version") == version)
         return message["params"]["diagnostics"]
 

@@ -39,10 +39,17 @@ def measure(folder: Path) -> Iterator[Row]:
     yield Row("Open, to full diagnostics", median(took for took, _ in opened), peer, "ms", 4)
     with Client() as client:
         assert client.open(path, text) == []
-        yield Row("One edit to its diagnostics", _type(client, path, _TYPOS), peer, "ms", 0.1)
+        yield Row("One edit to its diagnostics", _type(client, path, _TYPOS), peer, "ms", 0.02)
         yield Row("... an edit of a layer's id", _type(client, path, _NEW_IDS), peer, "ms", 0.1)
         yield Row("... an edge lost or added", _type(client, path, _LOST_EDGES), peer, "ms", 0.1)
-        yield Row("... a layer added or removed", _type(client, path, _NEW_LAYERS), peer, "ms", 1)
+        yield Row(
+            "... a layer added or removed", _type(client, path, _NEW_LAYERS), peer, "ms", 0.15
+        )
+        small = save_transformer(folder / "other.xml", LAYERS // 100)
+        client.open(small, small.read_text())
+        edited, answered = _queue_heavy_edits(client, path, small)
+        yield Row("Ten queued edits of the input's shape", edited, peer, "ms", 3)
+        yield Row("... a hover in another file meanwhile", answered, peer, "ms", 0.1)
         for during in ("", ", during a run"):
             if during:
                 command = {"command": "irlens.run", "arguments": [path.as_uri(), {"steps": 1000}]}
@@ -93,6 +100,24 @@ def _type(client: Client, path: Path, typos: list[tuple[str, str]]) -> float:
         for place in _places(text, right)
         for old, new in ((right, wrong), (wrong, right))
     )
+
+
+def _queue_heavy_edits(client: Client, path: Path, other: Path) -> tuple[float, float]:
+    """The times until their diagnostics come, and until a hover after them is answered."""
+    text, other_text = path.read_text(), other.read_text()
+    place = position(text, text.index('shape="?,?"') + len('shape="?,'))
+    hover = {
+        "textDocument": {"uri": other.as_uri()},
+        "position": position(other_text, other_text.index('MatMul" version')),
+    }
+    client.request("textDocument/hover", hover)
+    started = time.perf_counter()
+    *_, last = (client.send_change(path, place, 1, str(size)) for size in (*range(1, 10), 2))
+    answered = milliseconds(lambda: client.request("textDocument/hover", hover))
+    client.diagnostics(last)
+    edited = (time.perf_counter() - started) * 1000
+    client.change(path, place, 1, "?")
+    return edited, answered
 
 
 def _ask(client: Client, path: Path, method: str) -> float:

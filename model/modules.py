@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from .core.graph import Graph, Layer
 from .core.model import Model
+from .core.wiring import Wiring
 from .ops.data.boundary import Result
 
 ModulePath: TypeAlias = tuple[str, ...]
@@ -21,7 +22,11 @@ _GENERATED = re.compile(r"[A-Z][A-Za-z\d]*_\d{3,}|\w+::.*")
 _PARAMETER = re.compile(r"(?:self\.)?([\w.]+)\.(weight|bias)\w*")
 _NUMBER = re.compile(r"(?<=[._])\d+(?![A-Za-z\d])|\d+$")
 
+_MAX_FLAT_LAYERS = 100
+
 _placed: WeakKeyDictionary[Graph, list[ModulePath]] = WeakKeyDictionary()
+_by_names: WeakKeyDictionary[Wiring, tuple[list[str], list[ModulePath]]] = WeakKeyDictionary()
+"""Most edits leave the wiring and the names as they are."""
 
 
 def module_path(layer: Layer, model: Model) -> ModulePath:
@@ -32,8 +37,18 @@ def module_path(layer: Layer, model: Model) -> ModulePath:
 def module_paths(model: Model) -> list[ModulePath]:
     """For each layer of the model's own scope, in file order."""
     if model.graph not in _placed:
-        _placed[model.graph] = _place(model)
+        wiring, names = model.graph.wiring, [layer.name for layer in model.graph.scope.layers]
+        if wiring not in _by_names or _by_names[wiring][0] != names:
+            _by_names[wiring] = names, _place(model)
+        _placed[model.graph] = _by_names[wiring][1]
     return _placed[model.graph]
+
+
+def shown_paths(model: Model) -> list[ModulePath]:
+    """As `module_paths`. A small model whose names have one level is read more easily flat."""
+    paths = module_paths(model)
+    is_flat = len(paths) <= _MAX_FLAT_LAYERS and all(len(path) < 2 for path in paths)
+    return [()] * len(paths) if is_flat else paths
 
 
 def stated_module_path(layer: Layer, model: Model) -> ModulePath | None:

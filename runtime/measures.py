@@ -38,7 +38,7 @@ _MAX_VALUES_PER_SCORE = 100
 _NOISE_FLOOR = 1e-5
 # Engines compute a Sigmoid to about 1e-7, however small its value.
 MIN_SCALE_OF_SCORES = 2e-4
-_MIN_MASK_VALUE = 9000
+MIN_MASK_VALUE = 9000
 _MAX_EXACT_INTEGER = 2**24
 
 
@@ -281,11 +281,11 @@ def log_softmax(rows: Array) -> Array:
 def small_parts(expected: Array) -> Iterator[tuple[str, tuple[slice | Array, ...]]]:
     """Parts that larger values would drown, such as scores beside pixel boxes, with their index."""
     sizes = np.abs(expected)
-    if sizes.max() >= _MIN_MASK_VALUE and (rest := _below_gap(np.unique(sizes))):
+    if sizes.max() >= MIN_MASK_VALUE and (rest := _below_gap(np.unique(sizes))):
         is_small = sizes <= rest[0]
-        is_masked = expected[~is_small].max() <= -_MIN_MASK_VALUE
+        is_masked = expected[~is_small].max() <= -MIN_MASK_VALUE
         fewest = 2 if is_masked else _MIN_SLICE_SIZE
-        if np.count_nonzero(is_small) >= fewest and rest[0] < _MIN_MASK_VALUE:
+        if np.count_nonzero(is_small) >= fewest and rest[0] < MIN_MASK_VALUE:
             yield f"in its values up to {rest[0]:.3g}", (is_small,)
     for axis, length in enumerate(expected.shape):
         if length == 1:

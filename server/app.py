@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from .actions import any_batch, any_size, fix_all, quick_fixes, reduce, suppress, upgrade
-from .commands import check, compare, configure, graph_view, profile, run, tensor_view, text_view
+from .commands import check, compare, configure, profile, run, tensor_view, text_view
 from .core import Server
+from .graph import command as graph
 from .handlers import completion, hints, hover, lenses, navigation, symbols, sync, watching
 
 
@@ -32,7 +33,7 @@ def create_server() -> Server:
         reduce,
         text_view,
         configure,
-        graph_view,
+        graph,
         tensor_view,
     ):
         feature.register(server)

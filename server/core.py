@@ -6,18 +6,19 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, TypeVar
 
 from lsprotocol import types
 from pygls.exceptions import FeatureRequestError
 from pygls.lsp.server import LanguageServer
 
-from ..model.problems import IrlensError
 from ..model.text import Span, TextEdit, printable
+from .actions.copies import FixedCopy
 from .actions.offers import ActionRequest
 from .buffer import Buffer
 from .jobs import Jobs
-from .protocol import Protocol, answering
+from .protocol import InvalidArguments, Protocol, answering
 
 Command = Callable[["Server", types.ExecuteCommandParams], Awaitable[Any]]
 ActionSource = Callable[["Server", ActionRequest], Iterable[types.CodeAction]]
@@ -30,7 +31,10 @@ class Server(LanguageServer):
     def __init__(self) -> None:
         super().__init__("irlens", version("irlens"), protocol_cls=Protocol)
         self.buffers: dict[str, Buffer] = {}
+        self.protocol.serve(self.buffers)
         self.jobs = Jobs(self)
+        self.fixed_copies: dict[Path, FixedCopy] = {}
+        """For a binary model and for its copy, the file in which their fixes add up."""
         self.action_sources: list[ActionSource] = []
         self.asked: set[str] = set()
         """The methods that the client has used. Many declare more than they use."""
@@ -82,7 +86,12 @@ class Server(LanguageServer):
 
     def add_command(self, name: str, handler: Command) -> None:
         def execute(params: types.ExecuteCommandParams) -> asyncio.Future[Any]:
-            return asyncio.ensure_future(handler(self, params))
+            task = asyncio.ensure_future(handler(self, params))
+            uri = (params.arguments or [None])[0]
+            if isinstance(uri, str) and (buffer := self.buffers.get(uri)):
+                buffer.commands.add(task)
+                task.add_done_callback(buffer.commands.discard)
+            return task
 
         self.protocol.fm.commands[name] = execute
 
@@ -90,7 +99,9 @@ class Server(LanguageServer):
         """The document whose URI is a command's first argument."""
         uri = (params.arguments or [None])[0]
         if not isinstance(uri, str) or uri not in self.buffers:
-            raise IrlensError(f"{params.command} takes the URI of an open document, found {uri}")
+            raise InvalidArguments(
+                f"{params.command} takes the URI of an open document, found {uri}"
+            )
         return self.buffers[uri]
 
     def report_server_error(self, error: Exception, source: Any) -> None:
@@ -102,6 +113,10 @@ class Server(LanguageServer):
         # Editors turn [text](command:...) in a notification into a link.
         text = printable(message).replace("](", "] (")
         self.window_show_message(types.ShowMessageParams(kind, text))
+
+    def show(self, uri: str) -> None:
+        if self.supports("window", "show_document", "support"):
+            self.window_show_document(types.ShowDocumentParams(uri, take_focus=True))
 
     def supports(self, *path: str) -> Any:
         """The client capability at this path of attribute names, or None."""

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
+from ..analyzers.engine.evidence import Evidence
 from ..model.text import printable
+
+_MARKS = re.compile(
+    r"^```text\n(?P<block>(?s:.*?))\n```$|(?P<fence>`+)(?P<span>.+?)(?P=fence)(?!`)|\*\*|^---\n\n",
+    re.MULTILINE,
+)
 
 
 def code(text: str) -> str:
@@ -17,3 +24,20 @@ def code(text: str) -> str:
 
 def code_block(lines: Iterable[str]) -> str:
     return "\n".join(["```text", *lines, "```"])
+
+
+def outdated(evidence: Evidence[Any], verb: str) -> str:
+    """To follow the heading of a result that no longer holds."""
+    change = evidence.outdated_by or "the model has changed"
+    return f". **Outdated**: {change} since; {verb} it again."
+
+
+def as_plain_text(markdown: str) -> str:
+    """For the little Markdown that irlens writes: code, bold type and rules."""
+
+    def plain(match: re.Match[str]) -> str:
+        if span := match["span"]:
+            return span[1:-1] if len(match["fence"]) > 1 else span
+        return match["block"] or ""
+
+    return _MARKS.sub(plain, markdown)

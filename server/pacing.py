@@ -26,6 +26,6 @@ async def paced(buffer: Buffer, items: Iterable[_Item]) -> AsyncIterator[_Item]:
         if time.monotonic() - turn_start > _TURN_SECONDS:
             await asyncio.sleep(_PAUSE_SECONDS)
             turn_start = time.monotonic()
-        if buffer.positions.text is not text:
+        if buffer.positions.text is not text or buffer.backlog.starts_with_change:
             raise JsonRpcException("the document has changed", types.LSPErrorCodes.ContentModified)
         yield item

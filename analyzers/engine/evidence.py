@@ -15,6 +15,8 @@ class Evidence(Generic[_Result]):
         self.result = result
         self.description = description
         """What ran, and on which inputs."""
+        self.outdated_by: str | None = None
+        """What has changed besides the model, as a clause. It outdates every layer."""
         self._model = model
         self._compared: tuple[Model, set[int]] = (model, set())
 
@@ -34,13 +36,22 @@ class Evidence(Generic[_Result]):
     def is_unchanged(self, model: Model) -> bool:
         """For an engine's verdict, which can rest on any character of the file."""
         then = self._model
-        return model.weights == then.weights and model.document.content == then.document.content
+        is_same = model.weights == then.weights and model.document.content == then.document.content
+        return is_same and not self.outdated_by
+
+    def why_outdated(self, model: Model) -> str | None:
+        """A clause, if the result no longer holds for some layer."""
+        return self.outdated_by or ("the model has changed" if self._changed_in(model) else None)
 
     def is_outdated(self, layer: Layer, model: Model) -> bool:
         """Whether the layer, or one before it, computes something else than in the run."""
-        if self._compared[0] is not model:
-            self._compared = model, self._changed(model)
-        return layer.outermost.position in self._compared[1]
+        return bool(self.outdated_by) or layer.outermost.position in self._changed_in(model)
+
+    def _changed_in(self, model: Model) -> set[int]:
+        # The editor's thread and the one that analyses may ask about different models.
+        if (compared := self._compared)[0] is not model:
+            compared = self._compared = model, self._changed(model)
+        return compared[1]
 
     def _changed(self, model: Model) -> set[int]:
         then, now = self._model.graph, model.graph

@@ -35,6 +35,11 @@ Goal: TypeAlias = Literal["source", "precision", "batch"]
 _MAX_SUMMARIZED_CHANGES = 3
 _FAILED = "a change failed its check."
 _EXPORT = "Export it again with that axis open: in PyTorch, by `dynamic_shapes` or `dynamic_axes`."
+_OUTCOMES = {
+    "verified": "Applied and verified.",
+    "changed": "Applied, and the outputs change.",
+    "incomplete": "Applied, but not fully fixed.",
+}
 _WORST_FIRST = ("failed", "incomplete", "changed", "not-run", "verified")
 
 
@@ -115,16 +120,24 @@ class FixDriver:
             fixes += ((*each, stage.verdict.status == "verified") for each in stage.quantizer_fixes)
         return [dict(zip(("rule", "layer", "verified"), each)) for each in fixes]
 
-    def summary(self) -> str:
-        """One paragraph for an editor: what changed, what was run and where, and what is left."""
+    def summary(self, place: str = "") -> str:
+        """One paragraph for an editor, which may show only its start: the outcome, then the rest.
+
+        `place` is a sentence on where the result went.
+        """
         changes = [change for stage in self.stages for change in stage.describe_changes()]
         shown = changes[:_MAX_SUMMARIZED_CHANGES]
         if more := len(changes) - len(shown):
             shown.append(f"and {plural(more, 'more change')}")
         verdicts = dict.fromkeys(stage.describe_verdict() for stage in self.stages)
         remarks = (remark for stage in self.stages for remark in stage.remarks)
-        lead = f"{'; '.join(shown)}." if shown else "No fix was applied."
-        return " ".join([lead, *verdicts, *remarks]) if self.stages else "Nothing to fix."
+        if not self.has_changed:
+            faults = (s.describe_verdict() for s in self.stages if s.verdict.status != "verified")
+            reasons = [*remarks, *dict.fromkeys(faults)]
+            return " ".join(["Nothing was changed.", *reasons]) if reasons else "Nothing to fix."
+        worst = _together([stage.verdict for stage in self.stages]).status
+        lead = [_OUTCOMES.get(worst, "Applied, but not verified."), *filter(None, [place])]
+        return " ".join([*lead, *remarks, f"{'; '.join(shown)}.", *verdicts])
 
     def apply_one(self, finding: Finding) -> None:
         fix, setup = finding.offered_fix, self._comparison

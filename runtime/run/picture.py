@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,7 +26,8 @@ class Framing:
     sample: int = 0
     page: int = 0
     channels_last: bool = False
-    worst_first: bool = False
+    worst_first: bool | None = False
+    """None starts with the sample and the channels that hold NaN or Inf, if any do."""
 
 
 @message
@@ -75,10 +76,16 @@ def take_picture(
         limits.append(_limits(arrays[-1]))
     stacks = [_as_maps(array, framing.channels_last) for array in arrays]
     samples, count, height, width = stacks[0].shape
+    if framing.worst_first is None:
+        faulty = np.flatnonzero(~np.isfinite(stacks[0]).all(axis=(1, 2, 3)))
+        first = framing.sample or int(next(iter(faulty), 0))
+        framing = replace(framing, sample=first, worst_first=bool(faulty.size))
     pages = -(-count // _CHANNELS_PER_PAGE)
     sample, page = min(max(framing.sample, 0), samples - 1), min(max(framing.page, 0), pages - 1)
 
-    order = _by_badness(stacks[-1][sample]) if framing.worst_first else np.arange(count)
+    # Where both sides have the same Inf, their difference does not show it.
+    judged = np.where(np.isfinite(stacks[0][sample]), stacks[-1][sample], np.nan)
+    order = _by_badness(judged) if framing.worst_first else np.arange(count)
     channels = order[page * _CHANNELS_PER_PAGE :][:_CHANNELS_PER_PAGE]
     room = min(math.isqrt(_PIXELS_PER_PAGE // len(channels)), _MAX_PIXELS_ALONG)
     step = -(-height // room), -(-width // room)

@@ -31,7 +31,7 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
 
 async def _any_batch(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:
     def change(driver: FixDriver) -> None:
-        driver.apply_fixes(Settings(select=["batch"]))
+        driver.apply_fixes(Settings(select=["batch"]), "dynamic")
         driver.resize("dynamic", {})
 
     return {"fixes": await apply_verified(server, params, change, unsafe=True)}

@@ -10,12 +10,12 @@ from lsprotocol import types
 from ...analyzers.fixes.driver import FixDriver
 from ...analyzers.fixes.verify_precision import CallWorker
 from ...model.edit.text_changes import line_edits
-from ...model.files.destinations import free_name
-from ...model.files.saving import appending, save_copy
+from ...model.files.saving import appending
 from ...model.problems import IrlensError
 from ..buffer import Buffer
 from ..commands.profile import describe_speed
 from ..core import Server
+from .copies import model_to_fix, store
 
 CHANGED = "the document has changed since this fix was offered; ask for it again"
 
@@ -33,8 +33,13 @@ async def apply_verified(
     run = buffer.last_run and buffer.last_run.result.options
     comparison = buffer.last_comparison and buffer.last_comparison.result.setup
 
+    is_copied = buffer.is_view or not server.supports("workspace", "apply_edit")
+    if is_copied and model.path is None:
+        raise IrlensError("this editor takes no edits from a server; save the model first")
+
     def job(call: CallWorker) -> tuple[FixDriver, list[str]]:
-        driver = FixDriver(model, config, call, unsafe=unsafe, run=run, comparison=comparison)
+        start = model_to_fix(server.fixed_copies, model) if is_copied else model
+        driver = FixDriver(start, config, call, unsafe=unsafe, run=run, comparison=comparison)
         change(driver)
         return driver, describe_speed(buffer, driver, call)
 
@@ -43,19 +48,25 @@ async def apply_verified(
         verdicts = [stage.describe_verdict() for stage in driver.stages]
         reasons = [each.message for each in driver.obstacles[:1]] or verdicts[-1:]
         raise IrlensError(" ".join([f"Nothing was changed: {driver.refusal}", *reasons]))
-    if version != buffer.version or not server.is_open(buffer):
+    if version != buffer.version or buffer.backlog.has_changes or not server.is_open(buffer):
         raise IrlensError(CHANGED)
-    outcome = await _store(server, buffer, driver) if driver.has_changed else []
-    is_verified = all(stage.verdict.status == "verified" for stage in driver.stages)
+    place = ""
+    if driver.has_changed and is_copied:
+        written = store(server.fixed_copies, model, driver.original, driver.model)
+        place = f"Wrote {written.name}."
+        # A binary file opens as its text view, under the scheme that the editor uses for those.
+        server.show(buffer.uri.partition(":")[0] + written.as_uri().removeprefix("file"))
+    elif driver.has_changed:
+        await _edit(server, buffer, driver)
+    is_verified = driver.has_changed and all(
+        stage.verdict.status == "verified" for stage in driver.stages
+    )
     kind = types.MessageType.Info if is_verified else types.MessageType.Warning
-    server.tell(" ".join([driver.summary(), *speed, *outcome]), kind)
+    server.tell(" ".join(filter(None, [driver.summary(place), *speed])), kind)
     return driver.fixes_json()
 
 
-async def _store(server: Server, buffer: Buffer, driver: FixDriver) -> list[str]:
-    if buffer.path and buffer.is_view:
-        save_copy(driver.model, written := free_name(buffer.path, "fixed"))
-        return [f"Wrote {written}."]
+async def _edit(server: Server, buffer: Buffer, driver: FixDriver) -> None:
     old, new = (model.document.text.content for model in (driver.original, driver.model))
     edit = server.workspace_edit(buffer, line_edits(old, new))
     with appending(driver.model.weights):
@@ -65,4 +76,3 @@ async def _store(server: Server, buffer: Buffer, driver: FixDriver) -> list[str]
         if not answer.applied:
             reason = answer.failure_reason or "no reason"
             raise IrlensError(f"the editor did not apply the fix: {reason}")
-    return []

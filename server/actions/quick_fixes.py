@@ -8,11 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from lsprotocol import types
 
+from ...analyzers.config.settings import Settings
+from ...analyzers.engine.check import run_rules
+from ...analyzers.engine.context import Context
 from ...analyzers.engine.finding import Finding
+from ...analyzers.fixes.driver import FixDriver
+from ...model.core.model import Model
 from ...model.problems import IrlensError
 from ...model.text import printable
 from ..buffer import Buffer
@@ -31,9 +37,14 @@ def register(server: Server) -> None:
     options = types.CodeActionOptions(KINDS, resolve_provider=True)
 
     @server.query(types.TEXT_DOCUMENT_CODE_ACTION, options)
-    def code_actions(buffer: Buffer, params: types.CodeActionParams) -> list[types.CodeAction]:
+    def code_actions(
+        buffer: Buffer, params: types.CodeActionParams
+    ) -> list[types.CodeAction] | list[types.Command]:
         request = ActionRequest(buffer, params)
-        return [action for offer in server.action_sources for action in offer(server, request)]
+        actions = [action for offer in server.action_sources for action in offer(server, request)]
+        if _takes_literals(server):
+            return actions
+        return [action.command for action in actions if action.command]
 
     @server.feature(types.CODE_ACTION_RESOLVE)
     @answering()
@@ -46,12 +57,31 @@ def register(server: Server) -> None:
 
 
 async def apply_fix(server: Server, params: types.ExecuteCommandParams) -> dict[str, object]:
-    finding = _find(server.buffer_of(params), list(params.arguments or ()))
+    buffer = server.buffer_of(params)
+    finding, settings = _find(buffer, list(params.arguments or ())), buffer.config.settings
     if finding is None:
         raise IrlensError(CHANGED)
-    fixes = await apply_verified(server, params, lambda driver: driver.apply_one(finding))
+
+    def change(driver: FixDriver) -> None:
+        is_opened = driver.model.path == buffer.path
+        driver.apply_one(finding if is_opened else _in_copy(finding, driver.model, settings))
+
+    fixes = await apply_verified(server, params, change)
     is_verified = any(each["verified"] for each in fixes)
     return {"rule": finding.rule, "layer": finding.layer, "verified": is_verified}
+
+
+def _in_copy(finding: Finding, copy: Model, settings: Settings) -> Finding:
+    """The same finding in the file that has the model's earlier fixes."""
+    for each in run_rules(Context(copy, replace(settings, select=[finding.rule]))):
+        if each.layer == finding.layer and each.offered_fix:
+            return each
+    name = copy.path and copy.path.name
+    raise IrlensError(f"nothing was changed: {name} has this fix already, or has to be run first")
+
+
+def fix_command(buffer: Buffer, finding: Finding, title: str) -> types.Command:
+    return types.Command(title, command=APPLY_FIX, arguments=_reference(buffer, finding))
 
 
 def _reference(buffer: Buffer, finding: Finding) -> list[object]:
@@ -75,6 +105,7 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
         action = command_action(title, FIX_KIND, APPLY_FIX, reference, diagnostic)
         action.is_preferred, action.data = finding.fix == "safe", reference
         is_plain_edit = finding.offered_fix.verified_by == "none" and not buffer.is_view
+        is_plain_edit = is_plain_edit and _takes_literals(server)
         if is_plain_edit and "edit" in (resolves or ()):
             action.command = None
         elif is_plain_edit:
@@ -82,6 +113,10 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
             with suppress(IrlensError):
                 action.edit, action.command = _edit_for(server, buffer, finding), None
         yield action
+
+
+def _takes_literals(server: Server) -> bool:
+    return bool(server.supports("text_document", "code_action", "code_action_literal_support"))
 
 
 def _edit_for(server: Server, buffer: Buffer, finding: Finding) -> types.WorkspaceEdit:

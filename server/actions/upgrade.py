@@ -47,6 +47,5 @@ async def upgrade(server: Server, params: types.ExecuteCommandParams) -> dict[st
         raise IrlensError(" ".join(result.describe()))
     result = replace(result, written=str(out))
     server.tell(" ".join(result.describe()))
-    if server.supports("window", "show_document", "support"):
-        server.window_show_document(types.ShowDocumentParams(out.as_uri(), take_focus=True))
+    server.show(out.as_uri())
     return result.to_json()

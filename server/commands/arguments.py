@@ -10,6 +10,7 @@ from lsprotocol import types
 from ...model.core.graph import Layer
 from ...model.problems import IrlensError
 from ..buffer import Buffer
+from ..protocol import InvalidArguments
 
 _Options = TypeVar("_Options")
 _CONVERTER = Converter(forbid_extra_keys=True)
@@ -39,7 +40,7 @@ def read_options(params: types.ExecuteCommandParams, kind: type[_Options]) -> _O
 
 
 def _refusal(params: types.ExecuteCommandParams, reason: str) -> IrlensError:
-    return IrlensError(f"the options of {params.command} are wrong: {reason}")
+    return InvalidArguments(f"the options of {params.command} are wrong: {reason}")
 
 
 def find_layer(

@@ -18,7 +18,7 @@ from ..core import Server
 from ..handlers.sync import refresh
 from ..markdown import code
 from .arguments import read_arguments
-from .run_options import prepare_run
+from .run_options import conditions_of, prepare_run
 
 
 def register(server: Server) -> None:
@@ -45,12 +45,15 @@ async def compare(server: Server, params: types.ExecuteCommandParams) -> dict[st
         are_steps_chosen="steps" in config.given,
     )
     request = CompareRequest(setup, ModelSource.of(model))
+    compared, ran = (conditions_of(buffer, config, is_compared=each) for each in (True, False))
     result = await server.jobs.call("Comparing", request, params.work_done_token)
     buffer.last_comparison = Evidence(
         model, result, code(Path(other).name) if other else "one pass"
     )
+    buffer.conditions[buffer.last_comparison] = compared
     if run := result.run:
         buffer.last_run = Evidence(model, run, f"{run.method}, in the comparison")
+        buffer.conditions[buffer.last_run], buffer.whole_run = ran, None
     refresh(server, buffer)
     findings = comparison_findings(model, result, config.settings)
     return result.to_json() | {"findings": [finding.to_json() for finding in findings]}

@@ -11,6 +11,7 @@ from ...runtime.options import Precision
 from ..core import Server
 from ..handlers.sync import refresh
 from .arguments import read_arguments
+from .run_options import conditions_of
 
 
 def register(server: Server) -> None:
@@ -37,5 +38,6 @@ async def configure(server: Server, params: types.ExecuteCommandParams) -> dict[
         "source": config.options.source,
         "devices": list(PROFILES),
         "precisions": list(get_args(Precision)),
+        "fingerprint": str(conditions_of(buffer, config, is_compared=True)),
         "inputNames": [layer.name for layer in buffer.model.inputs],
     }

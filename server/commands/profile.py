@@ -22,7 +22,7 @@ from ..buffer import Buffer
 from ..core import Server
 from ..handlers.sync import refresh
 from .arguments import read_arguments
-from .run_options import prepare_run
+from .run_options import conditions_of, prepare_run
 
 
 def register(server: Server) -> None:
@@ -33,9 +33,11 @@ async def profile(server: Server, params: types.ExecuteCommandParams) -> dict[st
     buffer, given = server.buffer_of(params), read_arguments(params, "backend")
     model, config = prepare_run(server, buffer, given)
     backend = choose_engine(model, config.options, is_named=bool(given.get("backend")))
+    conditions = conditions_of(buffer, config)
     job = partial(profile_model, model, config.options, backend)
     result = await server.jobs.do("Profiling the model", job, params.work_done_token)
     buffer.last_profile = evidence = Evidence(model, result, result.engine)
+    buffer.conditions[evidence] = conditions
     refresh(server, buffer)
     findings = run_rules(Context(model, config.settings, timings=evidence), using="timings")
     slowest = [

@@ -15,7 +15,7 @@ from ..core import Server
 from ..handlers.sync import refresh
 from ..markdown import code
 from .arguments import read_arguments
-from .run_options import prepare_run
+from .run_options import conditions_of, prepare_run
 
 
 def register(server: Server) -> None:
@@ -26,10 +26,13 @@ async def run(server: Server, params: types.ExecuteCommandParams) -> dict[str, A
     buffer = server.buffer_of(params)
     model, config = prepare_run(server, buffer, read_arguments(params, "input"))
     request = RunRequest(ModelSource.of(model), config.options)
+    conditions = conditions_of(buffer, config)
     result = await server.jobs.call("Running the model", request, params.work_done_token)
     names = name_inputs(config.options, code)
     given = f"input {names}" if config.options.files else names or "random input"
-    buffer.last_run = Evidence(model, result, f"{result.method}, {given}")
+    buffer.whole_run = (buffer.whole_run or buffer.last_run) if config.options.outputs else None
+    buffer.last_run = evidence = Evidence(model, result, f"{result.method}, {given}")
+    buffer.conditions[evidence] = conditions
     refresh(server, buffer)
     if result.notes:
         server.tell(" ".join(result.notes))

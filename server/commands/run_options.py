@@ -8,6 +8,7 @@ from typing import Any
 from ...analyzers.config.loading import Config
 from ...model.core.model import Model
 from ..buffer import Buffer
+from ..conditions import Conditions
 from ..core import Server
 from ..handlers.sync import refresh
 
@@ -17,3 +18,8 @@ def prepare_run(server: Server, buffer: Buffer, given: Mapping[str, Any]) -> tup
     if buffer.is_stale:
         refresh(server, buffer)
     return buffer.require_model(), buffer.config.overridden(given, buffer.folder)
+
+
+def conditions_of(buffer: Buffer, config: Config, *, is_compared: bool = False) -> Conditions:
+    """Taken before the work, since the settings may change while it goes on."""
+    return Conditions(buffer.config.options, config.options, is_compared=is_compared)

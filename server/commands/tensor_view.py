@@ -8,6 +8,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from ...analyzers.analyses.counterparts import compared_layer
 from ...model.core.dims import format_shape
 from ...model.core.graph import Layer
 from ...model.core.model import Model
@@ -35,7 +36,8 @@ class TensorOptions:
     step: int | None = None
     """From 1. By default the one that the last run or comparison shows."""
     channelsLast: bool | None = None
-    worstFirst: bool = False
+    worstFirst: bool | None = None
+    """By default, if the tensor holds NaN or Inf."""
     reuse: bool = False
 
 
@@ -48,12 +50,15 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
     model, config = buffer.require_model(), buffer.config
     model.document.ensure_intact("run")
     layer, port = _output(find_layer(buffer, options.layer, options.position), options.port)
+    asked, last = layer, buffer.last_comparison
+    if last and any(each.subject == layer for each in buffer.findings):
+        layer = compared_layer(layer, last.result.by_key) or layer
     is_last = _has_channels_last(model, layer, port)
     if options.channelsLast is not None:
         is_last = options.channelsLast
     # A device gives no tensor without running the whole model.
     run = replace(config.options, backend=None)
-    last, setup = buffer.last_comparison, None
+    setup = None
     if buffer.last_run:
         run = _going_on(run, buffer.last_run.result.options, buffer.last_run.result.step)
     is_compared = last is not None and layer.key in last.result.by_key
@@ -77,6 +82,10 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
     note = None
     if layer.view.owner:
         note = "These are the values of the body's last iteration."
+    elif layer != asked:
+        note = printable(
+            f"The other side has a counterpart only after this layer, which follows {asked.label}."
+        )
     elif last and len(picture.sides) == 1:
         note = "The other side of the comparison has no tensor that matches this one."
     return {

@@ -7,17 +7,14 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from ...analyzers.engine.evidence import Evidence
 from ...model.core.attributes import REQUIRED, describe, format_attribute, input_names
 from ...model.core.dims import format_shape
 from ...model.core.graph import Layer
-from ...model.core.model import Model
 from ...model.core.tensor import TensorInfo
 from ...model.navigation import Attribute, Connection, End
-from ...runtime.worker.protocol import RunResult
 from ..buffer import Buffer
 from ..core import Server
-from ..markdown import code
+from ..markdown import as_plain_text, code
 from .hover_pairs import describe_pairs
 from .hover_quantizers import describe_quantizers
 from .hover_time import describe_time
@@ -34,12 +31,18 @@ def register(server: Server) -> None:
         elif edge := navigator.connection_at(offset):
             sections.append(_describe_edge(buffer, edge, has_values=layer is None))
         if layer:
-            sections.append(_describe_layer(navigator.model, layer, buffer.last_run))
+            sections.append(_describe_layer(buffer, layer))
             sections += describe_quantizers(buffer, layer)
             sections += describe_time(buffer, layer)
             sections += describe_pairs(buffer, layer)
-        content = types.MarkupContent(types.MarkupKind.Markdown, "\n\n---\n\n".join(sections))
-        return types.Hover(content) if sections else None
+            # Last, since they would push what a run has shown out of sight.
+            sections += filter(
+                None, ["\n\n".join(describe_weights(navigator.model.weights, layer))]
+            )
+        text, kind = "\n\n---\n\n".join(sections), types.MarkupKind.Markdown
+        if kind not in (server.supports("text_document", "hover", "content_format") or ())[:1]:
+            text, kind = as_plain_text(text), types.MarkupKind.PlainText
+        return types.Hover(types.MarkupContent(kind, text)) if sections else None
 
 
 def _describe_attribute(attribute: Attribute) -> str:
@@ -61,7 +64,7 @@ def _describe_edge(buffer: Buffer, edge: Connection, *, has_values: bool) -> str
         if has_values and layer.is_constant:
             sections += describe_weights(model.weights, layer)
         elif has_values:
-            sections += describe_run(model, layer, buffer.last_run, slice(port, port + 1))
+            sections += describe_run(buffer, layer, slice(port, port + 1))
     return "\n\n".join(sections)
 
 
@@ -76,7 +79,7 @@ def _end(end: End | None, *, is_output: bool) -> str:
     return f"**{code(layer.name or layer.source.id)}** ({code(layer.source.type)}, {role})"
 
 
-def _describe_layer(model: Model, layer: Layer, last_run: Evidence[RunResult] | None) -> str:
+def _describe_layer(buffer: Buffer, layer: Layer) -> str:
     source = layer.source
     version = f" ({code(source.version)})" if source.version else ""
     sections = [f"**{code(source.name or source.id)}**: {code(source.type)}{version}"]
@@ -85,9 +88,8 @@ def _describe_layer(model: Model, layer: Layer, last_run: Evidence[RunResult] | 
     if not layer.lowered.is_known:
         sections.append("irlens has no definition of this type, and trusts its declared outputs.")
     sections.append("\n".join(_ports(layer)))
-    sections += describe_weights(model.weights, layer)
     if not layer.is_constant:
-        sections += describe_run(model, layer, last_run, slice(MAX_PORTS_SHOWN))
+        sections += describe_run(buffer, layer, slice(MAX_PORTS_SHOWN))
     return "\n\n".join(sections)
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...analyzers.analyses.counterparts import compared_layer
 from ...model.core.dims import format_shape
 from ...model.core.graph import Layer
 from ...runtime.compare.messages import Pair, PairStatus
 from ...runtime.formatting import format_number
 from ..buffer import Buffer
-from ..markdown import code, code_block
+from ..markdown import code, code_block, outdated
 
 _MAX_PAIRS_SHOWN = 12
 _MEANINGS: dict[PairStatus, str] = {
@@ -24,11 +25,15 @@ _MEANINGS: dict[PairStatus, str] = {
 
 def describe_pairs(buffer: Buffer, layer: Layer) -> Iterator[str]:
     evidence = buffer.last_comparison
-    if evidence is None or not (pairs := evidence.result.by_key.get(layer.key)):
+    is_blamed = any(each.subject == layer for each in buffer.findings)
+    compared = evidence and compared_layer(layer, evidence.result.by_key)
+    if evidence is None or compared is None or not (compared == layer or is_blamed):
         return
-    sections = [f"**Last comparison** (with {evidence.description})"]
-    if evidence.is_outdated(layer, buffer.require_model()):
-        sections[0] += ". **Outdated**: the model has changed since; compare it again."
+    pairs = evidence.result.by_key[compared.key]
+    after = "" if compared == layer else f", after {code(compared.name)}"
+    sections = [f"**Last comparison** (with {evidence.description}{after})"]
+    if evidence.is_outdated(compared, buffer.require_model()):
+        sections[0] += outdated(evidence, "compare")
     for pair in pairs[:_MAX_PAIRS_SHOWN]:
         other = pair.reference if pair.candidate.key else pair.candidate
         pairing = f"Paired with {code(other.name)} by {pair.evidence}"

@@ -8,7 +8,7 @@ from ...model.core.graph import Layer
 from ...runtime.formatting import format_bars, format_error, format_number
 from ...runtime.quantization.messages import IMPACT, Histogram, QuantizationResult, QuantizerResult
 from ..buffer import Buffer
-from ..markdown import code_block
+from ..markdown import code_block, outdated
 
 
 def describe_quantizers(buffer: Buffer, layer: Layer) -> Iterator[str]:
@@ -18,7 +18,7 @@ def describe_quantizers(buffer: Buffer, layer: Layer) -> Iterator[str]:
     for each in result.by_key.get(layer.key, ()):
         heading = f"**Quantized {each.kind}** (in the comparison with {evidence.description})"
         if not evidence.is_current(buffer.require_model()):
-            heading += ". **Outdated**: the model has changed since; compare it again."
+            heading += outdated(evidence, "compare")
         drawing = [code_block(_draw(each, each.values))] if each.values else []
         yield "\n\n".join([heading, *drawing, _figures(result, each)])
 

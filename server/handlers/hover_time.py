@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ...model.core.graph import Layer
 from ...model.text import plural
 from ..buffer import Buffer
-from ..markdown import code
+from ..markdown import code, outdated
 
 _MAX_LISTED = 6
 
@@ -19,7 +19,7 @@ def describe_time(buffer: Buffer, layer: Layer) -> Iterator[str]:
         return
     profile, heading = evidence.result, f"**Last profile** ({code(evidence.description)})"
     if evidence.is_outdated(layer, buffer.require_model()):
-        heading += ". **Outdated**: the model has changed since; profile it again."
+        heading += outdated(evidence, "profile")
     lines = [heading]
     if time.own:
         lines.append(f"Takes {profile.describe_cost(time.own)}.")

@@ -6,17 +6,16 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ...analyzers.engine.evidence import Evidence
 from ...model.core.dims import format_shape
 from ...model.core.graph import Layer
-from ...model.core.model import Model
 from ...model.core.tensor import TensorInfo
 from ...model.core.weights import Weights
 from ...model.ops.data.boundary import Constant, ForeignConstant, StoredConstant
 from ...runtime.formatting import format_histogram, format_number, format_share
 from ...runtime.run.statistics import Statistics, summarize
 from ...runtime.worker.protocol import RunResult
-from ..markdown import code, code_block
+from ..buffer import Buffer
+from ..markdown import code, code_block, outdated
 
 MAX_PORTS_SHOWN = 12
 # Hover has to be instant, and an embedding table may hold a billion values.
@@ -75,19 +74,17 @@ def _weight_statistics(weights: Weights, op: Constant) -> Statistics | None:
     return None if values is None else summarize(values, op.element_type)
 
 
-def describe_run(
-    model: Model, layer: Layer, last_run: Evidence[RunResult] | None, ports: slice
-) -> Iterator[str]:
-    shown = layer
+def describe_run(buffer: Buffer, layer: Layer, ports: slice) -> Iterator[str]:
+    shown, model = layer, buffer.require_model()
     if source := result_source(layer):
         shown, port = source
         ports = slice(port, port + 1)
-    result = last_run.result.by_key.get(shown.key) if last_run else None
-    if last_run is None or result is None:
+    if (last_run := buffer.run_of(shown)) is None:
         return
+    result = last_run.result.by_key[shown.key]
     heading = f"**Last run** ({last_run.description}){_describe_step(last_run.result)}"
     if last_run.is_outdated(shown, model):
-        heading += ". **Outdated**: the model has changed since; run it again."
+        heading += outdated(last_run, "run")
     yield heading
     for output in result.outputs[ports]:
         yield f"{code(f'{output.dtype} {format_shape(output.shape)}')}\n{_block(output)}"

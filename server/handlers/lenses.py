@@ -8,16 +8,20 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from ...analyzers.engine.finding import Finding
 from ...model.core.graph import Layer
 from ...model.text import printable
 from ...runtime.backends.registry import BACKENDS
+from ..actions.fix_all import FIX_ALL
 from ..actions.offers import RUN_KIND, ActionRequest
+from ..actions.quick_fixes import fix_command
 from ..buffer import Buffer
 from ..core import Server
 
 # In a larger model, only layers with a finding get a lens.
 _MAX_LAYERS = 300
 _MAX_LENSES_ON_FINDINGS = 50
+_MAX_FIXES = 500
 
 
 def register(server: Server) -> None:
@@ -33,6 +37,12 @@ def _lenses(buffer: Buffer, params: types.CodeLensParams) -> list[types.CodeLens
         blamed = dict.fromkeys(finding.subject for finding in buffer.findings)
         layers = list(islice(filter(_can_end_run, filter(None, blamed)), _MAX_LENSES_ON_FINDINGS))
     offers = [(model.document.locate_header().start, command) for command in _whole(buffer)]
+    # VS Code offers no code actions in a read-only editor.
+    fixable = [each for each in buffer.findings if each.offered_fix] if buffer.is_view else []
+    if sum(each.fix == "safe" for each in fixable) > 1:
+        whole = types.Command("Apply all safe fixes", command=FIX_ALL, arguments=[buffer.uri])
+        offers.append((offers[0][0], whole))
+    offers += [(each.span.start, _fix(buffer, each)) for each in fixable[:_MAX_FIXES]]
     offers += [(navigator.extent(each).start, _up_to(buffer, each, "here")) for each in layers]
     positions = ((buffer.positions.position(at), command) for at, command in offers)
     return [types.CodeLens(types.Range(at, at), command) for at, command in positions]
@@ -48,6 +58,12 @@ def _actions(server: Server, request: ActionRequest) -> Iterator[types.CodeActio
             commands.insert(1, _up_to(buffer, layer, f"'{printable(layer.name)}'"))
         commands += _on_engine(buffer)
         yield from (types.CodeAction(each.title, RUN_KIND, command=each) for each in commands)
+
+
+def _fix(buffer: Buffer, finding: Finding) -> types.Command:
+    assert finding.offered_fix is not None
+    lead = "Fix" if finding.fix == "safe" else "Unsafe fix"
+    return fix_command(buffer, finding, f"{lead}: {printable(finding.offered_fix.title)}")
 
 
 def _whole(buffer: Buffer) -> list[types.Command]:

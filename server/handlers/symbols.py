@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from weakref import WeakKeyDictionary
@@ -10,10 +11,12 @@ from lsprotocol import types
 
 from ...model.core.graph import Layer, View
 from ...model.core.source import LayerPath
+from ...model.modules import ModulePath, shown_paths
 from ...model.navigation import bodies_of
-from ...model.text import Span, printable
+from ...model.text import Span, plural, printable
 from ..buffer import Buffer
 from ..core import Server
+from ..graph.sections import Entry, Section, sections_of
 from ..pacing import paced
 from ..protocol import EncodedList, answering
 
@@ -32,9 +35,10 @@ def register(server: Server) -> None:
             "text_document", "document_symbol", "hierarchical_document_symbol_support"
         ):
             kept = outlines.setdefault(buffer, _Outline(server.protocol.encode))
-            return await kept.tree(buffer, [model.top])
+            return await kept.modules(buffer)
         layers = (layer for view in model.views for layer in navigator.written(view))
-        symbols = (_information(buffer, layer) for layer in layers)
+        paths = await asyncio.to_thread(shown_paths, model)
+        symbols = (_information(buffer, layer, paths[layer.outermost.position]) for layer in layers)
         return EncodedList([server.protocol.encode(each) async for each in paced(buffer, symbols)])
 
     @server.feature(types.WORKSPACE_SYMBOL)
@@ -81,6 +85,29 @@ class _Outline:
         self._encode = encode
         self._known: dict[tuple[LayerPath, int], tuple[object, str]] = {}
 
+    async def modules(self, buffer: Buffer) -> EncodedList:
+        """The model's own layers, in their modules."""
+        model, navigator, positions = buffer.require_model(), buffer.navigator, buffer.positions
+        layers, symbols = list(navigator.written(model.top)), await self.tree(buffer, [model.top])
+
+        def encode(entry: Entry) -> str:
+            if not isinstance(entry, Section):
+                return symbols[entry]
+            start, end = (navigator.extent(layers[at]) for at in (entry.first, entry.last))
+            whole, head = Span(start.start, end.end), Span(start.start, start.start)
+            module = types.DocumentSymbol(
+                printable(entry.name).strip() or "module",
+                types.SymbolKind.Namespace,
+                positions.range(whole),
+                positions.range(head),
+                plural(entry.last - entry.first + 1, "layer"),
+            )
+            children = EncodedList(map(encode, entry.entries))
+            return self._encode(module).removesuffix("}") + f', "children": {children}}}'
+
+        entries = await asyncio.to_thread(sections_of, model, layers)
+        return EncodedList(await asyncio.to_thread(list, map(encode, entries)))
+
     async def tree(self, buffer: Buffer, views: Iterable[View]) -> EncodedList:
         symbols, navigator = EncodedList(), buffer.navigator
         layers = (layer for view in views for layer in navigator.written(view))
@@ -102,13 +129,13 @@ class _Outline:
         return known[1]
 
 
-def _information(buffer: Buffer, layer: Layer) -> types.SymbolInformation:
+def _information(buffer: Buffer, layer: Layer, module: ModulePath = ()) -> types.SymbolInformation:
     symbol, owner = symbol_of(buffer, layer), layer.view.owner
     return types.SymbolInformation(
         location=types.Location(buffer.uri, symbol.range),
         name=symbol.name,
         kind=symbol.kind,
-        container_name=printable(owner.name) if owner else None,
+        container_name=printable(owner.name if owner else ".".join(module)) or None,
     )
 
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
+from copy import copy
+
 from lsprotocol import types
 
 from ...analyzers.engine.finding import Finding
 from ...model.text import Span, printable
+from ..backlog import Change
 from ..buffer import Buffer
 from ..core import Server
 from ..pages import page_of
@@ -29,19 +33,21 @@ def register(server: Server) -> None:
     def did_open(params: types.DidOpenTextDocumentParams) -> None:
         encoding = server.server_capabilities.position_encoding or "utf-16"
         buffer = server.buffers[params.text_document.uri] = Buffer(params.text_document, encoding)
-        _analyze(server, buffer)
+        _start_analysis(server, buffer)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
     def did_change(params: types.DidChangeTextDocumentParams) -> None:
         if buffer := server.buffers.get(params.text_document.uri):
-            buffer.change(params.text_document.version, params.content_changes)
-            _analyze(server, buffer)
+            buffer.backlog.add(Change(params.text_document.version, params.content_changes))
+            _start_analysis(server, buffer)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:
         buffer = server.buffers.pop(params.text_document.uri, None)
         if buffer:
             _withdraw(server, buffer)
+            for command in buffer.commands:
+                command.cancel()
 
     options = types.DiagnosticOptions(
         inter_file_dependencies=False, workspace_diagnostics=False, identifier="irlens"
@@ -63,27 +69,72 @@ def register(server: Server) -> None:
             refresh(server, buffer)
         if params.previous_result_id == (result := str(buffer.revision)):
             return types.RelatedUnchangedDocumentDiagnosticReport(result)
-        return types.RelatedFullDocumentDiagnosticReport(_diagnostics(buffer), result_id=result)
+        return types.RelatedFullDocumentDiagnosticReport(
+            _diagnostics(server, buffer), result_id=result
+        )
 
 
 def refresh(server: Server, buffer: Buffer) -> None:
     """Analyses the buffer after something that the editor does not know of, such as a run."""
-    if server.is_open(buffer):
-        _analyze(server, buffer)
+    if buffer.analysis:
+        buffer.needs_analysis = True
+    elif server.is_open(buffer):
+        told = _told(server)
+        buffer.analyze()
+        _publish(server, buffer, told)
         _outdate_answers(server)
 
 
-def _analyze(server: Server, buffer: Buffer) -> None:
+def _start_analysis(server: Server, buffer: Buffer) -> None:
+    buffer.analysis = buffer.analysis or asyncio.ensure_future(_catch_up(server, buffer))
+
+
+async def _catch_up(server: Server, buffer: Buffer) -> None:
+    """On a thread, so that other documents are served meanwhile."""
+    told, is_refreshed = _told(server), False
+    try:
+        while server.is_open(buffer):
+            buffer.needs_analysis = False
+            # Freeing the last analysis takes a while, and can wait until the editor has this one.
+            _last = copy(buffer)
+            buffer.adopt(await asyncio.to_thread(buffer.analyzed))
+            is_refreshed |= buffer.needs_analysis
+            if buffer.backlog.starts_with_change or buffer.needs_analysis:
+                continue
+            if server.is_open(buffer):
+                _publish(server, buffer, told)
+                told = _told(server)
+            if not buffer.backlog.has_changes:
+                break
+            buffer.backlog.release()
+            # A request that is a coroutine has yet to look at the document.
+            await asyncio.sleep(0)
+    except Exception as error:
+        server.report_server_error(error, None)
+    buffer.analysis = None
+    buffer.backlog.release(is_closed=not server.is_open(buffer))
+    if is_refreshed:
+        _outdate_answers(server)
+
+
+def _told(server: Server) -> set[str | None]:
+    return {each.config_error for each in server.buffers.values()}
+
+
+def _publish(server: Server, buffer: Buffer, told: set[str | None]) -> None:
     """About a document that never was a model, nothing is said."""
-    told = {each.config_error for each in server.buffers.values()}
-    buffer.analyze()
-    if buffer.config_error and buffer.config_error not in told:
+    others = (
+        each.config_error
+        for each in server.buffers.values()
+        if each.was_model and each is not buffer
+    )
+    if buffer.config_error and buffer.config_error not in {*told, *others}:
         message = f"irlens uses its default settings until this is fixed: {buffer.config_error}"
         server.tell(message, types.MessageType.Warning)
     buffer.was_model |= bool(buffer.model or buffer.refusal)
     if buffer.was_model and not server.is_pulled:
         server.text_document_publish_diagnostics(
-            types.PublishDiagnosticsParams(buffer.uri, _diagnostics(buffer), buffer.version)
+            types.PublishDiagnosticsParams(buffer.uri, _diagnostics(server, buffer), buffer.version)
         )
 
 
@@ -98,12 +149,19 @@ def _outdate_answers(server: Server) -> None:
             server.protocol.send_request(request)
 
 
-def _diagnostics(buffer: Buffer) -> list[types.Diagnostic]:
+def _diagnostics(server: Server, buffer: Buffer) -> list[types.Diagnostic]:
     if buffer.refusal:
         start = buffer.positions.range(Span(0, min(len(buffer.positions.text.content), 1)))
         message = printable(f"This file is not checked: {buffer.refusal}")
         return [types.Diagnostic(start, message, _SEVERITIES["warning"], source="irlens")]
-    return [to_diagnostic(buffer, finding) for finding in buffer.findings]
+    found = [to_diagnostic(buffer, finding) for finding in buffer.findings]
+    kinds = ("publish_diagnostics", "diagnostic")
+    if not any(server.supports("text_document", kind, "related_information") for kind in kinds):
+        for each in found:
+            for note in each.related_information or ():
+                each.message += f"\nLine {note.location.range.start.line + 1}: {note.message}"
+            each.related_information = None
+    return found
 
 
 def to_diagnostic(buffer: Buffer, finding: Finding) -> types.Diagnostic:

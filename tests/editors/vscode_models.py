@@ -13,6 +13,8 @@ import openvino as ov
 from onnx import numpy_helper, parser
 from openvino import opset13 as ops
 
+from support.networks.modules import TWO_BLOCKERS, modular_transformer
+
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 SIDE = 64
 BLOCKS = 1250
@@ -83,6 +85,15 @@ def main(folder):
     (folder / "empty.pb").touch()
     write_detectors(folder)
     write_deep(folder)
+    modular_transformer(folder / "transformer.xml", 12, overflowing=7)
+    onnx.save(parser.parse_model(TWO_BLOCKERS), folder / "blockers.onnx")
+    if exports := os.environ.get("IRLENS_EXPORTS"):
+        (own := folder / "real").mkdir()
+        for name in ("openvino_model.xml", "openvino_model.bin", "tokenizer.json"):
+            shutil.copy(
+                Path(exports, "smollm", name), own / name.replace("openvino_model", "smollm2")
+            )
+        (own / "irlens.toml").write_text('prompt = "The capital of France is"\n')
 
 
 if __name__ == "__main__":

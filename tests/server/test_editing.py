@@ -175,9 +175,18 @@ async def test_an_outdated_fix_is_refused(editor, tmp_path):
 @pytest.mark.parametrize("capabilities", [types.ClientCapabilities()])
 async def test_a_minimal_client_gets_fixes_too(editor, tmp_path):
     (misspelt,) = await editor.open(example("misspelt-type", tmp_path))
-    (action,) = await editor.actions(misspelt)
-    editor.apply(action.edit)
-    assert editor.text == (EXAMPLES / "healthy.xml").read_text()
+    params = types.CodeActionParams(
+        types.TextDocumentIdentifier(editor.uri), misspelt.range, types.CodeActionContext([])
+    )
+    converter = editor.client.protocol._converter
+    converter.register_structure_hook(types.Command | types.CodeAction, lambda each, _: each)
+    command, *_ = await editor.client.text_document_code_action_async(params)
+    await editor.execute(command["command"], *command["arguments"])
+    assert (tmp_path / "misspelt-type-fixed.xml").read_text() == (
+        EXAMPLES / "healthy.xml"
+    ).read_text()
+    hover = await editor.hover("conv1")
+    assert "conv1: Convolution" in hover and not set("*`") & set(hover)
     symbols = await ask(editor, types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
     assert (symbols[0].name, symbols[0].location.uri) == ("image", editor.uri)
 

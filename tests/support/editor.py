@@ -135,6 +135,7 @@ def with_code(diagnostics, code):
 
 
 def shown_statistics(hover):
-    """The numbers of the last block of statistics in a hover."""
+    """The numbers of the last run in a hover; without one, those of its last weights."""
+    hover = hover.partition("**Weights**")[0] if "Last run" in hover else hover
     found = re.findall(r"\b(min|max|mean|std|NaN|Inf) ([-+.e\d,]+)", hover)
     return {name: float(number.replace(",", "")) for name, number in found}

@@ -13,7 +13,8 @@ def check(context: Context) -> Iterator[Report]:
     declared dims, and hover calls them assumed. The model cannot be run.
     """
     blobs = context.blobs
-    if blobs.weights.state in ("missing", "unreadable") and blobs.wanted:
+    # A text that is not saved, or is an old version of a file, has no folder to look in.
+    if context.model.path and blobs.weights.state in ("missing", "unreadable") and blobs.wanted:
         found = "is missing" if blobs.weights.state == "missing" else "cannot be read"
         message = (
             f"expected {blobs.wanted} in {blobs.file_name}, which {found}. "

@@ -75,16 +75,18 @@ def range_chart(tensors: Sequence[Series]) -> Markup:
     marks = []
     for index, group in groups.items():
         x = plot.x(index * size + (size - 1) / 2) - width / 2
-        top = max(group, key=lambda each: _peak(each.statistics))
-        peak = _peak(top.statistics)
+        top = max(group, key=lambda each: (bool(each.statistics.inf), _peak(each.statistics)))
+        # What is left finite after an overflow lies below the limit.
+        peak = math.inf if top.statistics.inf else _peak(top.statistics)
         y, kind = plot.y(peak), "warning" if peak > _FP16_MAX else "plain"
-        marks.append(_bar(top, format_number(peak), kind, x, y - 1, width, ZERO_LANE - y + 1))
+        value = "Inf" if peak == math.inf else format_number(peak)
+        marks.append(_bar(top, value, kind, x, y - 1, width, ZERO_LANE - y + 1))
         if bad := next((e for e in group if e.statistics.nan or e.statistics.inf), None):
             counts = f"{bad.statistics.nan:,} NaN, {bad.statistics.inf:,} Inf"
             marks.append(_bar(bad, counts, "error", x, plot.y(math.inf) - 5, width, 10))
     marks.append(plot.limit(_FP16_MAX, "FP16 limit", "error"))
     marks.append(plot.limit(_FP16_MIN_NORMAL, "subnormal", "muted"))
-    legend = {"plain": "largest finite magnitude", "warning": "above 65504"}
+    legend = {"plain": "largest magnitude", "warning": "above 65504"}
     across = "row of the table" + (f"; each bar is the largest of {size}" if size > 1 else "")
     return plot.figure(marks, across=across, first=1, legend=legend | {"error": "holds NaN or Inf"})
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from ....analyzers.analyses.counterparts import compared_layer
 from ....analyzers.engine.finding import Finding
 from ....model.core.model import Model
 from ....model.files.saving import replacing
@@ -55,7 +56,7 @@ def write_run_report(
         facts,
         tag("p", stop, class_="verdict error") if result.failure else "",
         *(tag("p", note, class_="hint") for note in result.notes),
-        _findings(findings, rows),
+        _findings(findings, rows) if findings or not result.failure else "",
         _section("Ranges against the FP16 limit", "", range_chart(tables.series(rows))),
         _section("Layers", _HISTOGRAMS, _table(headings, rows, findings)),
     )
@@ -173,13 +174,19 @@ def _section(heading: str, hint: str, *parts: str) -> Markup:
 
 
 def _table(headings: Sequence[str], rows: Sequence[Row], findings: Sequence[Finding]) -> Markup:
-    marked = {finding.subject.key for finding in findings if finding.subject}
-    return tables.long_table(headings, rows, marked)
+    keys = {row.key for row in rows}
+    marked = filter(None, (_row_key(finding, keys) for finding in findings))
+    return tables.long_table(headings, rows, set(marked))
+
+
+def _row_key(finding: Finding, keys: Container[str | None]) -> str | None:
+    layer = finding.subject and compared_layer(finding.subject, keys)
+    return layer.key if layer else None
 
 
 def _findings(findings: Sequence[Finding], rows: Sequence[Row]) -> Markup:
     numbers = {row.key: number for number, row in reversed(list(enumerate(rows, 1)))}
-    items = [_finding(f, f.subject and numbers.get(f.subject.key)) for f in findings]
+    items = [_finding(f, f.subject and numbers.get(_row_key(f, numbers) or "")) for f in findings]
     shown, rest = items[:_OPEN_FINDINGS], items[_OPEN_FINDINGS:]
     more = tag("details", tag("summary", plural(len(rest), "more finding")), *rest) if rest else ""
     return _section("Findings", f"{summarize(findings).capitalize()}.", *shown, more)

@@ -53,11 +53,12 @@ export class Chooser {
   }
 
   async chooseInput(uri: vscode.Uri): Promise<boolean> {
-    const { inputNames } = await this.settings(uri);
+    const { inputNames, input } = await this.settings(uri);
+    const isFor = (name: string) => (entry: string) => entry.startsWith(`${name}=`);
     const items = [
       ...inputNames.map((name) => ({
         label: `File for ${name}...`,
-        description: "an image or .npy",
+        description: fileName(input.find(isFor(name)) ?? "an image or .npy"),
         name,
       })),
       {
@@ -67,7 +68,7 @@ export class Chooser {
       },
     ];
     const picked = await vscode.window.showQuickPick([...items, ...this.reset(uri, "input")], {
-      title: "Input to run on. What has no file gets random values",
+      title: "Input to run on",
     });
     if (!picked || !("name" in picked)) {
       return !!picked && this.keep(uri, { input: undefined });
@@ -77,7 +78,7 @@ export class Chooser {
     if (!file || name === undefined) {
       return !!file && this.keep(uri, { input: [file] });
     }
-    const others = (this.chosen(uri).input ?? []).filter((entry) => !entry.startsWith(`${name}=`));
+    const others = inputNames.flatMap((each) => (each === name ? [] : input.filter(isFor(each))));
     return this.keep(uri, { input: [...others, `${name}=${file}`] });
   }
 

@@ -2,13 +2,11 @@
 
 import * as vscode from "vscode";
 import type { Chooser } from "./choices";
-import { currentDocument, editorOf } from "./documents";
-import { GraphPanel } from "./graphPanel";
+import { currentDocument, documentOf, editorOf } from "./documents";
 import { plain, reporting } from "./messages";
-import type { TensorQuery } from "./protocol";
 import type { Server } from "./server";
 import { showMenu } from "./status";
-import { TensorPanel } from "./tensorPanel";
+import { Views } from "./views";
 
 const NOTICE_MILLISECONDS = 10_000;
 const ENGINES = [
@@ -20,14 +18,20 @@ const ENGINES = [
 ];
 
 export class Commands {
-  private readonly graphs = new Map<string, GraphPanel>();
-  private tensor?: TensorPanel;
+  readonly views: Views;
 
   constructor(
-    private readonly root: vscode.Uri,
+    root: vscode.Uri,
     private readonly server: Server,
     private readonly chooser: Chooser,
-  ) {}
+  ) {
+    this.views = new Views(root, server, chooser, {
+      run: (uri) => this.run(uri),
+      compare: (uri) => this.compare(uri),
+      profile: (uri) => this.send("irlens.profile", uri),
+      prepare: (uri) => chooser.settings(uri),
+    });
+  }
 
   /** The language client registers the server's commands, so ours have a prefix of their own. */
   register(): vscode.Disposable[] {
@@ -44,13 +48,16 @@ export class Commands {
       choosePrecision: async (uri) => (await chooser.choose(uri, "precision")) && this.run(uri),
       chooseDevice: (uri) => chooser.choose(uri, "device"),
       chooseSource: async (uri) => (await chooser.chooseSource(uri)) && this.compare(uri),
-      showGraph: (uri) => this.showGraph(uri),
-      showTensor: (uri) => this.showTensor(uri, { position: editorOf(uri)?.selection.active }),
+      showGraph: (uri) => this.views.showGraph(uri),
+      showTensor: (uri) =>
+        this.views.showTensor(uri, { position: editorOf(uri)?.selection.active }),
       menu: async (uri) => showMenu(await chooser.settings(uri)),
     };
     return Object.entries(table).map(([name, work]) =>
       vscode.commands.registerCommand(`irlens.editor.${name}`, (given: unknown) => {
-        const uri = given instanceof vscode.Uri ? given : currentDocument()?.uri;
+        // A view's title bar passes the view's own URI.
+        const named = given instanceof vscode.Uri ? documentOf(given) : undefined;
+        const uri = (named ?? currentDocument(this.views.focused))?.uri;
         return uri && reporting(async () => await work(uri));
       }),
     );
@@ -99,30 +106,5 @@ export class Commands {
       void vscode.window.showInformationMessage(plain(answer.summary));
       return answer;
     }
-  }
-
-  private showGraph(uri: vscode.Uri): void {
-    const open = this.graphs.get(uri.toString());
-    if (open) {
-      return open.panel.reveal(undefined, true);
-    }
-    const graph = new GraphPanel(this.root, this.server, uri, {
-      run: (model) => this.run(model),
-      compare: (model) => this.compare(model),
-      values: (model, layer) => this.showTensor(model, { layer }),
-    });
-    this.graphs.set(uri.toString(), graph);
-    graph.panel.onDidDispose(() => this.graphs.delete(uri.toString()));
-  }
-
-  private async showTensor(uri: vscode.Uri, query: TensorQuery): Promise<void> {
-    if (!this.tensor) {
-      const column = this.graphs.get(uri.toString())?.panel.viewColumn ?? vscode.ViewColumn.Beside;
-      this.tensor = new TensorPanel(this.root, this.server, column);
-      this.tensor.panel.onDidDispose(() => (this.tensor = undefined));
-    } else {
-      this.tensor.panel.reveal(undefined, true);
-    }
-    await this.tensor.show(uri, query);
   }
 }

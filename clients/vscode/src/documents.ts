@@ -16,11 +16,15 @@ export function isSame(a: vscode.Uri, b: vscode.Uri): boolean {
   return a.toString() === b.toString();
 }
 
-/** That of the active editor; or, while a view has the focus, a model that is in sight. */
-export function currentDocument(): vscode.TextDocument | undefined {
+export function documentOf(uri: vscode.Uri): vscode.TextDocument | undefined {
+  return vscode.workspace.textDocuments.find((document) => isSame(document.uri, uri));
+}
+
+/** That of the view with the focus, else of the active editor, else a model that is in sight. */
+export function currentDocument(focused: vscode.Uri | undefined): vscode.TextDocument | undefined {
   const { activeTextEditor, visibleTextEditors } = vscode.window;
-  return (activeTextEditor ?? visibleTextEditors.find(({ document }) => isModel(document)))
-    ?.document;
+  const editor = activeTextEditor ?? visibleTextEditors.find(({ document }) => isModel(document));
+  return (focused && documentOf(focused)) ?? editor?.document;
 }
 
 export function editorOf(uri: vscode.Uri): vscode.TextEditor | undefined {

@@ -16,12 +16,13 @@ export function activate(context: vscode.ExtensionContext): void {
   const commands: Commands = new Commands(context.extensionUri, own, chooser);
   const status = new Status(own, chooser);
   // Asking for the active model's settings is also what starts the server.
-  const update = debounced(() => status.update());
+  const update = debounced(() => status.update(commands.views.focused));
   const restart = () => own.restart();
 
   context.subscriptions.push(
     status,
     ...commands.register(),
+    ...commands.views.register(),
     registerBinaryViews(own),
     vscode.commands.registerCommand("irlens.editor.restart", restart),
     vscode.workspace.onDidGrantWorkspaceTrust(restart),
@@ -32,6 +33,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.window.onDidChangeActiveTextEditor(update),
     vscode.window.onDidChangeVisibleTextEditors(update),
     vscode.languages.onDidChangeDiagnostics(update),
+    commands.views.onDidChangeFocus(update),
     own.onDidChange(update),
     chooser.onDidChange(update),
   );

@@ -3,29 +3,29 @@
 import * as vscode from "vscode";
 import { debounced, editorOf, fileName, isSame } from "./documents";
 import { reporting, sentence } from "./messages";
-import { openView } from "./page";
-import type { FromGraph, Graph, GraphQuery, ToView } from "./protocol";
+import type { FromGraph, Graph, GraphOptions, GraphQuery, ToView } from "./protocol";
 import type { Server } from "./server";
 
 export interface GraphActions {
   run(uri: vscode.Uri): Promise<unknown>;
   compare(uri: vscode.Uri): Promise<unknown>;
+  profile(uri: vscode.Uri): Promise<unknown>;
+  /** Tells the server of the user's choices, which one that was restarted has forgotten. */
+  prepare(uri: vscode.Uri): Promise<unknown>;
   values(uri: vscode.Uri, layer: string): Promise<unknown>;
 }
 
 export class GraphPanel {
-  readonly panel: vscode.WebviewPanel;
   private graph?: Graph;
-  private constants = false;
+  private options: GraphOptions = { constants: false, toggled: {}, search: "" };
   private requests = 0;
 
   constructor(
-    root: vscode.Uri,
+    readonly panel: vscode.WebviewPanel,
     private readonly server: Server,
-    private readonly uri: vscode.Uri,
+    readonly uri: vscode.Uri,
     private readonly actions: GraphActions,
   ) {
-    this.panel = openView(root, "graph", vscode.ViewColumn.Beside);
     this.panel.title = `Graph of ${fileName(uri.path)}`;
     const refresh = debounced(() => this.panel.visible && this.load());
     const listeners = vscode.Disposable.from(
@@ -53,9 +53,8 @@ export class GraphPanel {
 
   private async receive(message: FromGraph): Promise<unknown> {
     switch (message.kind) {
-      case "ready":
-      case "constants":
-        this.constants = message.constants;
+      case "options":
+        this.options = message.options;
         return this.load();
       case "select":
         return this.goTo(message.key);
@@ -72,19 +71,21 @@ export class GraphPanel {
     const query: GraphQuery = {
       select: position ? undefined : (select ?? this.graph?.selected ?? undefined),
       position,
-      centre: this.graph?.centre,
-      constants: this.constants,
+      previous: this.graph?.selected ?? undefined,
+      ...this.options,
     };
-    const request = ++this.requests;
-    const message: ToView<Graph> = await this.server
-      .execute<Graph>("irlens.graph", [this.uri.toString(), query])
+    const [request, uri] = [++this.requests, this.uri.toString()];
+    const message: ToView<Graph> = await this.actions
+      .prepare(this.uri)
+      .then(() => this.server.execute<Graph>("irlens.graph", [uri, query]))
       .then(
-        (content) => ({ content }),
+        (content) => ({ content, uri }),
         (error: unknown) => ({ status: sentence(error), isBusy: false }),
       );
     const graph = "content" in message ? message.content : undefined;
     if (request === this.requests) {
       this.graph = graph;
+      this.options.toggled = graph?.toggled ?? this.options.toggled;
       void this.panel.webview.postMessage(message);
     }
     return graph;
@@ -92,7 +93,7 @@ export class GraphPanel {
 
   private async goTo(key: string): Promise<void> {
     const graph = await this.load(key);
-    const start = graph?.nodes.find((node) => node.key === graph.selected)?.start;
+    const start = graph?.start;
     if (start) {
       const selection = new vscode.Range(start.line, start.character, start.line, start.character);
       const viewColumn = editorOf(this.uri)?.viewColumn ?? vscode.ViewColumn.One;

@@ -3,23 +3,26 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 
+/** `where` is a column for a new panel, or a panel that VS Code has restored. */
 export function openView(
   root: vscode.Uri,
   name: "graph" | "tensor",
-  viewColumn: vscode.ViewColumn,
-) {
+  where: vscode.ViewColumn | vscode.WebviewPanel,
+): vscode.WebviewPanel {
   const folder = vscode.Uri.joinPath(root, "dist");
-  const panel = vscode.window.createWebviewPanel(
-    `irlens.${name}`,
-    "irlens",
-    { viewColumn, preserveFocus: true },
-    {
-      enableScripts: true,
-      enableForms: false,
-      localResourceRoots: [folder],
-      retainContextWhenHidden: true,
-    },
-  );
+  const options = { enableScripts: true, enableForms: false, localResourceRoots: [folder] };
+  const panel =
+    typeof where === "object"
+      ? where
+      : vscode.window.createWebviewPanel(
+          `irlens.${name}`,
+          "irlens",
+          { viewColumn: where, preserveFocus: true },
+          { ...options, retainContextWhenHidden: true },
+        );
+  if (panel === where) {
+    panel.webview.options = options;
+  }
   const { webview } = panel;
   const nonce = randomUUID();
   const file = (suffix: string) =>

@@ -17,6 +17,8 @@ export interface Settings {
   devices: string[];
   precisions: string[];
   inputNames: string[];
+  /** Changes with whatever a run's values depend on, but the text. */
+  fingerprint: string;
 }
 
 export type Severity = "error" | "warning" | "info" | "hint";
@@ -29,15 +31,21 @@ export interface Position {
   character: number;
 }
 
+/** A layer, or a module, which then has the worst of what is inside it. */
 export interface GraphNode {
   key: string;
   name: string;
+  /** What tells it from its neighbours. */
+  label: string;
   type: string;
   outputs: string[];
-  start: Position;
+  /** The index of the open module that it is in. */
+  parent: number | null;
+  /** `repeat` is its number among the blocks that are alike, from 1, and their count. */
+  module: { layers: number; isOpen: boolean; repeat: [number, number] | null } | null;
   /** The gravest first. */
   findings: { severity: Severity; message: string }[];
-  /** How many of its neighbours are not drawn. */
+  /** How many further blocks it feeds, to which no edge is drawn. */
   hidden: number;
   bodies: { name: string; key: string }[];
   values: {
@@ -45,31 +53,49 @@ export interface GraphNode {
     max: number | null;
     nan: number;
     inf: number;
+    /** The largest magnitude that is no mask's; null for NaN, or an Inf that was not meant. */
+    peak: number | null;
   } | null;
-  /** Null where the last run did not measure it. */
+  /** Null where it was not measured. */
   metrics: Record<string, number | null>;
-  error: number | "mismatch" | null;
+  error: number | "mismatch" | "NaN" | null;
 }
 
-export interface GraphQuery {
+export interface GraphOptions {
+  constants: boolean;
+  /** The modules that the user has opened or closed, by key. */
+  toggled: Record<string, boolean>;
+  search: string;
+}
+
+export interface GraphQuery extends GraphOptions {
   position?: Position;
   select?: string;
-  centre?: string | null;
-  constants: boolean;
+  /** What the last answer selected. Another selection opens the modules around it. */
+  previous?: string;
 }
 
 export interface Graph {
+  /** A module comes before what is in it. */
   nodes: GraphNode[];
-  /** Pairs of indices into `nodes`. */
+  /** Pairs of indices into `nodes`, which have the same parent. */
   edges: [number, number][];
   total: number;
-  centre: string | null;
   selected: string | null;
+  start: Position | null;
+  toggled: Record<string, boolean>;
   owner: { name: string; key: string } | null;
-  /** What else a run measures for each layer. */
+  /** What else was measured for each layer. */
   metrics: Record<string, Unit>;
   worst: Record<Colouring, string | null>;
+  /** The keys that "Next" goes through, from the worst on. */
+  ranked: Record<Colouring, string[]>;
+  /** For each colouring, the command that measures it, and why what that gave no longer holds. */
+  origins: Record<Colouring, { command: Measuring; outdatedBy: string | null }>;
+  matches: string[];
 }
+
+export type Measuring = "run" | "compare" | "profile";
 
 export interface TensorQuery {
   layer?: string;
@@ -126,11 +152,23 @@ export interface Tensor {
   };
 }
 
-export type ToView<Content> = { content: Content } | { status: string; isBusy: boolean };
+export type ToView<Content> =
+  | { content: Content; uri: string; isOutdated?: boolean }
+  | { status: string; isBusy: boolean; again?: TensorQuery };
+
+export type ToTensor = ToView<Tensor>;
+
+/** What VS Code keeps of a view when the window is reloaded. */
+export interface ViewState {
+  uri: string;
+  layer?: string;
+  options?: GraphOptions;
+  colouring?: Colouring;
+}
 
 export type FromGraph =
-  | { kind: "ready" | "constants"; constants: boolean }
+  | { kind: "options"; options: GraphOptions }
   | { kind: "select" | "values"; key: string }
-  | { kind: "run" | "compare" };
+  | { kind: Measuring };
 
 export type FromTensor = { kind: "show"; query: TensorQuery } | { kind: "ready" };

@@ -1,7 +1,8 @@
 /** The language server's process, and the commands that are sent to it. */
 
 import * as vscode from "vscode";
-import { ExecuteCommandRequest, LanguageClient, State } from "vscode-languageclient/node";
+import { ExecuteCommandRequest, type LanguageClient, State } from "vscode-languageclient/node";
+import { startClient } from "./client";
 import { findServer } from "./discovery";
 import { plain, sentence } from "./messages";
 import { withProgress } from "./progress";
@@ -79,20 +80,15 @@ export class Server {
   }
 
   private async launch(): Promise<LanguageClient> {
-    const client = new LanguageClient(
-      "irlens",
-      { command: await this.find(), args: ["serve"] },
-      {
-        documentSelector: [
-          { scheme: "file", pattern: "**/*.{xml,XML,pbtxt,prototxt}" },
-          { scheme: VIEW_SCHEME },
-        ],
-        outputChannel: this.output,
-        middleware: { executeCommand: this.onCommand },
-      },
-    );
+    const client = await startClient(await this.find(), {
+      documentSelector: [
+        { scheme: "file", pattern: "**/*.{xml,XML,pbtxt,prototxt}" },
+        { scheme: VIEW_SCHEME },
+      ],
+      outputChannel: this.output,
+      middleware: { executeCommand: this.onCommand },
+    });
     client.onDidChangeState(({ newState }) => newState === State.Running && this.changes.fire());
-    await client.start();
     return client;
   }
 
@@ -116,8 +112,8 @@ export class Server {
   private async offerHelp(error: unknown): Promise<void> {
     const choice = await vscode.window.showErrorMessage(
       plain(sentence(error)),
-      "Open Settings",
       "Try Again",
+      "Open Settings",
     );
     if (choice === "Open Settings") {
       await vscode.commands.executeCommand("workbench.action.openSettings", "irlens.path");

@@ -21,8 +21,9 @@ export class Status {
     this.item.name = "irlens";
   }
 
-  async update(): Promise<void> {
-    const document = currentDocument();
+  /** `focused` is the model of the view that has the focus. */
+  async update(focused: vscode.Uri | undefined): Promise<void> {
+    const document = currentDocument(focused);
     const update = ++this.updates;
     const { item } = this;
     if (this.server.isStarting) {

@@ -1,7 +1,7 @@
 /** The packaged extension in code-server. The tests share one window, and run in order. */
 
 import assert from "node:assert/strict";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { after, before, describe, it } from "node:test";
 import { CHROMIUM, CODE_SERVER, Workbench } from "./workbench";
@@ -16,6 +16,9 @@ describe("in code-server", { skip }, () => {
   const node = (name: string) => code.view().getByRole("option", { name, exact: true });
   const selected = (name: string) =>
     code.view().getByRole("option", { name, exact: true, selected: true });
+  const box = (name: string) => code.view().getByRole("button", { name, exact: true });
+  const lens = (title: string | RegExp) =>
+    code.page.locator(".codelens-decoration a:visible", { hasText: title }).first();
   const squiggle = (kind: string) =>
     code.page.locator(`.editor-instance .squiggly-${kind}`).first();
   const colourBy = (name: string) => code.view().getByLabel("Colour by").selectOption(name);
@@ -55,21 +58,32 @@ describe("in code-server", { skip }, () => {
     await code.notification("only in a trusted workspace").waitFor();
   });
 
-  step("once trusted, a wrong setting is reported, and mending it starts the server", async () => {
-    await code.command("Workspaces: Manage Workspace Trust");
-    await code.page
-      .getByRole("button", { name: /^Trust/ })
-      .first()
-      .click();
-    await code.page.getByText("You trust this folder").waitFor();
-    await code.page.keyboard.press("Escape");
-    // Escape also hides a message that came quickly.
-    await code.command("Notifications: Show Notifications");
-    await code.notification("irlens.path names tools/irlens").waitFor();
-    await code.command("Notifications: Clear All Notifications");
-    setWorkspaceSettings({});
-    await code.openModel("misspelt-type.xml");
-  });
+  step(
+    "once trusted, a program that is missing or cannot start is named, and can be tried again",
+    async () => {
+      await code.command("Workspaces: Manage Workspace Trust");
+      await code.page
+        .getByRole("button", { name: /^Trust/ })
+        .first()
+        .click();
+      await code.page.getByText("You trust this folder").waitFor();
+      await code.page.keyboard.press("Escape");
+      // Escape also hides a message that came quickly.
+      await code.command("Notifications: Show Notifications");
+      await code.notification("irlens.path names tools/irlens").waitFor();
+      await code.command("Notifications: Clear All Notifications");
+      const program = path.join(code.folder, "broken");
+      const failing = "#!/bin/sh\necho \"No module named 'numpy'\" >&2\nexit 1\n";
+      writeFileSync(program, failing, { mode: 0o755 });
+      setWorkspaceSettings({ "irlens.path": "broken" });
+      const failure = code.notification(/broken could not start: No module named 'numpy'/);
+      await failure.waitFor();
+      assert.equal(await code.page.getByText("Pending response").count(), 0);
+      writeFileSync(program, '#!/bin/sh\nexec irlens "$@"\n');
+      await failure.getByRole("button", { name: "Try Again" }).click();
+      await code.openModel("misspelt-type.xml");
+    },
+  );
 
   step("a squiggle goes with its quick fix", async () => {
     await code.goTo("RelL");
@@ -184,6 +198,74 @@ describe("in code-server", { skip }, () => {
     await code.setTheme("dark");
   });
 
+  step(
+    "a fix of an ONNX file is on its line, and the new file opens and takes the next",
+    async () => {
+      await code.openModel("blockers.onnx");
+      await lens(/Fix: .*\[0,6\]/).click();
+      await code.page.locator(".tab.active", { hasText: "blockers-fixed.onnx" }).waitFor();
+      await code.text(/first\s=\sReshape.*\[N,6\]/).waitFor();
+      await lens(/Fix: .*\[0,3,2\]/).click();
+      await code.text(/second\s=\sReshape.*\[N,3,2\]/).waitFor();
+      const files = readdirSync(code.folder).filter((name) => name.startsWith("blockers"));
+      assert.deepEqual(files.sort(), ["blockers-fixed.onnx", "blockers.onnx"]);
+    },
+  );
+
+  step("its tab and its graph survive a restart of the server and a reload", async () => {
+    await code.menu("Show the graph");
+    await node("first").waitFor();
+    await code.command("irlens: Restart Server");
+    await Promise.all([code.page.waitForEvent("load"), code.command("Developer: Reload Window")]);
+    await code.text(/second\s=\sReshape.*\[N,3,2\]/).waitFor();
+    await node("second").waitFor();
+  });
+
+  step("a transformer opens as its blocks, which show the worst inside them", async () => {
+    await code.openModel("transformer.xml");
+    await code.menu("Show the graph");
+    await box("model.layers.2").filter({ hasText: "block 3 of 12" }).click();
+    await box("model.layers.2.self_attn").click();
+    await code.view().getByText("layers.2: k_proj", { exact: true }).waitFor();
+    await code.view().getByRole("button", { name: "Close all" }).click();
+    await box("model.layers.2.self_attn").waitFor({ state: "detached" });
+    await code.view().getByRole("searchbox").fill("layers.9 v_proj");
+    await code.view().getByText("1 found").waitFor();
+    await code.view().getByRole("searchbox").press("Enter");
+    await code.text("layers.9.self_attn.v_proj").waitFor();
+    await code.menu("Precision...");
+    await code.pick("f16");
+    await colourBy("range");
+    await box("model.layers.7")
+      .filter({ hasText: /\d (NaN|Inf)/ })
+      .waitFor();
+    await code.view().getByRole("button", { name: "Go to worst" }).click();
+    await code.view().locator("footer .name", { hasText: "layers.7.mlp.up_proj" }).waitFor();
+    await code.screenshot("modules");
+  });
+
+  step("a view says when the settings have outdated it, and Run is for its own model", async () => {
+    writeFileSync(path.join(code.folder, "irlens.toml"), "seed = 5\n");
+    await code.view().getByText("Outdated: the input has changed").waitFor();
+    assert.equal(
+      await code
+        .view()
+        .getByText(/\d (NaN|Inf)/)
+        .filter({ visible: true })
+        .count(),
+      0,
+    );
+    await code.command("View: Focus First Editor Group");
+    await code.page.keyboard.press("Control+p");
+    await code.pick("wrong-stride.xml");
+    await code.status.filter({ hasText: "declared" }).waitFor();
+    await code.view().getByRole("searchbox").click();
+    await code.status.filter({ hasText: "f16" }).waitFor();
+    await code.menu("Run");
+    await code.view().getByText("Outdated").waitFor({ state: "detached" });
+    rmSync(path.join(code.folder, "irlens.toml"));
+  });
+
   step("a binary file that is no model says so", async () => {
     await code.open("empty.pb");
     await code.view().getByText("empty.pb is not a model").waitFor();
@@ -232,24 +314,48 @@ describe("in code-server", { skip }, () => {
     await code.text('version="11"').waitFor();
   });
 
-  step("of 5,000 layers the graph shows a neighbourhood, and a run can be cancelled", async () => {
-    await code.openModel("deep.xml");
-    await code.menu("Show the graph");
-    await code.view().getByText("120 of 5,002 layers").waitFor();
-    await code.goTo('name="block900/add');
-    await selected("block900/add").waitFor();
-    await code.screenshot("deep");
-    await code.menu("Run");
-    const progress = code.notification("Running the model");
-    await progress.getByRole("button", { name: "Cancel" }).click();
-    await progress.waitFor({ state: "detached" });
-    // Jobs take turns, so this one shows that the run is over.
-    await code.goTo('name="x"');
-    await code.menu("Show the values");
-    await code.view().locator("canvas").waitFor();
-    await code.page.locator(".tab", { hasText: "Values of x" }).click({ button: "middle" });
-    await code.page.locator("iframe.webview").nth(1).waitFor({ state: "detached" });
-    await colourBy("time");
-    await code.view().getByRole("button", { name: "Run to see" }).waitFor();
-  });
+  step(
+    "of 5,000 layers the graph opens the block at the cursor, and a run can be cancelled",
+    async () => {
+      await code.openModel("deep.xml");
+      await code.menu("Show the graph");
+      await code.view().getByText("5,002 layers").waitFor();
+      await code.goTo('name="block900/add');
+      await selected("block900/add").waitFor();
+      await code.screenshot("deep");
+      await code.menu("Run");
+      const progress = code.notification("Running the model");
+      await progress.getByRole("button", { name: "Cancel" }).click();
+      await progress.waitFor({ state: "detached" });
+      // Jobs take turns, so this one shows that the run is over.
+      await code.goTo('name="x"');
+      await code.menu("Show the values");
+      await code.view().locator("canvas").waitFor();
+      await code.page.locator(".tab", { hasText: "Values of x" }).click({ button: "middle" });
+      await code.page.locator("iframe.webview").nth(1).waitFor({ state: "detached" });
+      await colourBy("time");
+      await code.view().getByRole("button", { name: "Run to see" }).waitFor();
+    },
+  );
+
+  if (process.env.IRLENS_EXPORTS) {
+    step("a real decoder shows where its values are largest", async () => {
+      await code.openModel("real/smollm2.xml");
+      await code.menu("Run");
+      await ran();
+      await code.menu("Show the graph");
+      await colourBy("range");
+      await box("model.layers.2").filter({ hasText: / to / }).waitFor();
+      await code.screenshot("decoder");
+      await code.view().getByRole("searchbox").fill("layers.11 down_proj");
+      await code
+        .view()
+        .getByText(/\d found/)
+        .waitFor();
+      await code.view().getByRole("searchbox").press("Enter");
+      await code.view().locator("footer .name", { hasText: "layers.11.mlp.down_proj" }).waitFor();
+      await code.command("Notifications: Clear All Notifications");
+      await code.screenshot("transformer");
+    });
+  }
 });

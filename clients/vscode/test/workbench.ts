@@ -80,7 +80,9 @@ export class Workbench {
     };
     const own = ["--user-data-dir", data, "--extensions-dir", path.join(data, "extensions")];
     await Promise.all([
-      run("python", ["../../tests/editors/vscode_models.py", this.folder]),
+      run("python", ["../../tests/editors/vscode_models.py", this.folder], {
+        env: { ...process.env, PYTHONPATH: "../../tests" },
+      }),
       run(CODE_SERVER!, [...own, "--install-extension", path.resolve("dist/irlens.vsix")], { env }),
     ]);
     const flags = [
@@ -154,8 +156,11 @@ export class Workbench {
     await this.status.waitFor({ state: "hidden" });
     await this.command("Notifications: Clear All Notifications");
     await this.page.keyboard.press("Control+p");
-    await this.pick((this.opened = name));
-    await this.page.locator(".tab.active", { hasText: name }).first().waitFor();
+    await this.pick(path.basename((this.opened = name)));
+    await this.page
+      .locator(".tab.active", { hasText: path.basename(name) })
+      .first()
+      .waitFor();
   }
 
   async openModel(name: string): Promise<void> {

@@ -51,27 +51,24 @@ async def test_constants_are_folded_into_their_user_with_their_findings(editor, 
     dense = drawn["named"]["dense"]
     assert drawn["selected"] == drawn["worst"]["finding"] == dense["key"]
     assert [finding["severity"] for finding in dense["findings"]] == ["error"]
-    assert dense["start"]["line"] == at(editor, "dense")["position"].line
+    assert drawn["start"]["line"] == at(editor, "dense")["position"].line
 
     unfolded = (await graph(editor, constants=True))["named"]
     assert unfolded["dense/weights"]["findings"] and not unfolded["dense"]["findings"]
 
 
-async def test_a_neighbourhood_stays_until_the_selection_reaches_its_rim(editor, tmp_path):
+async def test_a_long_flat_model_is_drawn_in_parts(editor, tmp_path):
     def chain(x):
         for number in range(400):
             x = ops.relu(x, name=f"relu{number}")
         return x
 
     await editor.open(save_ir(chain, random(2), folder=tmp_path))
-    first = await graph(editor, **at(editor, "relu200"))
-    assert (len(first["nodes"]), first["total"]) == (120, 402)
-    rim = [node for node in first["nodes"] if node["hidden"]]
-    assert rim == [first["nodes"][0], first["nodes"][-1]]
-    near = await graph(editor, centre=first["centre"], **at(editor, "relu210"))
-    assert near["nodes"] == first["nodes"]
-    moved = await graph(editor, centre=first["centre"], select=rim[1]["key"])
-    assert moved["centre"] == rim[1]["key"]
+    whole = await graph(editor)
+    assert sum(node["module"]["layers"] for node in whole["nodes"]) == whole["total"] == 402
+    assert whole["nodes"][1]["label"] == "relu49 to relu98"
+    inside = await graph(editor, **at(editor, "relu200"))
+    assert inside["selected"] == inside["named"]["relu200"]["key"] and len(inside["nodes"]) < 70
 
 
 async def test_nodes_have_the_values_of_a_run_until_an_edit_outdates_them(editor, tmp_path):

@@ -28,14 +28,18 @@ export class Camera {
     this.pan((from.x - to.x) * this.scale, (from.y - to.y) * this.scale);
   }
 
-  /** Brings a node to the middle, unless it is in sight. */
-  reveal({ x, y }: Point): void {
+  /** Brings a node to the middle, unless it is in sight and the drawing is the same. */
+  reveal({ x, y }: Point, isRedrawn: boolean): void {
     const { clientWidth, clientHeight } = this.frame;
     const dx = clientWidth / 2 - (this.x + x * this.scale);
     const dy = clientHeight / 2 - (this.y + y * this.scale);
     const isOutside = (offset: number, room: number, size: number) =>
       Math.abs(offset) > (room - size * this.scale) / 2;
-    if (isOutside(dx, clientWidth, NODE.width) || isOutside(dy, clientHeight, NODE.height)) {
+    if (
+      isRedrawn ||
+      isOutside(dx, clientWidth, NODE.width) ||
+      isOutside(dy, clientHeight, NODE.height)
+    ) {
       // No room is wasted above the first layer.
       this.pan(dx, Math.min(dy, MARGIN - this.y));
     }

@@ -22,7 +22,9 @@ const SEVERITIES: Record<Severity, string> = {
 // An error below this is rounding in f32.
 const MIN_ERROR = 1e-6;
 
-export function painter(colouring: Colouring, { nodes, metrics }: Graph): Painter {
+export function painter(colouring: Colouring, graph: Graph): Painter {
+  const { metrics } = graph;
+  const nodes = graph.nodes.filter((node) => !node.module?.isOpen);
   switch (colouring) {
     case "finding":
       return {
@@ -35,7 +37,7 @@ export function painter(colouring: Colouring, { nodes, metrics }: Graph): Painte
     case "range": {
       const scale = heat(nodes, magnitude, formatNumber);
       return {
-        fill: (node) => (node.values?.nan || node.values?.inf ? NOT_FINITE : scale.fill(node)),
+        fill: (node) => (node.values?.peak === null ? NOT_FINITE : scale.fill(node)),
         caption: describeRange,
         legend: nodes.some((node) => node.values)
           ? [...scale.legend, swatch(NOT_FINITE, "NaN or Inf")]
@@ -44,8 +46,13 @@ export function painter(colouring: Colouring, { nodes, metrics }: Graph): Painte
     }
     case "error": {
       const measure = ({ error }: GraphNode) =>
-        error === "mismatch" ? Infinity : (error ?? undefined);
-      return heat(nodes, measure, formatError, [MIN_ERROR, 1]);
+        typeof error === "string" ? Infinity : (error ?? undefined);
+      const scale = heat(nodes, measure, formatError, [MIN_ERROR, 1]);
+      return {
+        ...scale,
+        fill: (node) => (node.error === "NaN" ? NOT_FINITE : scale.fill(node)),
+        caption: ({ error }) => (error === null ? undefined : formatError(error)),
+      };
     }
     default:
       return heat(
@@ -57,7 +64,7 @@ export function painter(colouring: Colouring, { nodes, metrics }: Graph): Painte
 }
 
 export function describeRange({ values }: GraphNode): string | undefined {
-  if (values?.nan || values?.inf) {
+  if (values?.peak === null) {
     return [values.nan ? `${values.nan} NaN` : [], values.inf ? `${values.inf} Inf` : []]
       .flat()
       .join(", ");
@@ -74,9 +81,9 @@ export function formatMetric(value: number, unit: Unit | undefined): string {
   return unit === "error" ? formatError(value) : formatNumber(value);
 }
 
-export function formatError(error: number | "mismatch"): string {
-  if (error === "mismatch" || error === Infinity) {
-    return "mismatch";
+export function formatError(error: number | string): string {
+  if (typeof error === "string" || error === Infinity) {
+    return error === Infinity ? "mismatch" : String(error);
   }
   return error && error < 1e-4
     ? error.toExponential(0)
@@ -84,7 +91,7 @@ export function formatError(error: number | "mismatch"): string {
 }
 
 function magnitude({ values }: GraphNode): number | undefined {
-  return values && values.min !== null ? Math.max(-values.min, values.max ?? 0) : undefined;
+  return values?.peak ?? undefined;
 }
 
 /** A logarithmic scale, by default between the least and the greatest measure in sight. */

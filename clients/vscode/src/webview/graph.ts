@@ -1,24 +1,37 @@
 /** The graph view. */
 
-import type { Colouring, FromGraph, Graph, GraphNode, ToView } from "../protocol";
+import type {
+  Colouring,
+  FromGraph,
+  Graph,
+  GraphNode,
+  GraphOptions,
+  ToView,
+  ViewState,
+} from "../protocol";
 import { Camera } from "./camera";
-import { type Painter, describeRange, formatError, formatMetric, painter } from "./colouring";
+import { describeRange, formatError, formatMetric, painter } from "./colouring";
 import { button, checkbox, fill, html, svg } from "./dom";
-import { type Layout, NODE, layOut } from "./layout";
+import { type Layout, head, layOut } from "./layout";
+import { count, drawNode } from "./nodes";
 import "./common.css";
 import "./graph.css";
 
-const COLOURINGS: Colouring[] = ["finding", "range", "error"];
+const COLOURINGS: Colouring[] = ["finding", "range", "error", "time"];
+const COMMANDS = { run: "Run", compare: "Compare", profile: "Profile" };
 const MIN_READABLE_SCALE = 0.8;
-const PADDING = 8;
 
-const editor = acquireVsCodeApi();
+const editor = acquireVsCodeApi<ViewState>();
 const post = (message: FromGraph) => editor.postMessage(message);
-const select = (key: string) => post({ kind: "select", key });
+const restored = editor.getState();
 
+let options: GraphOptions = restored?.options ?? { constants: false, toggled: {}, search: "" };
 let graph: Graph | undefined;
 let layout: Layout | undefined;
 let structure = "";
+let uri = restored?.uri ?? "";
+/** The module that was clicked, which stays under the pointer when the layout changes. */
+let clicked: string | undefined;
 
 const arrow = svg(
   "marker",
@@ -36,25 +49,37 @@ const arrow = svg(
 const drawing = svg("g");
 const frame = svg("svg", { tabindex: 0, role: "listbox", "aria-label": "Layers" }, arrow, drawing);
 const camera = new Camera(frame, drawing);
-const ruler = html("canvas").getContext("2d")!;
 const colouring = html(
   "select",
   { onchange: paint },
-  ...COLOURINGS.map((name) => html("option", {}, name)),
+  ...[...new Set([...COLOURINGS, restored?.colouring ?? "finding"])].map((name) =>
+    html("option", { selected: name === restored?.colouring }, name),
+  ),
 );
-const legend = html("span", { className: "bar" });
-const extent = html("span", { className: "bar quiet extent" });
+const legend = html("span", { className: "bar legend" });
+const search = html("input", {
+  type: "search",
+  placeholder: "Find a layer",
+  ariaLabel: "Find a layer",
+  value: options.search,
+  oninput: () => change({ search: search.value }),
+  onkeydown: ({ key, shiftKey }) =>
+    void (key === "Enter" && step(graph?.matches ?? [], shiftKey ? -1 : 1)),
+});
+const found = html("span", { className: "quiet" });
+const extent = html("span", { className: "bar quiet extent" }, "Loading the graph...");
 const details = html("footer");
 const tools = html(
   "header",
   { className: "bar" },
   html("label", {}, "Colour by", colouring),
+  html("span", { className: "bar search" }, found, search),
   legend,
 );
 const zoom = html(
   "span",
   { className: "zoom" },
-  checkbox("Constants", false, (constants) => post({ kind: "constants", constants })),
+  checkbox("Constants and shapes", options.constants, (constants) => change({ constants })),
   Object.assign(
     button("−", () => camera.zoom(0.8)),
     { ariaLabel: "Zoom out" },
@@ -64,18 +89,53 @@ const zoom = html(
     { ariaLabel: "Zoom in" },
   ),
   button("Fit", () => camera.fit()),
+  button("Close all", closeAll),
 );
 fill(document.body, tools, html("main", {}, frame, extent, zoom), details);
 
 window.addEventListener("message", ({ data }: MessageEvent<ToView<Graph>>) => {
   if ("content" in data) {
+    uri = data.uri;
     show(data.content);
   } else {
+    // What is drawn would pass for the present state.
+    [graph, layout] = [undefined, undefined];
+    [drawing, legend, extent].forEach((part) => fill(part));
     fill(details, data.status);
   }
 });
 frame.addEventListener("keydown", (event) => walk(event.key));
-post({ kind: "ready", constants: false });
+change({});
+
+function change(changed: Partial<GraphOptions>): void {
+  post({ kind: "options", options: (options = { ...options, ...changed }) });
+}
+
+function select(key: string): void {
+  post({ kind: "select", key });
+}
+
+/** Selects the key after the selected one, or the first. */
+function step(keys: string[], by: number): void {
+  const at = keys.indexOf(graph?.selected ?? "");
+  const key = keys[at < 0 ? 0 : (at + by + keys.length) % keys.length];
+  if (key !== undefined) {
+    select(key);
+  }
+}
+
+/** A module that the selection opened stays open once the user works in it. */
+function keepOpen(more: Record<string, boolean> = {}): void {
+  const open = graph?.nodes.filter((node) => node.module?.isOpen) ?? [];
+  const kept = Object.fromEntries(open.map(({ key }) => [key, true]));
+  change({ toggled: { ...options.toggled, ...kept, ...more } });
+}
+
+function closeAll(): void {
+  const blocks = graph?.nodes.filter(({ module }) => module?.isOpen && module.repeat) ?? [];
+  layout = undefined;
+  change({ toggled: Object.fromEntries(blocks.map(({ key }) => [key, false])) });
+}
 
 function show(next: Graph): void {
   const [before, wasSelected] = [layout, graph?.selected];
@@ -83,105 +143,79 @@ function show(next: Graph): void {
   if (!layout || nextStructure !== structure) {
     layout = layOut(next);
   }
-  [graph, structure] = [next, nextStructure];
+  [graph, structure, options] = [next, nextStructure, { ...options, toggled: next.toggled }];
   paint();
-  const anchor = next.selected ?? next.centre ?? "";
-  const [from, to] = [before?.places.get(anchor), layout.places.get(anchor)];
-  if (from && to) {
-    camera.follow(from, to);
-  } else if (layout !== before) {
+  const { places } = layout;
+  const keys = [clicked, next.selected, ...places.keys()];
+  const anchor = keys.find((key) => key && places.has(key) && before?.places.has(key));
+  if (anchor) {
+    camera.follow(head(before!.places.get(anchor)!), head(places.get(anchor)!));
+  } else {
     camera.fit(MIN_READABLE_SCALE);
   }
-  if (to && (!from || (next.selected !== null && next.selected !== wasSelected))) {
-    camera.reveal(to);
+  const selected = places.get(next.selected ?? "");
+  if (selected && (!before || next.selected !== wasSelected)) {
+    camera.reveal(selected, layout !== before);
   }
+  clicked = undefined;
 }
 
 function paint(): void {
   if (!graph || !layout) {
     return;
   }
-  const { nodes, total, owner, selected, worst } = graph;
+  const { nodes, total, owner, selected, matches } = graph;
   const offered = [...colouring.options].map((option) => option.value);
   const added = Object.keys(graph.metrics).filter((name) => !offered.includes(name));
   colouring.append(...added.map((name) => html("option", {}, name)));
   const mode = colouring.value;
+  editor.setState({ uri, options, colouring: mode });
   const colours = painter(mode, graph);
   const edges = layout.edges.map((d) => svg("path", { d, class: "edge" }));
-  fill(drawing, ...edges, ...nodes.map((node) => drawNode(node, colours)));
+  const drawn = nodes.map((node) => {
+    const element = drawNode(node, layout!.places.get(node.key)!, colours);
+    element.classList.toggle("match", matches.includes(node.key));
+    element.ariaSelected = node.module ? null : String(node.key === selected);
+    element.onclick = ({ detail }) => click(node, detail);
+    return element;
+  });
+  fill(drawing, ...edges, ...drawn);
 
-  const [kind, label] =
-    mode === "error" ? (["compare", "Compare"] as const) : (["run", "Run"] as const);
-  const target = worst[mode] ?? null;
+  const { command, outdatedBy } = graph.origins[mode] ?? { command: "run", outdatedBy: null };
+  const [worst, ranked] = [graph.worst[mode] ?? null, graph.ranked[mode] ?? []];
+  const measure = (label: string) =>
+    button(`${COMMANDS[command]} ${label}`, () => post({ kind: command }));
   fill(
     legend,
     ...colours.legend,
-    !colours.legend.length && button(`${label} to see`, () => post({ kind })),
-    target !== null && button("Go to worst", () => select(target)),
+    outdatedBy && html("b", { className: "outdated" }, `Outdated: ${outdatedBy}`),
+    outdatedBy ? measure("again") : !colours.legend.length && measure("to see"),
+    worst !== null && button("Go to worst", () => select(worst)),
+    ranked.length > 1 && button("Next", () => step(ranked, 1)),
   );
-  const count = total.toLocaleString("en");
+  const at = matches.indexOf(selected ?? "") + 1;
+  fill(found, options.search && (at ? `${at} of ${matches.length}` : `${matches.length} found`));
   fill(
     extent,
     owner && button(`Back to ${owner.name}`, () => select(owner.key)),
-    nodes.length < total
-      ? `${nodes.length} of ${count} layers`
-      : `${count} layer${total === 1 ? "" : "s"}`,
+    count(total, "layer"),
   );
   const current = nodes.find((node) => node.key === selected);
-  fill(
-    details,
-    ...(current
-      ? describe(current)
-      : [html("span", { className: "quiet" }, "Click a layer to go to its text.")]),
-  );
+  const hint = "Click a module to open or close it, and a layer to go to its text.";
+  fill(details, ...(current ? describe(current) : [html("span", { className: "quiet" }, hint)]));
 }
 
-function drawNode(node: GraphNode, colours: Painter): SVGElement {
-  const { x, y } = layout!.places.get(node.key)!;
-  const { width, height } = NODE;
-  const room = width - 2 * PADDING;
-  const caption = shorten(
-    colours.caption(node) ?? node.outputs[0]?.replace(/^\S+ /, "") ?? "",
-    room * 0.62,
-    "10px",
-  );
-  const type = shorten(node.type, room - ruler.measureText(caption).width - 6, "10px");
-  const box = svg("rect", { width, height, rx: 5 });
-  box.style.fill = colours.fill(node);
-  const element = svg(
-    "g",
-    {
-      class: "node",
-      role: "option",
-      "aria-label": node.name,
-      "aria-selected": String(node.key === graph?.selected),
-      transform: `translate(${x - width / 2} ${y - height / 2})`,
-    },
-    svg("title", {}, `${node.name}: ${node.type}`),
-    box,
-    svg("text", { x: PADDING, y: 16, class: "name" }, shorten(node.name, room, "600 12px", true)),
-    svg("text", { x: PADDING, y: 32 }, type),
-    svg("text", { x: width - PADDING, y: 32, "text-anchor": "end" }, caption),
-    node.hidden > 0 && svg("text", { x: width + 3, y: 24, class: "more" }, `+${node.hidden}`),
-  );
-  // The first click redraws the node, so the browser would send it no dblclick.
-  element.onclick = ({ detail }) =>
-    post({ kind: detail === 2 ? "values" : "select", key: node.key });
-  return element;
-}
-
-/** Names in a model share their beginnings, so `keepsEnd` drops those. */
-function shorten(text: string, room: number, font: string, keepsEnd = false): string {
-  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
-  let shown = text;
-  for (
-    let length = Math.min(text.length, 60);
-    length > 0 && ruler.measureText(shown).width > room;
-    length--
-  ) {
-    shown = keepsEnd ? `…${text.slice(-length)}` : `${text.slice(0, length)}…`;
+function click({ key, module }: GraphNode, clicks: number): void {
+  if (module) {
+    clicked = key;
+    keepOpen({ [key]: !module.isOpen });
+  } else if (clicks === 2) {
+    // The first click redraws the node, so the browser would send it no dblclick.
+    post({ kind: "values", key });
+  } else {
+    keepOpen();
+    select(key);
   }
-  return shown;
 }
 
 function describe(node: GraphNode): HTMLElement[] {
@@ -220,9 +254,14 @@ function walk(key: string): void {
   const row = nodes.filter((node) => places.get(node.key)?.y === here?.y);
   row.sort((a, b) => places.get(a.key)!.x - places.get(b.key)!.x);
   const column = row.findIndex((node) => node.key === selected);
+  // Where no edge goes on inside a module, that of the module itself does.
+  const beside = (end: 0 | 1, from: number | null = at): number | undefined =>
+    from === null || from < 0
+      ? undefined
+      : (edges.find((edge) => edge[end] === from)?.[1 - end] ?? beside(end, nodes[from]!.parent));
   const next: Record<string, GraphNode | undefined> = {
-    ArrowUp: nodes[edges.find(([, to]) => to === at)?.[0] ?? at],
-    ArrowDown: nodes[edges.find(([from]) => from === at)?.[1] ?? Math.max(at, 0)],
+    ArrowUp: nodes[beside(1) ?? at],
+    ArrowDown: nodes[beside(0) ?? Math.max(at, 0)],
     ArrowLeft: row[column - 1],
     ArrowRight: row[column + 1],
   };

@@ -1,6 +1,6 @@
 /** The tensor view. */
 
-import type { FromTensor, Tensor, TensorQuery, ToView } from "../protocol";
+import type { FromTensor, Tensor, TensorQuery, ToTensor, ViewState } from "../protocol";
 import { button, checkbox, fill, formatNumber, html } from "./dom";
 import { drawSummary } from "./histogram";
 import { ramp, swatch } from "./legend";
@@ -8,7 +8,7 @@ import { INFINITE, NAN, type Range, colourOf, css, decode, drawMap, finiteRange 
 import "./common.css";
 import "./tensor.css";
 
-const editor = acquireVsCodeApi();
+const editor = acquireVsCodeApi<ViewState>();
 const post = (message: FromTensor) => editor.postMessage(message);
 
 let shown: Tensor | undefined;
@@ -18,10 +18,22 @@ const status = html("p", { role: "status" });
 const content = html("main");
 fill(document.body, status, content);
 
-window.addEventListener("message", ({ data }: MessageEvent<ToView<Tensor>>) => {
+window.addEventListener("message", ({ data }: MessageEvent<ToTensor>) => {
   const isBusy = "isBusy" in data && data.isBusy;
   content.ariaBusy = String(isBusy);
-  fill(status, "status" in data && !(isBusy && shown) && data.status);
+  const isOutdated = "content" in data && !!data.isOutdated;
+  const again = "status" in data && data.again;
+  fill(
+    status,
+    "status" in data && !(isBusy && shown) && `${data.status} `,
+    isOutdated &&
+      html("b", { className: "outdated" }, "Outdated: the model or its settings have changed."),
+    again && button("Run again", () => post({ kind: "show", query: again })),
+  );
+  document.body.classList.toggle("is-outdated", isOutdated);
+  if ("content" in data) {
+    editor.setState({ uri: data.uri, layer: data.content.layer });
+  }
   if (!isBusy) {
     shown = "content" in data ? data.content : undefined;
     draw();

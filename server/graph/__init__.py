@@ -1,0 +1,1 @@
+"""A model as its modules: what the graph view draws, and the outline's sections."""
