@@ -21,7 +21,7 @@ demo: $(UV)
 	@$(RUN) --no-dev irlens run build/any-batch.xml
 
 test: $(UV)
-	OPENBLAS_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist loadfile --max-worker-restart 0
 ifneq ($(if $(IRLENS_REQUIRE_EDITORS),,$(MISSING)),)
 	@echo 'Skipped the tests of the VS Code extension. Not on PATH: $(MISSING)'
 else

@@ -109,6 +109,10 @@ class Weights:
         raw[self.file_size :] = np.frombuffer(self.appended, np.uint8)
         return raw
 
+    def ensure_unchanged(self) -> None:
+        if self.state == "present":
+            self._read_unchanged(0, np.empty(0, np.uint8))
+
     def explain_absence(self) -> str:
         """Why a range of this file cannot be read, and what to do."""
         name = self.path.name if self.path else "the .bin file"

@@ -22,7 +22,7 @@ EXPECTED = {
     "causal-with-cache": ({0}, "warning[causal-with-cache]"),
     "cause-overfitted": ({1}, "at 'norm'. No cause was proven"),
     "dark-input": ({1}, "Proven cause: channel-order"),
-    "fix-leaves-error": ({1}, "Not fully fixed"),
+    "fix-leaves-error": ({1}, "Not fixed"),
     "ids-off-by-two": ({1}, "The output 'y'"),
     "input-half-given": ({2}, "no file gives"),
     "latin-1": ({0}, "Wrote"),

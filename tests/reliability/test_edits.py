@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from lsprotocol import types
 
 from irlens.model.text import TextEdit, apply_edits
-from irlens.server.buffer import Buffer
 from irlens.server.handlers.sync import to_diagnostic
+from support.buffers import change_buffer, open_buffer
 from support.networks.examples import EXAMPLES
 from support.typist import SAMPLES, next_edits
 
@@ -56,10 +56,7 @@ def undoing(text, earlier):
 
 
 def opened(name, text, encoding, choices):
-    buffer = Buffer(types.TextDocumentItem((EXAMPLES / name).as_uri(), "", 1, text), encoding)
-    buffer.choices = choices
-    buffer.analyze()
-    return buffer
+    return open_buffer(EXAMPLES / name, text, encoding, choices)
 
 
 def said(buffer):
@@ -91,15 +88,14 @@ def said(buffer):
 def test_edits_give_the_diagnostics_of_a_fresh_open(name, seed, ending, encoding, choices):
     random, text = Random(seed), disguised(SAMPLES[name], ending)
     buffer, history = opened(name, text, encoding, choices), []
-    for version in range(2, 10):
+    for _ in range(8):
         if history and random.random() < 0.35:
             edits = [undoing(text, history.pop())]
         else:
             history.append(text)
             edits = next_edits(text, random)
         text, changes = typed(text, edits, encoding)
-        buffer.change(version, changes)
-        buffer.analyze()
+        change_buffer(buffer, changes)
 
         assert buffer.positions.text.content == text
         assert said(buffer) == said(opened(name, text, encoding, choices))

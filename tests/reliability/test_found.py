@@ -16,7 +16,7 @@ from irlens.model.problems import IrlensError
 from irlens.runtime import simulate
 from irlens.runtime.inputs.prepare import prepare_inputs
 from irlens.runtime.options import RunOptions
-from irlens.server.buffer import Buffer
+from support.buffers import change_buffer, open_buffer
 from support.command import irlens
 from support.formats import caffe_nets
 from support.formats.legacy_net import LegacyNet
@@ -104,11 +104,10 @@ def test_a_bug_in_a_lowering_spares_the_other_layers(monkeypatch):
 def test_a_bug_in_a_reader_leaves_the_buffer_in_step(monkeypatch):
     def insert(text):
         extent = types.Range(types.Position(1, 0), types.Position(1, 0))
-        buffer.change(2, [types.TextDocumentContentChangePartial(extent, text)])
-        buffer.analyze()
+        change_buffer(buffer, [types.TextDocumentContentChangePartial(extent, text)])
 
     text = PINNED.read_text()
-    buffer = Buffer(types.TextDocumentItem(PINNED.as_uri(), "xml", 1, text), "utf-16")
+    buffer = open_buffer(PINNED, text)
     with monkeypatch.context() as patch:
         patch.setattr(IrDocument, "__init__", fail)
         insert("-->")

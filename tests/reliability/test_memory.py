@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 from lsprotocol import types
 
-from irlens.server.buffer import Buffer
+from support.buffers import change_buffer, open_buffer
 from support.networks.examples import EXAMPLES
 
 TYPOS = [
@@ -22,7 +22,7 @@ TYPOS = [
 def test_ten_thousand_edits_leave_memory_flat():
     path = EXAMPLES / "pinned-batch.xml"
     text = path.read_text()
-    buffer = Buffer(types.TextDocumentItem(path.as_uri(), "xml", 0, text), "utf-16")
+    buffer = open_buffer(path, text)
 
     def edit(numbers):
         for number in numbers:
@@ -31,8 +31,7 @@ def test_ten_thousand_edits_leave_memory_flat():
             for old, new in ((right, typo := wrong.format(number % 500)), (typo, right)):
                 end = types.Position(start.line, start.character + len(old))
                 change = types.TextDocumentContentChangePartial(types.Range(start, end), new)
-                buffer.change(number, [change])
-                buffer.analyze()
+                change_buffer(buffer, [change])
 
     edit(range(500))
     gc.collect()

@@ -129,14 +129,15 @@ async def test_an_endless_run_can_be_cancelled(editor, by_token):
     assert (await editor.run())["layers"]
 
 
-async def test_a_run_that_outlives_its_document_leaves_the_next_one_alone(editor):
+async def test_the_run_of_a_closed_document_ends_and_leaves_the_next_one_alone(editor):
     await editor.open(path := EXAMPLES / "pinned-batch.xml")
-    running = asyncio.ensure_future(editor.run())
+    running = asyncio.ensure_future(editor.run(steps=10**9))
     while not editor.client.progress_reports:
         await asyncio.sleep(0.005)
     editor.client.text_document_did_close(types.DidCloseTextDocumentParams(document(editor)))
     await editor.open(path, "<other/>")
-    await running
+    with pytest.raises(JsonRpcException, match="cancel"):
+        await running
     assert await editor.diagnostics() == []
 
 

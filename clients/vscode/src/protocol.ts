@@ -103,6 +103,8 @@ export interface TensorQuery {
   port?: number;
   sample?: number;
   page?: number;
+  /** From 1. */
+  step?: number;
   channelsLast?: boolean;
   worstFirst?: boolean;
   /** Whether the values of the last answer will do. */
@@ -132,6 +134,9 @@ export interface Tensor {
   note: string | null;
   port: number;
   ports: number;
+  /** The step of the run that is shown, from 1, and how many there are. */
+  step: number;
+  steps: number;
   picture: {
     tensor: string;
     sample: number;
@@ -147,6 +152,9 @@ export interface Tensor {
     width: number;
     /** The rows and columns that one pixel stands for. */
     step: [number, number];
+    /** One for each pixel, where the axis runs along a text; else none. */
+    rowTokens: string[];
+    columnTokens: string[];
     /** The model's own; after a comparison, also the source's and the difference. */
     sides: Side[];
   };

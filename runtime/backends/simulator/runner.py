@@ -116,6 +116,8 @@ class Simulator(Runner):
         alive: dict[int, Sequence[Array]] = {}
         if kept:
             order, alive = kept.start(graph, order)
+            # The rest of a long run would be of weights that the model no longer has.
+            self.weights.ensure_unchanged()
         uses = Counter(s.layer for position in order for s in graph.sources[position] if s)
         uses.update(output.layer for output in outputs)
         for position in order:

@@ -12,8 +12,8 @@ from irlens.model import load
 from irlens.model.core.tensor import shapes_conflict
 from irlens.model.problems import AttributeProblem, ShapeProblem
 from irlens.runtime import simulate
+from support.boxes import uniform
 from support.layers import infer, tensor
-from support.networks.boxes import uniform
 from support.oracles.nodes import node
 from support.oracles.openvino import CORE, assert_like_openvino, random, run_openvino, save_ir
 

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from irlens.model import load
 from irlens.runtime import simulate
 from irlens.runtime.backends.simulator.runner import Simulator
-from support.networks.boxes import uniform
+from support.boxes import uniform
 from support.oracles.openvino import CORE, EXACT, run_openvino
 from support.shared import SHARED, needs_shared, shared_model
 

@@ -13,6 +13,7 @@ from irlens.runtime.run.analysis import Conclusion, RunAnalysis
 from irlens.runtime.run.metrics import Metric
 from irlens.runtime.worker.protocol import ModelSource, RunRequest
 from irlens.server.handlers.hover_values import describe_run
+from support.buffers import open_buffer
 from support.formats.onnx_models import loaded
 
 
@@ -54,6 +55,8 @@ def test_the_table_the_report_and_hover_show_it(ran, tmp_path, capsys):
     write_run_report(tmp_path / "page.html", model, result, [])
     column = html.parse(tmp_path / "page.html").xpath("//table//tr/*[last()]/text()")
     assert column == ["below 0", "3", "2"]
-    flip = next(layer for layer in model.layers() if layer.name == "flip")
-    *_, last = describe_run(model, flip, Evidence(model, result), slice(1))
+    buffer = open_buffer(model.path, "")
+    flip = next(layer for layer in buffer.model.layers() if layer.name == "flip")
+    buffer.last_run = Evidence(buffer.model, result)
+    *_, last = describe_run(buffer, flip, slice(1))
     assert last.endswith("2 values below 0")

@@ -34,7 +34,7 @@ async def test_hints_and_hover_explain_layers_edges_and_attributes(editor, tmp_p
 
     shown = await hover(editor, 'auto_|pad="explicit"')
     assert "same_upper" in shown and "Default: `explicit`" in shown and "`conv1`" in shown
-    assert "Required" in await hover(editor, 'special|_zero="true')
+    assert "Required" in await hover(editor, 'sh|ape="4, 3')
     shown = await hover(editor, '<e|dge from-layer="2"')
     assert shown.index("`conv1`") < shown.index("`conv1/relu`") < shown.index("f32 [2,4,8,8]")
     await editor.type("<edges>", 'from-layer="2"', 'from-layer="77"')

@@ -11,6 +11,9 @@ import "./tensor.css";
 const editor = acquireVsCodeApi<ViewState>();
 const post = (message: FromTensor) => editor.postMessage(message);
 
+/** A longer text shows its tokens only under the pointer. */
+const MAX_ROW_LABELS = 32;
+
 let shown: Tensor | undefined;
 let hasOwnScales = false;
 
@@ -71,11 +74,12 @@ function draw(): void {
 }
 
 function ask(change: TensorQuery): void {
-  const { layer, port, picture } = shown!;
+  const { layer, port, step, picture } = shown!;
   const { sample, page, channelsLast, worstFirst } = picture;
   const query = {
     layer,
     port,
+    step,
     sample,
     page,
     channelsLast: channelsLast ?? undefined,
@@ -85,13 +89,14 @@ function ask(change: TensorQuery): void {
   post({ kind: "show", query: { ...query, ...change } });
 }
 
-function drawControls({ port, ports, picture }: Tensor): HTMLElement {
+function drawControls({ port, ports, step, steps, picture }: Tensor): HTMLElement {
   const { sample, samples, page, pages, channelsLast, worstFirst, channelCount } = picture;
   const hasChannels = channelCount > 1;
   return html(
     "div",
     { className: "bar controls" },
     stepper("Output", port, ports, 0, (to) => ask({ port: to, page: 0, channelsLast: undefined })),
+    stepper("Step", step - 1, steps, 1, (to) => ask({ step: to + 1 })),
     stepper("Sample", sample, samples, 0, (to) => ask({ sample: to })),
     stepper("Page", page, pages, 1, (to) => ask({ page: to })),
     hasChannels && checkbox("Worst first", worstFirst, (to) => ask({ worstFirst: to, page: 0 })),
@@ -141,7 +146,7 @@ function drawMaps({ picture }: Tensor): HTMLElement[] {
     return maps.map((map, side) => {
       // The model and its source share a scale; their difference has its own.
       const range = hasOwnScales ? finiteRange(side < 2 ? maps.slice(0, 2) : [map]) : whole[side]!;
-      return drawFigure(map, width, step, range, channelCount > 1 ? `channel ${channel}` : "");
+      return drawFigure(map, picture, range, channelCount > 1 ? `channel ${channel}` : "");
     });
   });
   const grid = html("div", { className: sides.length > 1 ? "row" : "maps" }, ...figures);
@@ -169,8 +174,7 @@ function drawScale([low, high]: Range, label: string): HTMLElement {
 
 function drawFigure(
   map: Float32Array,
-  width: number,
-  step: [number, number],
+  { width, step, rowTokens, columnTokens }: Tensor["picture"],
   range: Range,
   name: string,
 ): HTMLElement {
@@ -187,10 +191,18 @@ function drawFigure(
       cell(offsetY, canvas.clientHeight, canvas.height),
       cell(offsetX, canvas.clientWidth, width),
     ];
-    fill(
-      caption,
-      `[${row * step[0]},${column * step[1]}] ${formatNumber(map[row * width + column] ?? null)}`,
-    );
+    const place = [
+      position(row * step[0], rowTokens[row]),
+      position(column * step[1], columnTokens[column]),
+    ];
+    fill(caption, `[${place.join(",")}] ${formatNumber(map[row * width + column] ?? null)}`);
   };
-  return html("figure", {}, canvas, rest());
+  const labels = rowTokens.length <= MAX_ROW_LABELS ? rowTokens : [];
+  const rows = html("div", { className: "quiet" }, ...labels.map((text) => html("span", {}, text)));
+  const drawing = labels.length ? html("div", { className: "tokens" }, rows, canvas) : canvas;
+  return html("figure", {}, drawing, rest());
+}
+
+function position(index: number, token: string | undefined): string {
+  return token === undefined ? String(index) : `${index} ${JSON.stringify(token)}`;
 }

@@ -3,8 +3,8 @@ import pytest
 
 from irlens.model.core.dims import symbol
 from irlens.model.problems import Problem
+from support.boxes import random_boxes, uniform
 from support.layers import infer, tensor
-from support.networks.boxes import random_boxes, uniform
 from support.oracles.nodes import node
 from support.oracles.openvino import assert_like_openvino, random
 

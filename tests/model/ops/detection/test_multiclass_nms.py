@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from support.networks.boxes import random_boxes, uniform
+from support.boxes import random_boxes, uniform
 from support.oracles.nodes import node
 from support.oracles.openvino import assert_like_openvino
 

@@ -3,8 +3,8 @@ import pytest
 
 from irlens.model.core.dims import between
 from irlens.model.problems import ShapeProblem
+from support.boxes import random_boxes, uniform
 from support.layers import infer, ints, tensor
-from support.networks.boxes import random_boxes, uniform
 from support.oracles.nodes import node
 from support.oracles.openvino import assert_like_openvino
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from irlens.model.problems import ShapeProblem
+from support.boxes import random_boxes, uniform
 from support.layers import infer, tensor
-from support.networks.boxes import random_boxes, uniform
 from support.oracles.nodes import node
 from support.oracles.openvino import assert_like_openvino, random
 

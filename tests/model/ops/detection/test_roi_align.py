@@ -3,7 +3,7 @@ import pytest
 
 from irlens.model.ops import find_op
 from irlens.model.problems import ShapeProblem
-from support.networks.boxes import random_boxes, uniform
+from support.boxes import random_boxes, uniform
 from support.oracles.nodes import node
 from support.oracles.openvino import assert_like_openvino, random
 

@@ -3,8 +3,8 @@ import pytest
 from openvino import opset16 as ops
 
 from irlens.model.problems import ShapeProblem
+from support.boxes import random_boxes
 from support.layers import infer, tensor
-from support.networks.boxes import random_boxes
 from support.oracles.openvino import assert_like_openvino, random
 
 DATA = random(2, 36, 10, 12)
