@@ -13,6 +13,7 @@ import openvino as ov
 from onnx import numpy_helper, parser
 from openvino import opset13 as ops
 
+from support.networks.language import save_decoder
 from support.networks.modules import TWO_BLOCKERS, modular_transformer
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -87,6 +88,7 @@ def main(folder):
     write_deep(folder)
     modular_transformer(folder / "transformer.xml", 12, overflowing=7)
     onnx.save(parser.parse_model(TWO_BLOCKERS), folder / "blockers.onnx")
+    save_decoder(folder, "stateful", "decoder")
     if exports := os.environ.get("IRLENS_EXPORTS"):
         (own := folder / "real").mkdir()
         for name in ("openvino_model.xml", "openvino_model.bin", "tokenizer.json"):

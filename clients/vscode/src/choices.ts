@@ -6,6 +6,7 @@ import type { Choices, Settings } from "./protocol";
 import type { Server } from "./server";
 
 const FROM_FILE = "Back to the default";
+const NO_INPUT = { input: undefined, prompt: undefined };
 const PRECISIONS: Record<string, string> = {
   declared: "the types in the file",
   f16: "simulated",
@@ -53,33 +54,49 @@ export class Chooser {
   }
 
   async chooseInput(uri: vscode.Uri): Promise<boolean> {
-    const { inputNames, input } = await this.settings(uri);
+    const { inputNames, input, prompts, steps } = await this.settings(uri);
     const isFor = (name: string) => (entry: string) => entry.startsWith(`${name}=`);
+    const give = (given: Choices) => this.keep(uri, { ...NO_INPUT, ...given });
+    const giveFile = async (entries: (file: string) => string[]) => {
+      const file = await pickFile(uri, "Use as Input");
+      return !!file && give({ input: entries(file) });
+    };
+    const others = (name: string) =>
+      inputNames.flatMap((each) => (each === name ? [] : input.filter(isFor(each))));
     const items = [
       ...inputNames.map((name) => ({
         label: `File for ${name}...`,
         description: fileName(input.find(isFor(name)) ?? "an image or .npy"),
-        name,
+        choose: () => giveFile((file) => [...others(name), `${name}=${file}`]),
       })),
       {
         label: "File for all inputs...",
         description: "an .npz, keyed by input name",
-        name: undefined,
+        choose: () => giveFile((file) => [file]),
       },
+      {
+        label: "Text...",
+        description: "for a model with a tokenizer.json",
+        choose: async () => {
+          const prompt = await vscode.window.showInputBox({ title: "Text", value: prompts[0] });
+          return !!prompt && give({ prompt });
+        },
+      },
+      {
+        label: "Steps...",
+        description: `${steps}; a decoder generates a token in each`,
+        choose: async () => {
+          const count = await askCount("Steps", steps);
+          return !!count && this.keep(uri, { steps: count });
+        },
+      },
+      ...this.reset(uri, "input", "prompt", "steps").map((item) => ({
+        ...item,
+        choose: () => give({ steps: undefined }),
+      })),
     ];
-    const picked = await vscode.window.showQuickPick([...items, ...this.reset(uri, "input")], {
-      title: "Input to run on",
-    });
-    if (!picked || !("name" in picked)) {
-      return !!picked && this.keep(uri, { input: undefined });
-    }
-    const { name } = picked;
-    const file = await pickFile(uri, "Use as Input");
-    if (!file || name === undefined) {
-      return !!file && this.keep(uri, { input: [file] });
-    }
-    const others = inputNames.flatMap((each) => (each === name ? [] : input.filter(isFor(each))));
-    return this.keep(uri, { input: [...others, `${name}=${file}`] });
+    const picked = await vscode.window.showQuickPick(items, { title: "Input to run on" });
+    return !!picked && picked.choose();
   }
 
   async chooseSource(uri: vscode.Uri): Promise<boolean> {
@@ -95,8 +112,8 @@ export class Chooser {
     return this.memory.get(uri.toString(), {});
   }
 
-  private reset(uri: vscode.Uri, key: keyof Choices): vscode.QuickPickItem[] {
-    return this.chosen(uri)[key]
+  private reset(uri: vscode.Uri, ...keys: (keyof Choices)[]): vscode.QuickPickItem[] {
+    return keys.some((key) => this.chosen(uri)[key])
       ? [{ label: FROM_FILE, description: "or to what irlens.toml says" }]
       : [];
   }
@@ -117,4 +134,13 @@ async function pickFile(
 ): Promise<string | undefined> {
   const defaultUri = vscode.Uri.joinPath(model.with({ scheme: "file" }), "..");
   return (await vscode.window.showOpenDialog({ defaultUri, openLabel, title }))?.[0]?.fsPath;
+}
+
+async function askCount(title: string, present: number): Promise<number | undefined> {
+  const typed = await vscode.window.showInputBox({
+    title,
+    value: String(present),
+    validateInput: (text) => (/^[1-9]\d*$/.test(text) ? null : "Give a whole number from 1."),
+  });
+  return typed ? Number(typed) : undefined;
 }

@@ -5,6 +5,8 @@ export interface Choices {
   device?: string;
   precision?: string;
   input?: string[];
+  prompt?: string;
+  steps?: number;
   source?: string;
 }
 
@@ -13,6 +15,10 @@ export interface Settings {
   device: string;
   precision: string;
   input: string[];
+  prompts: string[];
+  /** The file that the prompts come from. */
+  promptFile: string | null;
+  steps: number;
   source: string | null;
   devices: string[];
   precisions: string[];

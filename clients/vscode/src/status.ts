@@ -85,6 +85,8 @@ export async function showMenu(settings: Settings): Promise<void> {
   }
 }
 
-function describeInput({ input }: Settings): string {
-  return input.length > 1 ? `${input.length} input files` : fileName(input[0] ?? "random input");
+function describeInput({ input, prompts, promptFile, steps }: Settings): string {
+  const files = input.length > 1 ? `${input.length} input files` : input[0];
+  const given = prompts.length ? "text" : fileName(promptFile ?? files ?? "random input");
+  return steps > 1 ? `${given}, ${steps} steps` : given;
 }

@@ -266,6 +266,31 @@ describe("in code-server", { skip }, () => {
     rmSync(path.join(code.folder, "irlens.toml"));
   });
 
+  step("a decoder runs on a text, and the tensor view names its tokens", async () => {
+    await code.openModel("decoder.xml");
+    await code.menu("Input...");
+    await code.pick("Text...");
+    await code.answer("Text", "the cat sat");
+    await code.status.filter({ hasText: "text" }).waitFor();
+    await code.menu("Input...");
+    await code.pick("Steps...");
+    await code.answer("Steps", "3");
+    await code.status.filter({ hasText: "text, 3 steps" }).waitFor();
+    await code.goTo('name="logits');
+    await code.menu("Show the values");
+    await code.view().getByText("Step 3 of 3").waitFor();
+    for (const step of [2, 1]) {
+      await code.view().getByRole("button", { name: "Previous step" }).click();
+      await code.view().getByText(`Step ${step} of 3`).waitFor();
+    }
+    const labels = await code.view().locator(".tokens span").allTextContents();
+    assert.deepEqual(
+      labels.map((label) => label.trim()),
+      ["the", "cat", "sat"],
+    );
+    await code.screenshot("tokens");
+  });
+
   step("a binary file that is no model says so", async () => {
     await code.open("empty.pb");
     await code.view().getByText("empty.pb is not a model").waitFor();

@@ -143,6 +143,12 @@ export class Workbench {
     await this.choose(label);
   }
 
+  async answer(question: string, typed: string): Promise<void> {
+    await this.page.locator(".quick-input-title", { hasText: question }).waitFor();
+    await this.page.locator(".quick-input-box input").fill(typed);
+    await this.page.keyboard.press("Enter");
+  }
+
   async command(title: string): Promise<void> {
     await this.page.locator(".statusbar").focus();
     await this.page.keyboard.press("F1");
