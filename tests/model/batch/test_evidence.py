@@ -154,6 +154,7 @@ def test_quantization_excuses_no_mixing(tmp_path):
 def test_a_summary_leads_with_the_outcome_and_names_the_engines():
     summary = fix_model(EXAMPLES / "pinned-batch.xml").summary()
     assert summary.startswith(
-        "Applied and verified. flatten: Free the batch: reshape to [0,128] [batch-pinned-reshape]."
-        " Verified: one batch gives the same rows as 3 separate runs in the simulator and on OpenVINO"
+        "Applied and verified. flatten: Free the batch: reshape to [0,128] "
+        "[batch-pinned-reshape]. Verified: one batch gives the same rows as 3 separate runs "
+        "in the simulator and on OpenVINO"
     )
