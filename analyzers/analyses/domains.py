@@ -51,6 +51,8 @@ def _from_mask(context: Context, observed: LayerObservation) -> _Cause | None:
         reason = "a whole row is masked with -Inf"
     uses = list(uses_of(source, -math.inf)) if source.is_constant else []
     note = Note(source, "supplies the Inf")
+    if uses and not any(use.is_mask for use in uses):
+        return _Cause("its constant holds Inf", "Rescale the model.", related=(note,))
     return _Cause(reason, "Use a finite mask, such as -10000.", shrink_mask(context, uses), (note,))
 
 

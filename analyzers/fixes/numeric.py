@@ -68,9 +68,7 @@ def keep_epsilons(context: Context, uses: Sequence[ConstantUse]) -> Fix | None:
 
 
 def shrink_mask(context: Context, uses: Sequence[ConstantUse]) -> Fix | None:
-    """Only a large negative number that is added, chosen or scaled by 0 and 1 is a mask."""
-    kinds = ("Add", "Multiply", "Select", "ScaledDotProductAttention")
-    if not all(use.value < 0 and core_name(use.layer) in kinds for use in uses):
+    if not all(use.is_mask for use in uses):
         return None
     return _rewrite(context, uses, f"Make the mask -{SAFE_MASK:.0f}", (-SAFE_MASK, np.inf))
 

@@ -21,6 +21,9 @@ _PART_SIZE = 50
 _MAX_OPENED = 80
 """How many nodes the modules that open by themselves may make."""
 _MAX_BLOCKS_FED = 4
+_MIN_PROLOGUE = 4
+# `conv1` and `conv2`, each with its bias, are no repeated block.
+_MIN_BLOCK_LAYERS = 3
 
 
 @dataclass(eq=False)
@@ -34,7 +37,9 @@ class Box:
     edges: dict[tuple[Unit, Unit], None] = field(default_factory=dict)
     repeat: tuple[int, int] | None = None
     is_part: bool = False
-    """Whether it is no module, but a stretch of one that has too many children."""
+    """Whether it is no module, but some of one's children."""
+    has_blocks: bool = False
+    """Whether there are repeated blocks inside it, at any depth."""
 
 
 Unit: TypeAlias = Box | int
@@ -66,13 +71,14 @@ class Hierarchy:
             yield (unit := self.parents[unit])
 
     def opened(self, toggled: Mapping[str, bool]) -> set[Box]:
-        """Those that the user has opened, and the outer ones, as far as they are soon read."""
+        """Those that the user has opened, and the outer ones, down to the repeated blocks."""
         found, count, boxes = set[Box](), 0, deque([self.root])
         while boxes:
             box = boxes.popleft()
             count += len(box.children)
-            is_plain = not (box.repeat or box.is_part) or len(self.drawn) <= _MAX_OPENED
-            if box is self.root or (is_plain and count <= _MAX_OPENED):
+            is_outer = not _is_in_series(box) and box.has_blocks == self.root.has_blocks
+            is_wanted = is_outer or len(self.drawn) <= _MAX_OPENED
+            if box is self.root or (is_wanted and count <= _MAX_OPENED):
                 found.add(box)
                 boxes += (child for child in box.children if isinstance(child, Box))
             else:
@@ -107,10 +113,26 @@ class Hierarchy:
         ]
         # A block's state may be read at the very start of the file.
         children.sort(key=lambda unit: median_low(map(self._turn.__getitem__, _layers(unit))))
-        _mark_repeats([child for child in children if isinstance(child, Box)])
+        _mark_repeats(inner := [child for child in children if isinstance(child, Box)])
         box = Box(f"module {'/'.join(path)}", path, ".".join(path[outer_depth:]), layers)
+        box.has_blocks = any(each.repeat or each.has_blocks for each in inner)
+        if box.has_blocks and len(own := self._prologue(box)) >= _MIN_PROLOGUE:
+            part = Box(f"{box.key} own", path, "own layers", list(own), is_part=True)
+            part.children = self._parted(part, list(own))
+            children = [part, *(child for child in children if child not in own)]
         box.children = self._parted(box, children)
         return box
+
+    def _prologue(self, box: Box) -> dict[int, None]:
+        """Its own layers that follow none of its modules, such as those that build a mask."""
+        graph, found, later = self._view.graph, dict[int, None](), set[int]()
+        for at in box.layers:
+            sources = [source.layer for source in graph.sources[at] if source]
+            if len(self._paths[at]) > len(box.path) or not later.isdisjoint(sources):
+                later.add(at)
+            elif sources and graph.wiring.consumers[at]:
+                found[at] = None
+        return found
 
     def _parted(self, box: Box, children: list[Unit]) -> list[Unit]:
         if len(children) <= MAX_CHILDREN:
@@ -173,7 +195,9 @@ def _mark_repeats(boxes: Sequence[Box]) -> None:
     for blocks in alike.values():
         usual = median_low(len(box.layers) for box in blocks)
         similar = [box for box in blocks if usual / 1.5 <= len(box.layers) <= usual * 1.5]
-        for number, box in enumerate(similar if similar[1:] else (), 1):
+        for number, box in enumerate(
+            similar if similar[1:] and usual >= _MIN_BLOCK_LAYERS else (), 1
+        ):
             box.repeat = number, len(similar)
 
 

@@ -58,7 +58,7 @@ def check(context: Context) -> Iterator[Report]:
 
 def _report(context: Context, first: ConstantUse, uses: list[ConstantUse]) -> Report:
     fix = shrink_mask(context, uses)
-    advice = "Use -10000 for a mask." if first.value < 0 else "Rescale the model."
+    advice = "Use -10000 for a mask." if first.is_mask else "Rescale the model."
     message = (
         f"its constant {format_number(first.value)} does not fit f16, which ends at 65504: it "
         f"becomes Inf, or 65504 where the converter clamps. {advice}"

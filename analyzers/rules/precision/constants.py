@@ -23,6 +23,7 @@ _VANISHING, _OVERFLOWING = 2.0**-25, 65520.0
 _MAX_READ = 1 << 14
 _MAX_STEPS = 4
 _GUARDS = ("Add", "Maximum", "Clamp")
+_MASKING = ("Add", "Multiply", "Select", "ScaledDotProductAttention")
 # An infinite bound, threshold or padding does the same work as a large one.
 _BOUNDING = name_set(
     "Clamp Minimum Maximum Pad FakeQuantize Equal NotEqual Less LessEqual Greater "
@@ -40,6 +41,11 @@ class ConstantUse(NamedTuple):
     """Its value of the largest magnitude."""
     path: tuple[Layer, ...] = ()
     """For an epsilon, the layers after `layer`, up to the one that it keeps from zero."""
+
+    @property
+    def is_mask(self) -> bool:
+        """Only a large negative number that is added, chosen or scaled by 0 and 1 is one."""
+        return self.value < 0 and core_name(self.layer) in _MASKING
 
 
 def lost_epsilons(model: Model) -> Iterator[ConstantUse]:

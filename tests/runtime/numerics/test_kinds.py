@@ -189,6 +189,13 @@ def test_constants_are_checked_for_f16_devices_without_a_run(case, expected, for
     assert findings(path, select=["precision", "nan"]) == []
 
 
+def test_weights_that_overflow_are_not_called_a_mask(tmp_path):
+    weights = -abs(random(8, 8)) * 1e6
+    path = build(tmp_path, "y = MatMul(x, w)", X, w=weights)
+    messages = [each.message for each in found_in_run(load(path), "f16")]
+    assert messages and all("Rescale" in each and "mask" not in each for each in messages)
+
+
 def test_the_lowest_f32_is_clamped_and_mentioned(tmp_path):
     path = build(tmp_path, SCALED_MASK, PADDED, big=np.finfo(np.float32).min, **MASKS)
     assert brief(found_in_run(load(path), "f16")) == ["info constant-overflow m"]

@@ -31,6 +31,14 @@ async def test_blocks_are_closed_until_they_are_opened_or_selected(editor, tmp_p
     assert len((await graph(editor, select=found, toggled=closed))["nodes"]) > 13
 
 
+async def test_the_outer_modules_own_layers_are_one_box(editor, tmp_path):
+    await editor.open(modular_transformer(tmp_path / "m.xml", 10, prologue=9))
+    whole = await graph(editor)
+    own = whole["labelled"]["own layers"]
+    assert (own["module"]["layers"], len(whole["nodes"]), len(whole["edges"])) == (9, 14, 12)
+    assert "Tanh_8" in (await graph(editor, toggled={own["key"]: True}))["labelled"]
+
+
 async def test_a_closed_block_shows_its_overflow_and_a_mask_is_none(editor, tmp_path):
     await editor.open(modular_transformer(tmp_path / "m.xml", 10, overflowing=7))
     await editor.run(precision="f16")

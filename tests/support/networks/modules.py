@@ -10,8 +10,11 @@ g (float[N,2,3] x) => (float[N,6] a, float[N,3,2] b)
 { [first] a = Reshape(x, flat)  [second] b = Reshape(x, turned) }"""
 
 
-def modular_transformer(path, blocks=6, overflowing=None):
-    """Its attention has a mask of -Inf. The block numbered `overflowing` gives Inf in f16."""
+def modular_transformer(path, blocks=6, overflowing=None, prologue=0):
+    """Its attention has a mask of -Inf. The block numbered `overflowing` gives Inf in f16.
+
+    The outer module has `prologue` layers of its own before the blocks.
+    """
     rng = np.random.default_rng(0)
 
     def named(node, module, op):
@@ -24,6 +27,8 @@ def modular_transformer(path, blocks=6, overflowing=None):
 
     given = x = ops.parameter([1, 4, 8], np.float32, name="x")
     mask = ops.constant(np.float32(np.triu(np.full((4, 4), -np.inf), 1)))
+    for number in range(prologue):
+        x = ops.tanh(x, name=f"__module.model/aten::tanh/Tanh_{number}")
     for number in range(blocks):
         block = f"layers.{number}"
         attention = f"{block}.self_attn"
