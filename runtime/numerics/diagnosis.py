@@ -91,7 +91,12 @@ class Diagnosis(RunAnalysis):
     def see(self, computed: Computed) -> None:
         self._nan_sources.see(computed)
         layer, outputs = computed.layer, computed.outputs
-        if outputs and (dtype := self.session.dtype(layer, 0, outputs[0])) in FLOAT16_TYPES:
+        is_known = not self._is_narrow and self.session.steps.index
+        if (
+            outputs
+            and not is_known
+            and (dtype := self.session.dtype(layer, 0, outputs[0])) in FLOAT16_TYPES
+        ):
             self._dtypes[layer] = dtype
         if not self._is_narrow:
             return

@@ -97,7 +97,11 @@ class PrecisionPlan:
 
     def round_outputs(self, layer: Layer, arrays: Sequence[Array]) -> list[Array]:
         outputs = list(arrays)
-        if self._precision == "f32":
+        if self._precision == "f32" or (
+            self._precision == "declared"
+            and len(arrays) == 1
+            and layer.lowered.outputs[0].dtype == "f32"
+        ):
             return outputs
         for port, array in enumerate(arrays):
             if (dtype := self.running_type(layer, port, array)) in FLOAT16_TYPES:

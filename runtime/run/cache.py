@@ -87,11 +87,11 @@ class Trace:
             return
         if at in self.tensors:
             self.tensors.move_to_end(at)
-        elif _footprint(array) <= MAX_KEPT_BYTES:
+        elif footprint(array) <= MAX_KEPT_BYTES:
             self.tensors[at] = array
-            self._size += _footprint(array)
+            self._size += footprint(array)
             while self._size > MAX_KEPT_BYTES:
-                self._size -= _footprint(self.tensors.popitem(last=False)[1])
+                self._size -= footprint(self.tensors.popitem(last=False)[1])
 
 
 class RunCache:
@@ -129,7 +129,7 @@ class RunCache:
         self._trace = trace if self._model else None
 
 
-def _footprint(array: Array) -> int:
+def footprint(array: Array) -> int:
     """A view keeps all of its base alive."""
     return array.base.nbytes if isinstance(array.base, np.ndarray) else array.nbytes
 

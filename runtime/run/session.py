@@ -27,10 +27,12 @@ from ..inputs.prepare import Inputs, prepare_inputs
 from ..numerics.precision import PrecisionPlan
 from ..options import Precision, RunOptions
 from ..text.tokenizer import optional_tokenizer
-from .cache import Trace
+from .cache import Trace, footprint
 from .statistics import Statistics, summarize
 from .statistics_thread import StatisticsThread
 from .step_statistics import StepStatistics
+
+_MAX_POSTPONED_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,9 @@ class RunSession:
         self._statistics_thread = StatisticsThread()
         self._counted: set[Layer] = set()
         self._done = self._total = self._shown = 0
+        self._postponed: list[Callable[[], None]] = []
+        """The statistics of the first step, which are needed only if the run stops early."""
+        self._postponed_bytes = 0
         self._first_layers: list[LayerResult] = []
         self._is_first = self._is_summarized = True
         self._fixed: set[str] = set()
@@ -161,6 +166,8 @@ class RunSession:
                 for watch in self._step_watchers:
                     watch(arrays)
         finally:
+            for add_statistics in self._postponed:
+                add_statistics()
             self._statistics_thread.wait()
             self._add_other_steps()
             if run.decoder:
@@ -241,6 +248,7 @@ class RunSession:
             self._statistics_thread.wait()
             self._first_layers = [] if self._is_first else self._first_layers or self.run.layers
             self.run.layers, self.run.step = [], self.steps.index + 1
+            self._postponed, self._postponed_bytes = [], 0
 
     def _add_other_steps(self) -> None:
         if not (pooled := self._over_steps.results()):
@@ -278,7 +286,7 @@ class RunSession:
             self._add_result(computed)
         if trace and is_new and layer.view.owner is None:
             trace.results[layer.position], self.run.layers = self.run.layers, []
-        if self._on_layer:
+        if self._on_layer and (self._is_summarized or self._done == 1):
             done = min(self._done / self._total, 1)
             self._on_layer(computed, (self.steps.index + done) / self.steps.count)
 
@@ -305,7 +313,13 @@ class RunSession:
         def add_statistics() -> None:
             results[index] = replace(result, outputs=tuple(map(summarize, arrays, dtypes)))
 
-        self._statistics_thread.add(add_statistics, sum(array.nbytes for array in arrays))
+        size = sum(map(footprint, arrays))
+        is_wanted = self.is_shown_step or layer.key in self._fixed
+        if is_wanted or self._postponed_bytes + size > _MAX_POSTPONED_BYTES:
+            self._statistics_thread.add(add_statistics, sum(array.nbytes for array in arrays))
+        else:
+            self._postponed.append(add_statistics)
+            self._postponed_bytes += size
 
     def _count_parameters(self, layer: Layer) -> int:
         if layer in self._counted:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,6 +36,7 @@ from ..computed import Computed, LayerError, Observer, ensure_runnable, total_co
 from ..scheduling import checked_schedule
 from .kept_constants import KeptConstants
 
+_ALLOCATIONS_PER_COLLECTION = 200_000
 _PLAIN_TYPES: dict[str | None, np.dtype[np.generic]] = {
     name: storage_type(name) for name in ("f32", "i64", "i32", "boolean")
 }
@@ -64,11 +66,14 @@ class Simulator(Runner):
 
     @contextmanager
     def repeating(self) -> Iterator[None]:
-        self._kept = KeptConstants()
+        self._kept, thresholds = KeptConstants(), gc.get_threshold()
+        # Steps make short-lived tuples by the million, and no cycles.
+        gc.set_threshold(max(thresholds[0], _ALLOCATIONS_PER_COLLECTION))
         try:
             yield
         finally:
             self._kept = None
+            gc.set_threshold(*thresholds)
 
     def twin(self) -> Simulator:
         twin = type(self)(self.weights)
@@ -145,7 +150,8 @@ class Simulator(Runner):
                     del alive[source.layer]
             if self.watch:
                 self.watch(computed)
-            self._report(Computed(*computed[:4], rounded_inputs=computed.rounded_inputs))
+            if self._observe:
+                self._report(Computed(*computed[:4], rounded_inputs=computed.rounded_inputs))
         return [alive[output.layer][output.port] for output in outputs]
 
     def _ensure_runnable(self, layer: Layer) -> None:
@@ -174,11 +180,12 @@ class Simulator(Runner):
         self, layer: Layer, values: list[Array], given: Array | None
     ) -> tuple[list[Array], int]:
         """A layer's settled outputs, and the FLOPs that they took."""
-        flops = 0
-        for node in layer.lowered.nodes:
+        flops, lowered = 0, layer.lowered
+        # A cache grows too slowly to be worth the time, and a `MemoryError` is explained too.
+        is_repeat = self._is_repeat or (self._kept and self._kept.is_repeat)
+        for node in lowered.nodes:
             arrays = [values[value.slot] for value in node.inputs]
-            # A cache grows too slowly to be worth the time, and a `MemoryError` is explained too.
-            if not (self._is_repeat or (self._kept and self._kept.is_repeat)):
+            if not is_repeat:
                 check_open_sizes(node, arrays)
             result = given if isinstance(node.op, Parameter) else node.op.run(self, *arrays)
             if result is None:
@@ -187,15 +194,15 @@ class Simulator(Runner):
             results = [self._settle(r, v.dtype) for v, r in zip(node.outputs, results)]
             if len(results) != len(node.outputs):
                 raise IrlensError(f"expected {len(node.outputs)} outputs, got {len(results)}")
-            for adjuster in self.adjusters if isinstance(node.op, Constant) else ():
-                results = [adjuster.constant(layer, node, results[0])]
-            if _is_blob(node, layer):
-                results = [self._precision_plan.round_blob(layer, results[0])]
+            if isinstance(node.op, Constant):
+                for adjuster in self.adjusters:
+                    results = [adjuster.constant(layer, node, results[0])]
+                if _is_blob(node, layer):
+                    results = [self._precision_plan.round_blob(layer, results[0])]
             values += results
-            flops += (
-                _count_flops(node, arrays, results) if self._observe and self.counts_flops else 0
-            )
-        return [values[value.slot] for value in layer.lowered.results or ()], flops
+            if self.counts_flops and self._observe:
+                flops += _count_flops(node, arrays, results)
+        return [values[value.slot] for value in lowered.results or ()], flops
 
     def _settle(self, result: Array, dtype: str | None) -> Array:
         """A kernel's result in the type in which tensors travel. 16 bits are left to the layer."""
