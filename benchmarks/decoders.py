@@ -19,11 +19,11 @@ class Size(NamedTuple):
     key_heads: int
     inner: int
     vocabulary: int
-    dtype: type
+    is_f16: bool
 
 
-SMOLLM2 = Size(30, 9, 3, 1536, 49152, np.float16)
-FOUR_GIGABYTES = Size(22, 32, 4, 5632, 32000, np.float32)
+SMOLLM2 = Size(30, 9, 3, 1536, 49152, True)
+FOUR_GIGABYTES = Size(22, 32, 4, 5632, 32000, False)
 """The shape of TinyLlama."""
 
 
@@ -33,7 +33,7 @@ def save_decoder(path: Path, size: Size) -> Path:
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "0"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     tokenizer.save(str(path.with_name("tokenizer.json")))
-    ov.save_model(_Builder(size).model(), path, compress_to_fp16=False)
+    ov.save_model(_Builder(size).model(), path, compress_to_fp16=size.is_f16)
     return path
 
 
@@ -51,7 +51,7 @@ class _Builder:
         self._random = np.random.default_rng(0)
         # Each matrix is another stretch of these: drawing a billion numbers would take long.
         count = 2 * size.vocabulary * self._width
-        self._pool = (self._random.standard_normal(count, np.float32) / 50).astype(size.dtype)
+        self._pool = self._random.standard_normal(count, np.float32) / 50
         names = ("input_ids", "attention_mask", "position_ids")
         self._inputs = [ops.parameter([-1, -1], np.int64, name=name) for name in names]
         self._beams = ops.parameter([-1], np.int32, name="beam_idx")
@@ -77,8 +77,7 @@ class _Builder:
     def _weights(self, rows: int, columns: int) -> Any:
         start = self._random.integers(self._pool.size - rows * columns)
         array = self._pool[start : start + rows * columns].reshape(rows, columns)
-        stored = ops.constant(array, shared_memory=True)
-        return stored if array.dtype == np.float32 else ops.convert(stored, "f32")
+        return ops.constant(array, shared_memory=True)
 
     def _dense(self, x: Any, given: int, taken: int = 0) -> Any:
         return ops.matmul(x, self._weights(given, taken or self._width), False, True)

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 import openvino as ov
@@ -22,7 +23,7 @@ from .client import megabytes
 from .decoders import FOUR_GIGABYTES, SMOLLM2, save_decoder
 from .report import Row
 
-_STEPS, _ROUNDS = 16, 3
+_STEPS, _ROUNDS = 16, 5
 _PROMPT = "11 22 33 44 55 66 77 88"
 _IRLENS = (sys.executable, "-m", "irlens.cli")
 _MAX_MEGABYTES = 1500
@@ -36,22 +37,29 @@ _EXACT = {
 def measure(folder: Path) -> Iterator[Row]:
     """`IRLENS_DECODER` may name a real stateful IR, with its tokenizer, to be timed instead."""
     real = os.environ.get("IRLENS_DECODER")
-    yield _decoding(Path(real) if real else save_decoder(folder / "small.xml", SMOLLM2))
+    yield from _decoding(Path(real) if real else save_decoder(folder / "small.xml", SMOLLM2))
     yield _comparing(save_decoder(folder / "large.xml", FOUR_GIGABYTES))
 
 
-def _decoding(path: Path) -> Row:
+def _decoding(path: Path) -> Iterator[Row]:
     flags = ("--prompt", _PROMPT, "--steps", str(_STEPS), "--format", "json")
-    peer, times = (sys.executable, "-m", __spec__.name, path, _PROMPT), []
+    times = list[tuple[float, float, float]]()
     for _ in range(_ROUNDS):
-        started = time.perf_counter()
-        answer = subprocess.check_output((*_IRLENS, "run", path, *flags))
-        ours = time.perf_counter() - started
-        tokens, theirs = json.loads(subprocess.check_output(peer))
-        assert json.loads(answer)["generated"]["tokens"] == tokens
-        times.append((ours, theirs))
-    work = f"{_STEPS} tokens with every layer's statistics: {path.name}"
-    return Row(work, median(t[0] for t in times), median(t[1] for t in times), "s", 3)
+        answer, ours = _timed(*_IRLENS, "run", path, *flags)
+        (tokens, decoding), theirs = _timed(sys.executable, "-m", __spec__.name, path, _PROMPT)
+        assert answer["generated"]["tokens"] == tokens
+        times.append((ours, theirs, decoding))
+    ours, theirs, decoding = map(median, zip(*times))
+    work = f"{_STEPS} tokens of {path.name} with every layer's statistics"
+    yield Row(f"{work}, to reading, compiling and decoding", ours, decoding, "s", 3)
+    yield Row("The same, to the peer's whole process", ours, theirs, "s", 3)
+
+
+def _timed(*command: str | Path) -> tuple[Any, float]:
+    started = time.perf_counter()
+    output = subprocess.check_output(command)
+    seconds = time.perf_counter() - started
+    return json.loads(output), seconds
 
 
 def _comparing(path: Path) -> Row:

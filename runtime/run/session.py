@@ -32,7 +32,7 @@ from .statistics import Statistics, summarize
 from .statistics_thread import StatisticsThread
 from .step_statistics import StepStatistics
 
-_MAX_POSTPONED_BYTES = 32 * 2**20
+_MAX_POSTPONED_BYTES = 96 * 2**20
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..backends.computed import Computed
 from .statistics import Statistics, pool, summarize
 
 # A decoder's tensors are so small that summing each up would take longer than computing it.
-_MAX_WAITING_BYTES = 64 * 2**20
+_MAX_WAITING_BYTES = 128 * 2**20
 _LARGE_BYTES = 2**20
 
 
@@ -26,6 +27,7 @@ class StepStatistics:
         self._origins: dict[str, tuple[str, int]] = {}
         """For a layer that only rearranges values, the output that has the same ones."""
         self._waiting: dict[str, list[Sequence[Array]]] = {}
+        self._sizes = Counter[str]()
         self._size = 0
         self._so_far: dict[str, tuple[Statistics, ...]] = {}
 
@@ -41,9 +43,10 @@ class StepStatistics:
         # A view would keep all of its base alive.
         flat = [array.ravel("K") if array.base is None else array.flatten("K") for array in arrays]
         self._waiting.setdefault(key, []).append(flat)
+        self._sizes[key] += size
         self._size += size
         if self._size > _MAX_WAITING_BYTES:
-            self._flush()
+            self._flush(_MAX_WAITING_BYTES // 2)
 
     def results(self) -> dict[str, tuple[Statistics, ...]]:
         self._flush()
@@ -62,11 +65,14 @@ class StepStatistics:
             if self._dtypes.get(origin, ())[source.port : source.port + 1] == dtypes:
                 self._origins[key] = origin, source.port
 
-    def _flush(self) -> None:
-        while self._waiting:
-            key, steps = self._waiting.popitem()
-            self._pool(key, [np.concatenate(arrays) for arrays in zip(*steps)])
-        self._size = 0
+    def _flush(self, max_left: int = -1) -> None:
+        """The largest first: a few layers, those of the cache, have most of the bytes."""
+        for key, size in self._sizes.most_common():
+            if self._size <= max_left:
+                break
+            self._pool(key, [np.concatenate(arrays) for arrays in zip(*self._waiting.pop(key))])
+            self._size -= size
+            del self._sizes[key]
 
     def _pool(self, key: str, arrays: Sequence[Array]) -> None:
         new, earlier = map(summarize, arrays, self._dtypes[key]), self._so_far.get(key)
