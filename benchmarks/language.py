@@ -1,6 +1,7 @@
 """Decoding with every layer's statistics, and the memory of comparing a large decoder.
 
-`python -m benchmarks.language MODEL PROMPT` is the peer: OpenVINO decodes, and prints the tokens.
+`python -m benchmarks.language SIDE MODEL` decodes with `irlens` or `openvino`, and prints the
+tokens and the seconds that it took.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -43,21 +44,21 @@ def measure(folder: Path) -> Iterator[Row]:
 
 def _decoding(path: Path) -> Iterator[Row]:
     flags = ("--prompt", _PROMPT, "--steps", str(_STEPS), "--format", "json")
-    times = list[tuple[float, float, float]]()
+    side, times = (sys.executable, "-m", __spec__.name), list[tuple[float, ...]]()
     for _ in range(_ROUNDS):
-        answer, ours = _timed(*_IRLENS, "run", path, *flags)
-        (tokens, decoding), theirs = _timed(sys.executable, "-m", __spec__.name, path, _PROMPT)
-        assert answer["generated"]["tokens"] == tokens
-        times.append((ours, theirs, decoding))
-    ours, theirs, decoding = map(median, zip(*times))
-    work = f"{_STEPS} tokens of {path.name} with every layer's statistics"
-    yield Row(f"{work}, to reading, compiling and decoding", ours, decoding, "s", 3)
-    yield Row("The same, to the peer's whole process", ours, theirs, "s", 3)
+        (tokens, ours), _ = _timed(*side, "irlens", path)
+        (expected, theirs), their_process = _timed(*side, "openvino", path)
+        answer, our_process = _timed(*_IRLENS, "run", path, *flags)
+        assert tokens == answer["generated"]["tokens"] == expected
+        times.append((ours, theirs, our_process, their_process))
+    ours, theirs, our_process, their_process = map(median, zip(*times))
+    yield Row(f"Reading {path.name}, and {_STEPS} tokens with statistics", ours, theirs, "s", 3)
+    yield Row("The same as whole processes", our_process, their_process, "s", 3)
 
 
 def _timed(*command: str | Path) -> tuple[Any, float]:
     started = time.perf_counter()
-    output = subprocess.check_output(command)
+    output = subprocess.check_output(command, env={"OPENBLAS_NUM_THREADS": "1", **os.environ})
     seconds = time.perf_counter() - started
     return json.loads(output), seconds
 
@@ -90,9 +91,22 @@ def _peaks(pid: int) -> dict[int, float]:
         return {}
 
 
-def _decode(path: Path, prompt: str) -> tuple[list[int], float]:
+def _decode_in_irlens(path: Path) -> tuple[Sequence[int], float]:
+    """As the worker does it. Its imports would slow the peer's process, so they are made here."""
+    from irlens.runtime.options import RunOptions
+    from irlens.runtime.run.job import run
+    from irlens.runtime.worker.main import tune_collector
+    from irlens.runtime.worker.protocol import ModelSource, RunRequest
+
+    tune_collector()
+    started, options = time.perf_counter(), RunOptions(prompts=[_PROMPT], steps=_STEPS)
+    result = run(RunRequest(ModelSource(str(path), path.read_text()), options), lambda *_: None)
+    return result.generated[0].tokens, time.perf_counter() - started
+
+
+def _decode_in_openvino(path: Path) -> tuple[list[int], float]:
     """The tokens, and the seconds that reading, compiling and decoding took."""
-    text = tokenizers.Tokenizer.from_file(str(path.with_name("tokenizer.json"))).encode(prompt).ids
+    text = tokenizers.Tokenizer.from_file(str(path.with_name("tokenizer.json"))).encode(_PROMPT).ids
     started, new, tokens = time.perf_counter(), text, list[int]()
     request = ov.Core().compile_model(path, "CPU", _EXACT).create_infer_request()
     for _ in range(_STEPS):
@@ -106,4 +120,5 @@ def _decode(path: Path, prompt: str) -> tuple[list[int], float]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_decode(Path(sys.argv[1]), sys.argv[2])))
+    decode = {"irlens": _decode_in_irlens, "openvino": _decode_in_openvino}[sys.argv[1]]
+    print(json.dumps(decode(Path(sys.argv[2]))))

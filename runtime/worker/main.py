@@ -41,6 +41,7 @@ from .streams import take_stdin
 
 _PROGRESS_INTERVAL = 0.05
 _PR_SET_PDEATHSIG = 1
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 JOBS: dict[type, Callable[[Any, ReportProgress], object]] = {
@@ -67,8 +68,7 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _confine()
-    # The collection after each job need not go through the modules again.
-    gc.freeze()
+    tune_collector()
     requests: queue.SimpleQueue[object] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(take_stdin(), requests), daemon=True).start()
     last_report = 0.0
@@ -92,6 +92,13 @@ def main() -> None:
         send(answers, answer)
         # The collector counts objects, and would leave the few that hold large tensors for long.
         gc.collect()
+
+
+def tune_collector() -> None:
+    # The collection after each job need not go through the modules again.
+    gc.freeze()
+    # Models and runs make objects by the million, and hardly a cycle.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
 
 def _confine() -> None:

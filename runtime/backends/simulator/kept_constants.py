@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ....model.core.dtypes import Array
-from ....model.core.graph import Graph
+from ....model.core.graph import Graph, Output
 from ...limits import max_memory, memory_of
 from ..scheduling import fixed_layers
+from .tasks import Task, plan_tasks
 
 MAX_KEPT_BYTES = 640 * 2**20
 """Of a model with more, only the small constants stay, and memory follows the largest layer."""
@@ -17,18 +18,21 @@ _SMALL_BYTES = 2**16
 class KeptConstants:
     def __init__(self) -> None:
         self.is_repeat = False
-        self._order: list[int] | None = None
-        """The schedule of the first step."""
-        self._rest: list[int] = []
-        """What is left of it in the later ones."""
+        self._tasks: list[Task] | None = None
+        """Those of the first step."""
+        self._rest: list[Task] = []
+        """What is left of them in the later ones."""
         self._wanted: set[int] = set()
         self._arrays: dict[int, Sequence[Array]] = {}
 
-    def start(self, graph: Graph, order: list[int]) -> tuple[list[int], dict[int, Sequence[Array]]]:
+    def start(
+        self, graph: Graph, tasks: list[Task], outputs: Sequence[Output], given: Container[int]
+    ) -> tuple[list[Task], dict[int, Sequence[Array]]]:
         """The layers that a step has to run, and the outputs of those that it need not."""
-        self.is_repeat = order is self._order and len(self._arrays) == len(self._wanted)
+        self.is_repeat = tasks is self._tasks and len(self._arrays) == len(self._wanted)
         if self.is_repeat:
             return self._rest, dict(self._arrays)
+        order = [task.position for task in tasks]
         fixed = fixed_layers(graph).intersection(order)
         used = {s.layer for at in order if at not in fixed for s in graph.sources[at] if s} & fixed
         sizes = {at: sum(map(memory_of, graph.lowered[at].outputs)) for at in used}
@@ -38,8 +42,9 @@ class KeptConstants:
         for at in reversed(order):
             if at in needed:
                 needed |= {source.layer for source in graph.sources[at] if source} - self._wanted
-        self._order, self._rest, self._arrays = order, [at for at in order if at in needed], {}
-        return order, {}
+        self._rest = plan_tasks(graph, [at for at in order if at in needed], outputs, given)
+        self._tasks, self._arrays = tasks, {}
+        return tasks, {}
 
     def offer(self, position: int, arrays: Sequence[Array]) -> None:
         if position in self._wanted:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -35,8 +33,8 @@ from ..backend import Runner
 from ..computed import Computed, LayerError, Observer, ensure_runnable, total_cost
 from ..scheduling import checked_schedule
 from .kept_constants import KeptConstants
+from .tasks import Task, plan_tasks
 
-_ALLOCATIONS_PER_COLLECTION = 200_000
 _PLAIN_TYPES: dict[str | None, np.dtype[np.generic]] = {
     name: storage_type(name) for name in ("f32", "i64", "i32", "boolean")
 }
@@ -60,20 +58,17 @@ class Simulator(Runner):
         self._in_bodies: dict[Layer, Computed] = {}
         self._body_constants: dict[Layer, Computed] = {}
         """Read once for all the iterations of a loop."""
-        self._schedules: dict[tuple[Graph, tuple[Output, ...], frozenset[int]], list[int]] = {}
+        self._schedules: dict[tuple[Graph, tuple[Output, ...], frozenset[int]], list[Task]] = {}
         self._kept: KeptConstants | None = None
         self._is_repeat = False
 
     @contextmanager
     def repeating(self) -> Iterator[None]:
-        self._kept, thresholds = KeptConstants(), gc.get_threshold()
-        # Steps make short-lived tuples by the million, and no cycles.
-        gc.set_threshold(max(thresholds[0], _ALLOCATIONS_PER_COLLECTION))
+        self._kept = KeptConstants()
         try:
             yield
         finally:
             self._kept = None
-            gc.set_threshold(*thresholds)
 
     def twin(self) -> Simulator:
         twin = type(self)(self.weights)
@@ -115,39 +110,32 @@ class Simulator(Runner):
         graph = view.graph
         key = (graph, tuple(outputs), frozenset(inputs))
         if key not in self._schedules:
-            self._schedules[key] = checked_schedule(view, outputs, frozenset(inputs))
-        order = self._schedules[key]
-        kept = None if view.owner else self._kept
+            order = checked_schedule(view, outputs, frozenset(inputs))
+            self._schedules[key] = plan_tasks(graph, order, outputs, inputs)
+        tasks, kept = self._schedules[key], None if view.owner else self._kept
         alive: dict[int, Sequence[Array]] = {}
         if kept:
-            order, alive = kept.start(graph, order)
+            tasks, alive = kept.start(graph, tasks, outputs, inputs)
             # The rest of a long run would be of weights that the model no longer has.
             self.weights.ensure_unchanged()
-        uses = Counter(s.layer for position in order for s in graph.sources[position] if s)
-        uses.update(output.layer for output in outputs)
-        for position in order:
-            layer = view.layer(position)
-            is_replaced = position in inputs and position not in graph.inputs
-            sources = () if is_replaced else graph.sources[position]
+        for position, sources, is_replaced, freed in tasks:
+            layer = Layer(view, position)
             if is_replaced:
                 computed = Computed(layer, [inputs[position]], 0, 0)
             elif (computed := self._body_constants.get(layer)) is None:
                 if not (kept and kept.is_repeat):
                     self._ensure_runnable(layer)
-                arrays = [alive[s.layer][s.port] for s in sources if s]
+                arrays = [alive[at][port] for at, port in sources]
                 computed = self._run_layer(layer, arrays, inputs.get(position))
                 if not self._active:
                     self.iterations, self._body_constants = 0, {}
                 elif self.iterations and layer.is_constant:
                     self._body_constants[layer] = computed._replace(seconds=0)
-            if uses[position]:
-                alive[position] = computed.outputs
-            if kept:
+            alive[position] = computed.outputs
+            if kept and not kept.is_repeat:
                 kept.offer(position, computed.outputs)
-            for source in filter(None, sources):
-                uses[source.layer] -= 1
-                if not uses[source.layer]:
-                    del alive[source.layer]
+            for at in freed:
+                del alive[at]
             if self.watch:
                 self.watch(computed)
             if self._observe:
