@@ -46,10 +46,12 @@ class _Pairs(NamedTuple):
         source = layer.producers[1] if len(layer.source.inputs) > 1 else None
         if source is None or not 0 < size_of(source) <= _MAX_WEIGHTS_READ:
             return None
-        scheme, axes = self.format.quantization(), channel_axes((layer, 1))
-        weights = axes and scheme.weights_at(source, self.file)
-        grid = weights and scheme.grid_before((layer, 0), self.file)
-        if not (axes and weights and grid) or grid.is_symmetric or grid.levels != 256:
+        scheme = self.format.quantization()
+        grid = scheme.grid_before((layer, 0), self.file)
+        if not grid or grid.is_symmetric or grid.levels != 256:
+            return None
+        axes, weights = channel_axes((layer, 1)), scheme.weights_at(source, self.file)
+        if not (axes and weights):
             return None
         try:
             codes = weights.read()

@@ -34,8 +34,8 @@ def check(context: Context) -> Iterator[Report]:
     `check` reads about 4 million values, an equal share from the start of each constant, and at
     least 1,024. That is all of a small model, and the biases and statistics of a large one. From
     8,192 layers on it reads only some of the constants. An editor reads a constant again only
-    after an edit near it, or one that adds or removes a layer. A run sees every value, and where
-    NaN or Inf reaches an output it reports `nan-origin` instead.
+    after an edit near it. A run sees every value, and where NaN or Inf reaches an output it
+    reports `nan-origin` instead.
     """
     seen = {each.layer for each in observations_of(context, "given", "weights")}
     reports = [

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -41,6 +40,9 @@ def sarif_result(finding: Finding, document: Document) -> dict[str, Any]:
         "properties": {"category": finding.category, "fix": finding.fix},
     }
     if document.contents is not None:
+        # It loads OpenSSL, which no other check should wait for.
+        import hashlib
+
         # By default the line's text identifies an alert, and these results all share one line.
         identity = repr((finding.rule, finding.layer or finding.message)).encode()
         digest = hashlib.sha256(identity).hexdigest()[:16]
