@@ -87,9 +87,10 @@ def _describe_layer(buffer: Buffer, layer: Layer) -> str:
         return f"{sections[0]}\n\nIts text is broken, so nothing more is known."
     if not layer.lowered.is_known:
         sections.append("irlens has no definition of this type, and trusts its declared outputs.")
-    sections.append("\n".join(_ports(layer)))
+    # A few inputs with long names fill the box in which an editor shows this.
     if not layer.is_constant:
         sections += describe_run(buffer, layer, slice(MAX_PORTS_SHOWN))
+    sections.append("\n".join(_ports(layer)))
     return "\n\n".join(sections)
 
 

@@ -381,6 +381,8 @@ describe("in code-server", { skip }, () => {
       await code.view().locator("footer .name", { hasText: "layers.11.mlp.down_proj" }).waitFor();
       await code.command("Notifications: Clear All Notifications");
       await code.goTo('name="__module.model.layers.11.mlp.down_proj/ov_ext::linear/MatM');
+      await code.page.keyboard.press("Home");
+      await code.page.keyboard.press("ArrowRight");
       await code.hover("Last run");
       await code.screenshot("transformer");
     });
