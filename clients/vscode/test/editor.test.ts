@@ -266,6 +266,17 @@ describe("in code-server", { skip }, () => {
     rmSync(path.join(code.folder, "irlens.toml"));
   });
 
+  step("a profile colours the graph, and a model that does not fail is not reduced", async () => {
+    await code.openModel("pinned-batch.xml");
+    await code.menu("Show the graph");
+    await code.menu("Profile");
+    await colourBy("time on the engine");
+    await code.view().getByRole("option").filter({ hasText: /\d ms/ }).first().waitFor();
+    await code.menu("Reduce to a reproducer...");
+    await code.pick("OpenVINO");
+    await code.notification("nothing to reduce").waitFor();
+  });
+
   step("a decoder runs on a text, and the tensor view names its tokens", async () => {
     await code.openModel("decoder.xml");
     await code.menu("Input...");

@@ -29,7 +29,8 @@ export function drawNode(node: GraphNode, place: Place, colours: Painter): SVGEl
       [node.name, kindOf(node), node.findings[0]?.message].filter(Boolean).join("\n"),
     ),
     ...(module?.isOpen ? drawFrame(node, place) : drawBox(node, place, colours)),
-    node.hidden > 0 && svg("text", { x: 6, y: place.height + 15, class: "more" }, `+${node.hidden}`),
+    node.hidden > 0 &&
+      svg("text", { x: 6, y: place.height + 15, class: "more" }, `+${node.hidden}`),
   );
   return element;
 }
