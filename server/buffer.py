@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from ..analyzers.analyses.counterparts import compared_layer
 from ..analyzers.config.loading import FILE_NAMES, Config, SettingsError, find_config, full_path
 from ..analyzers.engine.check import run_rules
 from ..analyzers.engine.context import Context
@@ -90,6 +91,8 @@ class Buffer:
         self._config = Config()
         self.config_error: str | None = None
         """Why the settings file cannot be used. `config` then holds the defaults."""
+        self.told_error: str | None = None
+        """The `config_error` of the last analysis that the user has seen."""
         self.revision = next(_REVISIONS)
         """Unlike `version`, it also changes after a run, and when a file on disk does."""
         self._context: Context | None = None
@@ -124,6 +127,12 @@ class Buffer:
         """The last that reached the layer."""
         runs = filter(None, (self.last_run, self.whole_run))
         return next((run for run in runs if layer.key in run.result.by_key), None)
+
+    def compared_as(self, layer: Layer) -> Layer:
+        """A blamed layer without a counterpart is shown by the one that finishes its work."""
+        if self.last_comparison and any(each.subject == layer for each in self.findings):
+            return compared_layer(layer, self.last_comparison.result.by_key) or layer
+        return layer
 
     @property
     def navigator(self) -> Navigator:
@@ -268,8 +277,8 @@ class Buffer:
                 self._config, self.config_error = Config(), str(error)
         if self._data_stamps != (stamps := [*map(stamp_of, self._data_files)]):
             self._data_stamps = stamps
-            for evidence in filter(None, [self.last_load]):
-                evidence.outdated_by = "a data file has changed"
+            if self.last_load:
+                self.last_load.outdated_by = "a data file has changed"
             # A document looks at the files that it names while it is read.
             self._reread()
 

@@ -28,8 +28,7 @@ def code_block(lines: Iterable[str]) -> str:
 
 def outdated(evidence: Evidence[Any], verb: str) -> str:
     """To follow the heading of a result that no longer holds."""
-    change = evidence.outdated_by or "the model has changed"
-    return f". **Outdated**: {change} since; {verb} it again."
+    return f". **Outdated**: {evidence.change} since; {verb} it again."
 
 
 def as_plain_text(markdown: str) -> str:

@@ -39,9 +39,14 @@ class Evidence(Generic[_Result]):
         is_same = model.weights == then.weights and model.document.content == then.document.content
         return is_same and not self.outdated_by
 
+    @property
+    def change(self) -> str:
+        """What has outdated it, as a clause, given that something has."""
+        return self.outdated_by or "the model has changed"
+
     def why_outdated(self, model: Model) -> str | None:
-        """A clause, if the result no longer holds for some layer."""
-        return self.outdated_by or ("the model has changed" if self._changed_in(model) else None)
+        """None while the result holds for every layer."""
+        return self.change if self.outdated_by or self._changed_in(model) else None
 
     def is_outdated(self, layer: Layer, model: Model) -> bool:
         """Whether the layer, or one before it, computes something else than in the run."""

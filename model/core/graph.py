@@ -88,6 +88,13 @@ class Lowered:
                 slots.update(value.slot for value in node.outputs)
         return found
 
+    def varying_outputs(self, slots: set[int]) -> list[int]:
+        """The ports that those nodes give. All of a layer that is not understood may vary."""
+        if self.results is None:
+            return list(range(len(self.outputs) if slots else 0))
+        self.varying_nodes(varying := set(slots))
+        return [port for port, value in enumerate(self.results) if value.slot in varying]
+
 
 _ALL_BUT_SOURCE = attrgetter(*(each.name for each in fields(Lowered)[1:]))
 

@@ -79,19 +79,14 @@ class Wiring:
 
         None where the change is not that simple.
         """
-        old_ids, added = (
-            splice.applied(self.ids, ""),
-            range(splice.start, splice.end + splice.growth),
-        )
-        renamed = {at for at in changed_positions(old_ids, ids) if old_ids[at] != ids[at]} | {
-            *added
-        }
+        old_ids, removed, added = splice.applied(self.ids, ""), splice.left, splice.entered
+        renamed = {at for at in changed_positions(old_ids, ids) if old_ids[at] != ids[at]}
+        renamed.update(added)
         left, entered = exchanged(self.edges, edges)
         is_small = len(renamed) + splice.removed + max(len(left), len(entered)) <= _MAX_AMENDED
         # The order of a fresh reading may differ once an edge runs backwards.
         if self.shared_ids or not (is_small and self._is_in_file_order):
             return None
-        removed = range(splice.start, splice.end)
         old = self._spliced(splice) if splice.growth else self
         bereft = splice.moved(link.producer for at in removed for link in self.links[at].values())
         new = copy(old)

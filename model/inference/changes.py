@@ -22,8 +22,10 @@ class Splice(NamedTuple):
         """Where lists of one length differ, they do so in place."""
         if len(old) == len(new):
             return Splice()
-        left, entered = exchanged(old, new)
-        return Splice(_first_difference(old, new, min(len(old), len(new))), len(left), len(entered))
+        shorter = min(len(old), len(new))
+        head = _first_difference(old, new, shorter)
+        tail = min(_first_difference(reversed(old), reversed(new), shorter), shorter - head)
+        return Splice(head, len(old) - head - tail, len(new) - head - tail)
 
     @property
     def end(self) -> int:
@@ -33,6 +35,16 @@ class Splice(NamedTuple):
     @property
     def growth(self) -> int:
         return self.added - self.removed
+
+    @property
+    def left(self) -> range:
+        """The old positions of those that were removed."""
+        return range(self.start, self.end)
+
+    @property
+    def entered(self) -> range:
+        """The new positions of those that were added."""
+        return range(self.start, self.start + self.added)
 
     def applied(self, items: Sequence[_Item], filler: _Item) -> list[_Item]:
         """A list that ran parallel to the old layers, for the new ones."""
@@ -59,10 +71,8 @@ def exchanged(old: Sequence[object], new: Sequence[object]) -> tuple[Sequence[in
     """The positions of what has left `old`, and of what has entered `new`."""
     if len(old) == len(new):
         return (changed := changed_positions(old, new)), changed
-    shorter = min(len(old), len(new))
-    head = _first_difference(old, new, shorter)
-    tail = min(_first_difference(reversed(old), reversed(new), shorter), shorter - head)
-    return range(head, len(old) - tail), range(head, len(new) - tail)
+    splice = Splice.between(old, new)
+    return splice.left, splice.entered
 
 
 def _first_difference(old: Iterable[object], new: Iterable[object], default: int) -> int:

@@ -240,15 +240,7 @@ def data_tensors(model: Model, *, follows_noise: bool = True) -> set[Output]:
         slots = {slot for slot, source in enumerate(sources) if source in found}
         layer = model.top.layer(position)
         if layer.source.type not in NOISE_TYPES:
-            found.update(Output(position, port) for port in _data_ports(layer, slots))
+            found.update(Output(position, port) for port in layer.lowered.varying_outputs(slots))
         elif follows_noise:
             found.add(Output(position, 0))
     return found
-
-
-def _data_ports(layer: Layer, slots: set[int]) -> Iterator[int]:
-    lowered = layer.lowered
-    if lowered.results is None:
-        return iter(range(len(lowered.outputs) if slots else 0))
-    lowered.varying_nodes(slots)
-    return (port for port, value in enumerate(lowered.results) if value.slot in slots)

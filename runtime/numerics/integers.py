@@ -74,9 +74,8 @@ class Int64Overflow(RunAnalysis):
         return list(self._wide)
 
     def see(self, computed: Computed) -> None:
-        for array in computed.outputs:
-            if array.itemsize == 8 and widest(array):
-                self._wide[computed.layer] = None
+        if any(map(widest, computed.outputs)):
+            self._wide[computed.layer] = None
 
     def conclude(
         self, inputs: Mapping[int, Array], steps: int, stopped_at: Layer | None

@@ -83,9 +83,10 @@ def take_picture(
     pages = -(-count // _CHANNELS_PER_PAGE)
     sample, page = min(max(framing.sample, 0), samples - 1), min(max(framing.page, 0), pages - 1)
 
-    # Where both sides have the same Inf, their difference does not show it.
-    judged = np.where(np.isfinite(stacks[0][sample]), stacks[-1][sample], np.nan)
-    order = _by_badness(judged) if framing.worst_first else np.arange(count)
+    order = np.arange(count)
+    if framing.worst_first:
+        # Where both sides have the same Inf, their difference does not show it.
+        order = _by_badness(np.where(np.isfinite(stacks[0][sample]), stacks[-1][sample], np.nan))
     channels = order[page * _CHANNELS_PER_PAGE :][:_CHANNELS_PER_PAGE]
     room = min(math.isqrt(_PIXELS_PER_PAGE // len(channels)), _MAX_PIXELS_ALONG)
     step = -(-height // room), -(-width // room)

@@ -8,7 +8,6 @@ from typing import Any
 
 from lsprotocol import types
 
-from ...analyzers.analyses.counterparts import compared_layer
 from ...model.core.dims import format_shape
 from ...model.core.graph import Layer
 from ...model.core.model import Model
@@ -50,9 +49,7 @@ async def tensor(server: Server, params: types.ExecuteCommandParams) -> dict[str
     model, config = buffer.require_model(), buffer.config
     model.document.ensure_intact("run")
     layer, port = _output(find_layer(buffer, options.layer, options.position), options.port)
-    asked, last = layer, buffer.last_comparison
-    if last and any(each.subject == layer for each in buffer.findings):
-        layer = compared_layer(layer, last.result.by_key) or layer
+    asked, layer, last = layer, buffer.compared_as(layer), buffer.last_comparison
     is_last = _has_channels_last(model, layer, port)
     if options.channelsLast is not None:
         is_last = options.channelsLast

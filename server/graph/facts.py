@@ -137,8 +137,9 @@ class Facts:
         return {at: sum(each.impact for each in own) for at, own in found if own}
 
     def _current(self, evidence: Evidence[Any] | None) -> Iterator[tuple[int, Any]]:
-        for layer in map(self._view.layer, self._drawn) if evidence else ():
-            assert evidence is not None
+        if evidence is None:
+            return
+        for layer in map(self._view.layer, self._drawn):
             found = evidence.result.by_key.get(layer.key)
             if found and not evidence.is_outdated(layer, self._model):
                 yield layer.position, found

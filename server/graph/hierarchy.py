@@ -16,7 +16,7 @@ from ...model.core.model import Model
 from ...model.modules import ModulePath, block_pattern, shown_paths
 from ...model.ops.data.state import ReadValue
 
-MAX_CHILDREN = 120
+_MAX_CHILDREN = 120
 _PART_SIZE = 50
 _MAX_OPENED = 80
 """How many nodes the modules that open by themselves may make."""
@@ -93,7 +93,7 @@ class Hierarchy:
         layer, path = self._view.layer(position), self._paths[position]
         if not path:
             return layer.name or layer.source.id
-        depth, own = len(self.parents[position].path), layer.name.rpartition("/")[2]
+        depth, own = len(self.parents[position].path), self._name(position)
         module = ".".join(path[depth:])
         if module:
             own = module if own.lower().startswith(layer.source.type.lower()) else f"{module}/{own}"
@@ -135,7 +135,7 @@ class Hierarchy:
         return found
 
     def _parted(self, box: Box, children: list[Unit]) -> list[Unit]:
-        if len(children) <= MAX_CHILDREN:
+        if len(children) <= _MAX_CHILDREN:
             return children
         size, parts = max(_PART_SIZE, math.ceil(len(children) / _PART_SIZE)), list[Unit]()
         for start in range(0, len(children), size):
@@ -195,10 +195,9 @@ def _mark_repeats(boxes: Sequence[Box]) -> None:
     for blocks in alike.values():
         usual = median_low(len(box.layers) for box in blocks)
         similar = [box for box in blocks if usual / 1.5 <= len(box.layers) <= usual * 1.5]
-        for number, box in enumerate(
-            similar if similar[1:] and usual >= _MIN_BLOCK_LAYERS else (), 1
-        ):
-            box.repeat = number, len(similar)
+        if len(similar) > 1 and usual >= _MIN_BLOCK_LAYERS:
+            for number, box in enumerate(similar, 1):
+                box.repeat = number, len(similar)
 
 
 def _constants_and_shapes(graph: Graph) -> set[int]:
@@ -210,10 +209,8 @@ def _constants_and_shapes(graph: Graph) -> set[int]:
         if graph.wiring.consumers[position] and position not in state:
             if not sources:
                 is_folded = layer.is_constant
-            elif "ShapeOf" in layer.lowered.op_names and (results := layer.lowered.results):
-                varying = set(range(len(sources)))
-                layer.lowered.varying_nodes(varying)
-                is_folded = varying.isdisjoint(value.slot for value in results)
+            elif "ShapeOf" in layer.lowered.op_names and layer.lowered.results:
+                is_folded = not layer.lowered.varying_outputs(set(range(len(sources))))
             else:
                 is_folded = False
             if is_folded or (sources and all(each and each.layer in found for each in sources)):

@@ -36,9 +36,8 @@ def register(server: Server) -> None:
             sections += describe_time(buffer, layer)
             sections += describe_pairs(buffer, layer)
             # Last, since they would push what a run has shown out of sight.
-            sections += filter(
-                None, ["\n\n".join(describe_weights(navigator.model.weights, layer))]
-            )
+            if weights := "\n\n".join(describe_weights(navigator.model.weights, layer)):
+                sections.append(weights)
         text, kind = "\n\n---\n\n".join(sections), types.MarkupKind.Markdown
         if kind not in (server.supports("text_document", "hover", "content_format") or ())[:1]:
             text, kind = as_plain_text(text), types.MarkupKind.PlainText

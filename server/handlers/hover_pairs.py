@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...analyzers.analyses.counterparts import compared_layer
 from ...model.core.dims import format_shape
 from ...model.core.graph import Layer
 from ...runtime.compare.messages import Pair, PairStatus
@@ -24,12 +23,9 @@ _MEANINGS: dict[PairStatus, str] = {
 
 
 def describe_pairs(buffer: Buffer, layer: Layer) -> Iterator[str]:
-    evidence = buffer.last_comparison
-    is_blamed = any(each.subject == layer for each in buffer.findings)
-    compared = evidence and compared_layer(layer, evidence.result.by_key)
-    if evidence is None or compared is None or not (compared == layer or is_blamed):
+    evidence, compared = buffer.last_comparison, buffer.compared_as(layer)
+    if evidence is None or not (pairs := evidence.result.by_key.get(compared.key)):
         return
-    pairs = evidence.result.by_key[compared.key]
     after = "" if compared == layer else f", after {code(compared.name)}"
     sections = [f"**Last comparison** (with {evidence.description}{after})"]
     if evidence.is_outdated(compared, buffer.require_model()):

@@ -79,9 +79,8 @@ def refresh(server: Server, buffer: Buffer) -> None:
     if buffer.analysis:
         buffer.needs_analysis = True
     elif server.is_open(buffer):
-        told = _told(server)
         buffer.analyze()
-        _publish(server, buffer, told)
+        _publish(server, buffer)
         _outdate_answers(server)
 
 
@@ -91,7 +90,7 @@ def _start_analysis(server: Server, buffer: Buffer) -> None:
 
 async def _catch_up(server: Server, buffer: Buffer) -> None:
     """On a thread, so that other documents are served meanwhile."""
-    told, is_refreshed = _told(server), False
+    is_refreshed = False
     try:
         while server.is_open(buffer):
             buffer.needs_analysis = False
@@ -102,8 +101,7 @@ async def _catch_up(server: Server, buffer: Buffer) -> None:
             if buffer.backlog.starts_with_change or buffer.needs_analysis:
                 continue
             if server.is_open(buffer):
-                _publish(server, buffer, told)
-                told = _told(server)
+                _publish(server, buffer)
             if not buffer.backlog.has_changes:
                 break
             buffer.backlog.release()
@@ -117,18 +115,11 @@ async def _catch_up(server: Server, buffer: Buffer) -> None:
         _outdate_answers(server)
 
 
-def _told(server: Server) -> set[str | None]:
-    return {each.config_error for each in server.buffers.values()}
-
-
-def _publish(server: Server, buffer: Buffer, told: set[str | None]) -> None:
+def _publish(server: Server, buffer: Buffer) -> None:
     """About a document that never was a model, nothing is said."""
-    others = (
-        each.config_error
-        for each in server.buffers.values()
-        if each.was_model and each is not buffer
-    )
-    if buffer.config_error and buffer.config_error not in {*told, *others}:
+    told = {each.told_error for each in server.buffers.values()}
+    buffer.told_error = buffer.config_error
+    if buffer.config_error and buffer.config_error not in told:
         message = f"irlens uses its default settings until this is fixed: {buffer.config_error}"
         server.tell(message, types.MessageType.Warning)
     buffer.was_model |= bool(buffer.model or buffer.refusal)

@@ -2,10 +2,10 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 
+from support.command import IRLENS
 from support.networks.examples import EXAMPLES
 
 START = {"id": "start", "method": "initialize", "params": {"capabilities": {}}}
@@ -21,7 +21,7 @@ def converse(*messages):
         for each in (*messages, *ending, {"method": "exit"})
     ]
     sent = b"".join(b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies)
-    command = [sys.executable, "-m", "irlens.cli", "serve"]
+    command = [*IRLENS, "serve"]
     said = subprocess.run(command, input=sent, capture_output=True, timeout=60, check=True).stdout
     parts = said.split(b"Content-Length: ")[1:]
     return [json.loads(part.partition(b"\r\n\r\n")[2]) for part in parts]

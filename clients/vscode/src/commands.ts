@@ -29,7 +29,6 @@ export class Commands {
       run: (uri) => this.run(uri),
       compare: (uri) => this.compare(uri),
       profile: (uri) => this.send("irlens.profile", uri),
-      prepare: (uri) => chooser.settings(uri),
     });
   }
 

@@ -1,6 +1,7 @@
 /** The graph view of one model. It follows the cursor, and moves the cursor when a node is clicked. */
 
 import * as vscode from "vscode";
+import type { Chooser } from "./choices";
 import { debounced, editorOf, fileName, isSame } from "./documents";
 import { reporting, sentence } from "./messages";
 import type { FromGraph, Graph, GraphOptions, GraphQuery, ToView } from "./protocol";
@@ -10,8 +11,6 @@ export interface GraphActions {
   run(uri: vscode.Uri): Promise<unknown>;
   compare(uri: vscode.Uri): Promise<unknown>;
   profile(uri: vscode.Uri): Promise<unknown>;
-  /** Tells the server of the user's choices, which one that was restarted has forgotten. */
-  prepare(uri: vscode.Uri): Promise<unknown>;
   values(uri: vscode.Uri, layer: string): Promise<unknown>;
 }
 
@@ -23,6 +22,7 @@ export class GraphPanel {
   constructor(
     readonly panel: vscode.WebviewPanel,
     private readonly server: Server,
+    private readonly chooser: Chooser,
     readonly uri: vscode.Uri,
     private readonly actions: GraphActions,
   ) {
@@ -75,8 +75,9 @@ export class GraphPanel {
       ...this.options,
     };
     const [request, uri] = [++this.requests, this.uri.toString()];
-    const message: ToView<Graph> = await this.actions
-      .prepare(this.uri)
+    // A server that was restarted has forgotten the user's choices.
+    const message: ToView<Graph> = await this.chooser
+      .settings(this.uri)
       .then(() => this.server.execute<Graph>("irlens.graph", [uri, query]))
       .then(
         (content) => ({ content, uri }),

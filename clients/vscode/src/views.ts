@@ -72,7 +72,10 @@ export class Views {
 
   private addGraph(uri: vscode.Uri, panel: vscode.WebviewPanel): void {
     const values = (model: vscode.Uri, layer: string) => this.showTensor(model, { layer });
-    const graph = new GraphPanel(panel, this.server, uri, { ...this.actions, values });
+    const graph = new GraphPanel(panel, this.server, this.chooser, uri, {
+      ...this.actions,
+      values,
+    });
     this.graphs.set(uri.toString(), graph);
     panel.onDidChangeViewState(() => this.changes.fire());
     panel.onDidDispose(() => this.graphs.delete(uri.toString()));

@@ -56,4 +56,4 @@ def test_random_typos_in_ids_and_edges():
                     at for at, own in enumerate(feeders(fresh)) if own != before[at]
                 }
             wiring = found[0] if found else fresh
-    assert amended > 1200
+    assert amended > 1500
